@@ -1,0 +1,79 @@
+"""The peer: pix2pix's U-Net-256, rebuilt from Isola et al. 2017, section 6.1.1, in a tile loop.
+
+    python benchmarks/pix2pix.py map.tif out.tif
+
+Its weights are random, which changes nothing about its speed.
+"""
+
+import sys
+
+import numpy as np
+import rasterio
+import torch
+from rasterio.windows import Window
+from torch import Tensor, nn
+
+TILE = 256
+OVERLAP = 64
+WIDTHS = (64, 128, 256, 512, 512, 512, 512, 512)
+
+
+class UNet256(nn.Module):
+    """Eight 4x4 stride-2 convolutions down, eight up, and a skip between each mirrored pair."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.down = nn.ModuleList()
+        self.up = nn.ModuleList()
+        for depth, (outer, inner) in enumerate(zip((3, *WIDTHS), WIDTHS, strict=False)):
+            first, last = depth == 0, depth == len(WIDTHS) - 1
+            self.down.append(
+                nn.Sequential(
+                    nn.Identity() if first else nn.LeakyReLU(0.2),
+                    nn.Conv2d(outer, inner, 4, 2, 1),
+                    nn.Identity() if first or last else nn.BatchNorm2d(inner),
+                )
+            )
+            self.up.append(
+                nn.Sequential(
+                    nn.ReLU(),
+                    nn.ConvTranspose2d(inner if last else 2 * inner, outer, 4, 2, 1),
+                    nn.Tanh() if first else nn.BatchNorm2d(outer),
+                )
+            )
+
+    def forward(self, image: Tensor) -> Tensor:
+        skips = []
+        for layer in self.down:
+            image = layer(image)
+            skips.append(image)
+        image = self.up[-1](skips.pop())
+        for layer in list(self.up)[-2::-1]:
+            image = layer(torch.cat([image, skips.pop()], dim=1))
+        return image
+
+
+@torch.inference_mode()
+def translate(source: str, destination: str) -> None:
+    """Run overlapping tiles, keep the middle of each, and write a tiled, compressed GeoTIFF."""
+    network = UNet256().eval()
+    step, margin = TILE - OVERLAP, OVERLAP // 2
+    with rasterio.open(source) as scene:
+        profile = scene.profile | {"tiled": True, "compress": "deflate", "zlevel": 1}
+        columns = -(-scene.width // step)
+        with rasterio.open(destination, "w", **profile) as output:
+            for top in range(0, scene.height, step):
+                window = Window(-margin, top - margin, columns * step + OVERLAP, TILE)
+                strip = torch.from_numpy(scene.read(window=window, boundless=True)) / 127.5 - 1
+                tiles = [
+                    network(strip[None, :, :, left : left + TILE])[0]
+                    for left in range(0, scene.width, step)
+                ]
+                row = torch.cat([tile[:, margin:-margin, margin:-margin] for tile in tiles], dim=2)
+                height = min(step, scene.height - top)
+                pixels = (row[:, :height, : scene.width] * 127.5 + 127.5).numpy().astype(np.uint8)
+                output.write(pixels, window=Window(0, top, scene.width, height))
+
+
+if __name__ == "__main__":
+    translate(*sys.argv[1:])

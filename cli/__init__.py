@@ -1,0 +1,1 @@
+"""The ``rsgan`` command. Each module parses, calls one library function, and prints."""

@@ -1,0 +1,38 @@
+"""The entry point."""
+
+from typing import Annotated
+
+import typer
+
+import rs_bnglgan
+
+from .train import train
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (train,):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"rsgan {rs_bnglgan.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn one kind of raster into another: a map into a synthetic satellite image, first."""
+
+
+def main() -> None:
+    app(prog_name="rsgan")

@@ -1,0 +1,13 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Log details, and the traceback of an error.")
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.", metavar="N")]

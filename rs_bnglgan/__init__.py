@@ -1,0 +1,51 @@
+"""Turn one kind of raster into another with the BnGLGAN paired GAN.
+
+Names load on first use, so that ``rsgan --help`` does not wait for GDAL or torch.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .errors import RsganError, RsganWarning
+    from .inference.info import info
+    from .inference.translate import Translation, translate
+    from .models.archive import Model, load_model
+    from .training.train import train
+
+# ONNX Runtime reads this as it is imported, whether by the runtime or by the exporter.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+__version__ = "0.1.0"
+__all__ = [
+    "Model",
+    "RsganError",
+    "RsganWarning",
+    "Translation",
+    "info",
+    "load_model",
+    "train",
+    "translate",
+]
+
+_HOMES = {
+    "Model": "models.archive",
+    "RsganError": "errors",
+    "RsganWarning": "errors",
+    "Translation": "inference.translate",
+    "info": "inference.info",
+    "load_model": "models.archive",
+    "train": "training.train",
+    "translate": "inference.translate",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

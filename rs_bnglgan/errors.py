@@ -1,0 +1,48 @@
+"""Errors that a user can act on. Each message names the cause and, where there is one, a remedy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class RsganError(Exception):
+    """The root of every error that rsgan raises on purpose."""
+
+
+class OptionError(RsganError, ValueError):
+    """An option or setting is wrong."""
+
+
+class InputError(RsganError):
+    """An input is missing, unreadable or not something the model can take."""
+
+
+class OutputError(RsganError):
+    """An output cannot or may not be written."""
+
+
+class ModelError(RsganError):
+    """A model or checkpoint is missing, damaged or from a later release."""
+
+
+class TrainingError(RsganError):
+    """Training cannot start or go on."""
+
+
+class MissingExtraError(RsganError, ImportError):
+    """The job needs packages that the light install leaves out."""
+
+
+class RsganWarning(UserWarning):
+    """The job ran, but its result may not be what the user hoped for."""
+
+
+@contextmanager
+def needs_train_extra(job: str) -> Iterator[None]:
+    """Turn a failed import of torch or its companions into the line that installs them."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{job} needs {error.name}, which the light install leaves out. "
+            'In the rsgan checkout, run: pip install ".[train]"'
+        ) from error

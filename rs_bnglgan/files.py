@@ -1,0 +1,41 @@
+"""Writing a file so that it is whole or absent."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import OutputError
+
+
+@contextmanager
+def scratch_beside(target: Path) -> Iterator[Path]:
+    """A hidden folder on the target's disk, removed afterwards with all that is left in it."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=".rsgan-", suffix=".partial", dir=target.parent))
+    except OSError as error:
+        raise OutputError(f"Cannot write in {target.parent}: {error.strerror}.") from error
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def publish(finished: Path, target: Path) -> None:
+    """Flush a finished file to disk, then give it the target's name in one step."""
+    with finished.open("rb+") as file:
+        os.fsync(file.fileno())
+    finished.replace(target)
+
+
+def write_whole(target: Path, content: bytes) -> None:
+    """Write ``content`` beside ``target``, then rename it."""
+    with scratch_beside(target) as folder:
+        try:
+            (folder / "content").write_bytes(content)
+            publish(folder / "content", target)
+        except OSError as error:
+            raise OutputError(f"Cannot write {target}: {error.strerror}.") from error

@@ -1,0 +1,1 @@
+"""Grids, chips, and reading and writing rasters. Nothing here imports torch."""

@@ -1,0 +1,98 @@
+"""The ``.rsgan`` file: a zip of a JSON card, safetensors weights and ONNX graphs."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ..errors import ModelError
+from ..files import write_whole
+from .card import FORMAT_VERSION, Card, has_dgnrl
+
+CARD = "card.json"
+WEIGHTS = "weights.safetensors"
+GENERATOR = "generator.onnx"
+DRAFT_ENCODER = "draft_encoder.onnx"
+
+DEFAULT_MODEL = "map2sat"
+_STARTERS = Path(__file__).parent
+_MAX_BYTES = {CARD: 1 << 20, WEIGHTS: 1 << 30, GENERATOR: 1 << 30, DRAFT_ENCODER: 1 << 26}
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model file in memory. ``sha256`` is the hash of the whole file."""
+
+    card: Card
+    path: Path
+    sha256: str
+    members: Mapping[str, bytes] = field(repr=False)
+
+
+def starter_names() -> list[str]:
+    """The models that ship in the package."""
+    return sorted(path.stem for path in _STARTERS.glob("*.rsgan"))
+
+
+def load_model(model: str | PathLike[str] = DEFAULT_MODEL) -> Model:
+    """Open a starter model by name, or a model file by path."""
+    path = _STARTERS / f"{model}.rsgan" if model in starter_names() else Path(model)
+    if not path.is_file():
+        raise ModelError(
+            f"There is no model {model}. Give a .rsgan file, or one of: "
+            f"{', '.join(starter_names())}."
+        )
+    try:
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            with zipfile.ZipFile(file) as archive:
+                card = _parse_card(_read(archive, CARD), path)
+                names = [WEIGHTS, GENERATOR, *([DRAFT_ENCODER] if has_dgnrl(card.variant) else [])]
+                return Model(card, path, sha256, {name: _read(archive, name) for name in names})
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise ModelError(f"{path} has a damaged card: {place}: {first['msg']}.") from error
+    except (OSError, ValueError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ModelError(f"{path} is not a whole rsgan model: {error}.") from error
+
+
+def save_model(path: Path, card: Card, members: Mapping[str, bytes]) -> None:
+    """Write a model file. The same card and members always give the same bytes."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(CARD), card.model_dump_json(indent=2))
+        for name, member in members.items():
+            archive.writestr(zipfile.ZipInfo(name), member)
+    write_whole(path, content.getvalue())
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Members are read by fixed name into memory, so no path in the archive reaches the disk."""
+    if name not in archive.namelist():
+        raise ValueError(f"it has no {name}")
+    entry = archive.getinfo(name)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} is neither stored nor deflated")
+    if entry.file_size > _MAX_BYTES[name]:
+        raise ValueError(f"{name} is larger than {_MAX_BYTES[name] >> 20} MB")
+    with archive.open(entry) as member:
+        return member.read(entry.file_size + 1)
+
+
+def _parse_card(text: bytes, path: Path) -> Card:
+    fields = json.loads(text)
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ModelError(
+            f"{path} is in model format {version}, and this rsgan reads up to {FORMAT_VERSION}. "
+            "Upgrade rsgan."
+        )
+    return Card.model_validate(fields)

@@ -1,0 +1,66 @@
+"""Writes trained torch networks as a model file, with ONNX graphs exported from them."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from ..networks.bnglgan import BnGLGAN
+from ..networks.generator import CODE_SIZE, NOISE_BANDS, STRIDE, Generator
+from .archive import DRAFT_ENCODER, GENERATOR, WEIGHTS, save_model
+from .card import Card, Geometry
+from .weights import build_networks, pack_weights, unpack_weights
+
+_TRACE_SIZE = (128, 160)
+
+
+def geometry_of(generator: Generator) -> Geometry:
+    return Geometry(
+        halo=generator.halo, stride=STRIDE, noise_bands=NOISE_BANDS, code_size=CODE_SIZE
+    )
+
+
+def export_model(path: Path, card: Card, networks: BnGLGAN, discriminator: nn.Module) -> None:
+    """Write ``path``. The graphs are made from the stored weights, so both runtimes agree."""
+    sources, targets = len(card.source.names), len(card.target.names)
+    weights = pack_weights(networks, discriminator)
+    stored = build_networks(card.architecture, card.variant, sources, targets)
+    generator = unpack_weights(stored, weights).generator
+    inputs = {
+        "source": torch.zeros(1, sources, *(size + 2 * generator.halo for size in _TRACE_SIZE)),
+        "codes": torch.zeros(1, 2 * CODE_SIZE),
+        "noise": torch.zeros(1, NOISE_BANDS, *map(generator.noise_cells, _TRACE_SIZE)).byte(),
+    }
+    members = {WEIGHTS: weights, GENERATOR: _graph(generator, inputs)}
+    if stored.draft_encoder is not None:
+        draft = torch.zeros(1, targets, *_TRACE_SIZE)
+        members[DRAFT_ENCODER] = _graph(stored.draft_encoder, {"draft": draft})
+    save_model(path, card, members)
+
+
+def _graph(network: nn.Module, inputs: dict[str, Tensor]) -> bytes:
+    """An ONNX graph for a batch of one, of any height and width."""
+    free = dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            network,
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=["output"],
+            dynamic_shapes=[free if tensor.ndim == 4 else None for tensor in inputs.values()],
+            opset_version=18,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    proto = program.model_proto
+    graph = proto.graph
+    # The exporter's notes hold stack traces, and with them the paths of the training machine.
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+        part.ClearField("metadata_props")
+    content: bytes = proto.SerializeToString()
+    return content

@@ -1,0 +1,73 @@
+"""Conditional discriminators: one on pixels, and heads on the features of frozen networks."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.parametrizations import spectral_norm
+
+_CONDITION_WIDTH = 32
+_HEAD_WIDTH = 192
+
+
+def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
+    return spectral_norm(nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2))
+
+
+def _activation() -> nn.Module:
+    return nn.LeakyReLU(0.2, inplace=True)
+
+
+class PatchDiscriminator(nn.Module):
+    """A PatchGAN on the source and the picture together, scoring at 1/8 and 1/16."""
+
+    def __init__(self, bands: int, width: int) -> None:
+        super().__init__()
+        widths = (bands, width, 2 * width, 4 * width, 6 * width)
+        stages = [nn.Sequential(_conv(a, b, 4, 2), _activation()) for a, b in pairwise(widths)]
+        self.fine, self.coarse = nn.Sequential(*stages[:-1]), stages[-1]
+        self.fine_score, self.coarse_score = _conv(widths[-2], 1, 3), _conv(widths[-1], 1, 3)
+
+    def forward(self, source: Tensor, image: Tensor) -> list[Tensor]:
+        pair = torch.cat([source, image], dim=1).contiguous(memory_format=torch.channels_last)
+        fine = self.fine(pair)
+        return [self.fine_score(fine), self.coarse_score(self.coarse(fine))]
+
+
+class _FeatureHead(nn.Module):
+    """Scores one feature map, given a summary of the source at the same places."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.features = _conv(channels, _HEAD_WIDTH, 1)
+        self.condition = _conv(_CONDITION_WIDTH, _HEAD_WIDTH, 1)
+        self.score = nn.Sequential(
+            _activation(),
+            _conv(_HEAD_WIDTH, _HEAD_WIDTH, 3, 2),
+            _activation(),
+            _conv(_HEAD_WIDTH, 1, 3),
+        )
+
+    def forward(self, condition: Tensor, features: Tensor) -> Tensor:
+        condition = functional.avg_pool2d(condition, condition.shape[-1] // features.shape[-1])
+        score: Tensor = self.score(self.features(features) + self.condition(condition))
+        return score
+
+
+class Discriminators(nn.Module):
+    """Every discriminator, as one module that gives a list of score maps."""
+
+    def __init__(
+        self, source_bands: int, target_bands: int, width: int, feature_channels: Sequence[int]
+    ) -> None:
+        super().__init__()
+        self.patch = PatchDiscriminator(source_bands + target_bands, width)
+        self.condition = nn.Sequential(nn.Conv2d(source_bands, _CONDITION_WIDTH, 4, 4), nn.Tanh())
+        self.heads = nn.ModuleList(_FeatureHead(channels) for channels in feature_channels)
+
+    def forward(self, source: Tensor, image: Tensor, features: Sequence[Tensor]) -> list[Tensor]:
+        condition = self.condition(source)
+        scores = [head(condition, maps) for head, maps in zip(self.heads, features, strict=True)]
+        return [*self.patch(source, image), *scores]

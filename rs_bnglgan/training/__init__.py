@@ -1,0 +1,1 @@
+"""Training: pairs in, a model file out."""

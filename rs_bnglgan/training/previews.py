@@ -1,0 +1,46 @@
+"""Preview sheets: each row is a source, two samples of it, and its real target."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ..files import write_whole
+from ..models.card import Bands
+from ..networks.generator import CODE_SIZE, NOISE_BANDS, Generator, trim
+from .pairs import Pairs
+from .sampling import PictureStore
+
+_SIZE = 320
+
+
+class Previews:
+    """Paints the same crops with the same codes and noise each time, so that sheets compare."""
+
+    def __init__(self, pairs: Pairs, source: Bands, target: Bands, device: torch.device) -> None:
+        self._sources = PictureStore(pairs.sources, source.centre, source.spread, device)
+        self._targets = PictureStore(pairs.targets, target.centre, target.spread, device)
+        self._bands = source, target, target, target
+
+    @torch.no_grad()
+    def write(self, generator: Generator, style_spread: float, path: Path) -> None:
+        count, device = len(self._sources.sizes), self._sources.sizes.device
+        index, corners = torch.arange(count, device=device), (self._sources.sizes - _SIZE) // 2
+        source = self._sources.crops(index, corners - generator.halo, _SIZE + 2 * generator.halo)
+        random = torch.Generator().manual_seed(0)
+        cells = generator.noise_cells(_SIZE)
+        columns = [trim(source, generator.halo)]
+        for _ in range(2):
+            codes = style_spread * torch.randn(count, 2 * CODE_SIZE, generator=random)
+            noise = torch.randint(256, (count, NOISE_BANDS, cells, cells), generator=random)
+            columns.append(generator(source, codes.to(device), noise.to(device)))
+        columns.append(self._targets.crops(index, corners, _SIZE))
+        restored = [b.restore(c.cpu().numpy()) for b, c in zip(self._bands, columns, strict=True)]
+        sheet = np.concatenate(restored, axis=3).transpose(0, 2, 3, 1).reshape(count * _SIZE, -1, 3)
+        content = io.BytesIO()
+        Image.fromarray(sheet.round().clip(0, 255).astype(np.uint8)).save(
+            content, "JPEG", quality=92
+        )
+        write_whole(path, content.getvalue())

@@ -1,0 +1,41 @@
+"""The numbers that steer a training step. Plain dataclasses, so the step needs only torch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What each term counts for in the generator's objective (Eq. 9)."""
+
+    prior: float
+    draft: float
+    code: float
+    final: float
+    pixel: float
+    tone: float
+    feature: float
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A pretrained timm network and the feature maps that get a discriminator head."""
+
+    name: str
+    layers: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Batch shape, optimiser settings and discriminators."""
+
+    crop: int
+    batch: int
+    drafts: int
+    learning_rate: float
+    betas: tuple[float, float]
+    freeze_norm_at: float
+    rarity: float
+    source_jitter: float
+    patch_width: int
+    backbones: tuple[Backbone, ...]
+    weights: Weights
