@@ -12,10 +12,13 @@ from .errors import OutputError
 
 @contextmanager
 def scratch_beside(target: Path) -> Iterator[Path]:
-    """A hidden folder on the target's disk, removed afterwards with all that is left in it."""
+    """A folder on the target's disk, removed afterwards with all that is left in it.
+
+    Only a killed process leaves it behind, so it is in plain sight and named as unfinished.
+    """
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=".rsgan-", suffix=".partial", dir=target.parent))
+        folder = Path(tempfile.mkdtemp(".partial", f"{target.name[:50]}.", target.parent))
     except OSError as error:
         raise OutputError(f"Cannot write in {target.parent}: {error.strerror}.") from error
     try:

@@ -11,7 +11,7 @@ from .generator import CODE_SIZE, NOISE_BANDS, Generator
 
 # E_s reads a draft through this much grain and tint, in deviations of the target, so a code
 # that it can recover is one that a person can see.
-_GRAIN, _TINT = 0.15, 0.04
+_GRAIN, _TINT = 0.1, 0.02
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm
 
 _CONDITION_WIDTH = 32
-_HEAD_WIDTH = 192
+_MAX_HEAD_WIDTH = 192
 
 
 def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
@@ -41,13 +41,14 @@ class _FeatureHead(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.features = _conv(channels, _HEAD_WIDTH, 1)
-        self.condition = _conv(_CONDITION_WIDTH, _HEAD_WIDTH, 1)
+        width = min(channels, _MAX_HEAD_WIDTH)
+        self.features = _conv(channels, width, 1)
+        self.condition = _conv(_CONDITION_WIDTH, width, 1)
         self.score = nn.Sequential(
             _activation(),
-            _conv(_HEAD_WIDTH, _HEAD_WIDTH, 3, 2),
+            _conv(width, width, 3, 2),
             _activation(),
-            _conv(_HEAD_WIDTH, 1, 3),
+            _conv(width, 1, 3),
         )
 
     def forward(self, condition: Tensor, features: Tensor) -> Tensor:

@@ -39,7 +39,9 @@ def conv_block(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Se
 
 def trim(image: Tensor, margin: int) -> Tensor:
     """Drop ``margin`` cells from each side."""
-    return image[..., margin:-margin, margin:-margin] if margin else image
+    for axis in (2, 3) if margin else ():
+        image = image.narrow(axis, margin, image.shape[axis] - 2 * margin)
+    return image
 
 
 class _Level(nn.Module):

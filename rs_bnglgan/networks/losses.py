@@ -1,6 +1,6 @@
 """Each term of the objective, with its equation number in the BnGLGAN paper."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -46,3 +46,17 @@ def feature_loss(final: Sequence[Tensor], target: Sequence[Tensor], size: int) -
         for ours, real in zip(final, target, strict=True)
     ]
     return torch.stack(terms).mean()
+
+
+def objective(
+    terms: Mapping[str, Tensor], weights: Mapping[str, float], code_floor: float
+) -> Tensor:
+    """Eq. 9: the weighted sum of the generator's terms.
+
+    Eq. 6 stops pulling at ``code_floor``, so that realism is not spent on an ever clearer code.
+    """
+    weighted = [
+        weights[name] * (term.clamp(min=code_floor) if name == "code" else term)
+        for name, term in terms.items()
+    ]
+    return torch.stack(weighted).sum()

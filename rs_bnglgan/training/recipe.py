@@ -33,7 +33,7 @@ class Recipe:
     drafts: int
     learning_rate: float
     betas: tuple[float, float]
-    freeze_norm_at: float
+    code_floor: float
     rarity: float
     source_jitter: float
     patch_width: int

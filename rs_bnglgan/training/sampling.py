@@ -91,5 +91,6 @@ def jitter(source: Tensor, strength: float) -> Tensor:
     blurred = functional.avg_pool2d(source, 3, 1, 1, count_include_pad=False)
     blur = torch.rand_like(per_crop).square() * 1.3 - 0.3
     tint = torch.randn_like(per_crop) + 0.5 * torch.randn_like(source[..., :1, :1])
-    grain = torch.rand_like(per_crop).square() * torch.randn_like(source)
-    return source.lerp(blurred, blur) + strength * (tint + grain)
+    grain = torch.rand_like(per_crop).square() * 3.5 * strength
+    varied = source.lerp(blurred, blur).add_(strength * tint - grain / 2)
+    return varied.addcmul_(grain, torch.rand_like(source))

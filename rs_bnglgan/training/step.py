@@ -68,25 +68,22 @@ class Trainer:
         self._rate = torch.tensor(recipe.learning_rate, device=self.device)
         self._generator_optimiser = self._adam(model)
         self._discriminator_optimiser = self._adam(discriminators)
-        self._autocast = torch.autocast(
-            self.device.type, torch.bfloat16, uses_bfloat16(self.device), cache_enabled=False
-        )
+        half = uses_bfloat16(self.device)
+        self._precision = torch.bfloat16 if half else torch.float32
+        self._autocast = torch.autocast(self.device.type, torch.bfloat16, half, cache_enabled=False)
         self._averaged, self._current = (
             [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
             for each in (self.average, model)
         )
-        self._run = self._repeatable_update()
+        self._run = Replay(self._update) if self.device.type == "cuda" else self._update
         for backbone in backbones:
+            backbone.network.to(self._precision)  # Once, where autocast would at every step.
             for _ in range(max(1, _CALIBRATION_CROPS // recipe.batch)):
                 with self._autocast:
                     backbone.calibrate(sampler.draw(recipe.batch, recipe.crop, 0)[1])
 
     def step(self, progress: float) -> dict[str, Tensor]:
         """Update every network once. ``progress`` runs from 0 to 1 and drives the schedule."""
-        if progress >= self._recipe.freeze_norm_at and self.model.generator.training:
-            # From here on the generator learns with the fixed statistics it will translate with.
-            self.model.generator.eval()
-            self._run = self._repeatable_update()
         warm_up, decay = (self.steps + 1) / 100, 2 * (1 - progress)
         self._rate.fill_(self._recipe.learning_rate * min(1, warm_up, decay))
         terms = self._run()
@@ -107,7 +104,10 @@ class Trainer:
 
         def judged(source: Tensor, image: Tensor) -> Judged:
             source, image = (
-                each.index_select(2, rows).index_select(3, columns) for each in (source, image)
+                each.index_select(2, rows)
+                .index_select(3, columns)
+                .to(self._precision, memory_format=torch.channels_last)
+                for each in (source, image)
             )
             return Judged(source, image, [f for net in self.backbones for f in net(image)])
 
@@ -166,17 +166,13 @@ class Trainer:
             optimiser.param_groups[0].update(lr=self._rate)
 
     def _update(self) -> dict[str, Tensor]:
-        batch = self.draw()
+        batch, recipe = self.draw(), self._recipe
         discriminator = self.discriminator_loss(batch)
         _descend(self._discriminator_optimiser, discriminator)
-        terms, weights = self.generator_terms(batch), asdict(self._recipe.weights)
-        total = torch.stack([weights[name] * term for name, term in terms.items()]).sum()  # Eq. 9
-        _descend(self._generator_optimiser, total)
+        terms, weights = self.generator_terms(batch), asdict(recipe.weights)
+        _descend(self._generator_optimiser, losses.objective(terms, weights, recipe.code_floor))
         terms["discriminator"] = discriminator
         return {name: term.detach() for name, term in terms.items()}
-
-    def _repeatable_update(self) -> Any:
-        return Replay(self._update) if self.device.type == "cuda" else self._update
 
     def _adam(self, module: nn.Module) -> torch.optim.Adam:
         return torch.optim.Adam(
