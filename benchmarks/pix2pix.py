@@ -1,13 +1,12 @@
 """The peer: pix2pix's U-Net-256, rebuilt from Isola et al. 2017, section 6.1.1, in a tile loop.
 
-    python benchmarks/pix2pix.py map.tif out.tif
+    python benchmarks/pix2pix.py map.tif out.tif [DEVICE]
 
 Its weights are random, which changes nothing about its speed.
 """
 
 import sys
 
-import numpy as np
 import rasterio
 import torch
 from rasterio.windows import Window
@@ -48,15 +47,15 @@ class UNet256(nn.Module):
             image = layer(image)
             skips.append(image)
         image = self.up[-1](skips.pop())
-        for layer in list(self.up)[-2::-1]:
+        for layer in reversed(self.up[:-1]):
             image = layer(torch.cat([image, skips.pop()], dim=1))
         return image
 
 
 @torch.inference_mode()
-def translate(source: str, destination: str) -> None:
+def translate(source: str, destination: str, device: str = "cpu") -> None:
     """Run overlapping tiles, keep the middle of each, and write a tiled, compressed GeoTIFF."""
-    network = UNet256().eval()
+    network = UNet256().eval().to(device)
     step, margin = TILE - OVERLAP, OVERLAP // 2
     with rasterio.open(source) as scene:
         profile = scene.profile | {"tiled": True, "compress": "deflate", "zlevel": 1}
@@ -64,14 +63,15 @@ def translate(source: str, destination: str) -> None:
         with rasterio.open(destination, "w", **profile) as output:
             for top in range(0, scene.height, step):
                 window = Window(-margin, top - margin, columns * step + OVERLAP, TILE)
-                strip = torch.from_numpy(scene.read(window=window, boundless=True)) / 127.5 - 1
+                strip = torch.from_numpy(scene.read(window=window, boundless=True)).to(device)
+                strip = strip / 127.5 - 1
                 tiles = [
                     network(strip[None, :, :, left : left + TILE])[0]
                     for left in range(0, scene.width, step)
                 ]
                 row = torch.cat([tile[:, margin:-margin, margin:-margin] for tile in tiles], dim=2)
                 height = min(step, scene.height - top)
-                pixels = (row[:, :height, : scene.width] * 127.5 + 127.5).numpy().astype(np.uint8)
+                pixels = (row[:, :height, : scene.width] * 127.5 + 127.5).byte().cpu().numpy()
                 output.write(pixels, window=Window(0, top, scene.width, height))
 
 

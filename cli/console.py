@@ -23,6 +23,11 @@ def print_json(result: object) -> None:
     typer.echo(json.dumps(result, indent=2, default=str))
 
 
+def printable(text: str) -> str:
+    """Text from a file, with the characters that would steer a terminal spelt out."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
 @contextmanager
 def reporting(*, verbose: bool) -> Iterator[None]:
     """Turn the library's errors into one line and an exit code. SIGTERM cleans up like Ctrl-C."""
@@ -36,7 +41,7 @@ def reporting(*, verbose: bool) -> Iterator[None]:
     except RsganError as error:
         if verbose:
             traceback.print_exc()
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(printable(f"Error: {error}"), err=True)
         raise typer.Exit(2 if isinstance(error, OptionError) else 1) from error
     except KeyboardInterrupt:
         typer.echo("Stopped.", err=True)

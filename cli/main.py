@@ -6,7 +6,9 @@ import typer
 
 import rs_bnglgan
 
+from .info import info
 from .train import train
+from .translate import translate
 
 app = typer.Typer(
     add_completion=False,
@@ -15,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (train,):
+for command in (translate, train, info):
     app.command()(command)
 
 

@@ -36,6 +36,11 @@ class RsganWarning(UserWarning):
     """The job ran, but its result may not be what the user hoped for."""
 
 
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**64:
+        raise OptionError(f"--seed must be from 0 to 2**64 - 1, not {seed}.")
+
+
 @contextmanager
 def needs_train_extra(job: str) -> Iterator[None]:
     """Turn a failed import of torch or its companions into the line that installs them."""

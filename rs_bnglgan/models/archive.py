@@ -22,6 +22,7 @@ GENERATOR = "generator.onnx"
 DRAFT_ENCODER = "draft_encoder.onnx"
 
 DEFAULT_MODEL = "map2sat"
+_EXTERNAL_DATA_KEY = b"\n\x08location"  # As protobuf writes it.
 _STARTERS = Path(__file__).parent
 _MAX_BYTES = {CARD: 1 << 20, WEIGHTS: 1 << 30, GENERATOR: 1 << 30, DRAFT_ENCODER: 1 << 26}
 
@@ -84,7 +85,10 @@ def _read(archive: zipfile.ZipFile, name: str) -> bytes:
     if entry.file_size > _MAX_BYTES[name]:
         raise ValueError(f"{name} is larger than {_MAX_BYTES[name] >> 20} MB")
     with archive.open(entry) as member:
-        return member.read(entry.file_size + 1)
+        content = member.read(entry.file_size + 1)
+    if name.endswith(".onnx") and _EXTERNAL_DATA_KEY in content:
+        raise ValueError(f"{name} points to data outside the file")
+    return content
 
 
 def _parse_card(text: bytes, path: Path) -> Card:

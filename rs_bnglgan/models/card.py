@@ -1,6 +1,6 @@
 """The model card: the contract and the history that a model file carries."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,8 +38,10 @@ class Bands(Record):
     def is_picture(self) -> bool:
         return self.names == ("red", "green", "blue") and self.dtype == "uint8"
 
-    def standardise(self, pixels: NDArray[np.float32]) -> NDArray[np.float32]:
-        return (pixels - _per_band(self.centre)) / _per_band(self.spread)
+    def standardise(self, values: NDArray[Any]) -> NDArray[np.float32]:
+        result: NDArray[np.float32] = np.subtract(values, _per_band(self.centre), dtype=np.float32)
+        result /= _per_band(self.spread)
+        return result
 
     def restore(self, standardised: NDArray[np.float32]) -> NDArray[np.float32]:
         return standardised * _per_band(self.spread) + _per_band(self.centre)

@@ -1,6 +1,8 @@
 """Frozen pretrained networks, whose features the discriminators and the feature loss read."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +16,8 @@ class FrozenFeatures(nn.Module):
         import timm
 
         super().__init__()
-        extra = {"dynamic_img_size": True} if name.startswith("vit") else {}
-        self.network = timm.create_model(
+        extra: dict[str, Any] = {"dynamic_img_size": True} if name.startswith("vit") else {}
+        self.network: Any = timm.create_model(
             name, pretrained=True, features_only=True, out_indices=tuple(layers), **extra
         )
         self.channels: list[int] = self.network.feature_info.channels()
@@ -42,7 +44,7 @@ def _fold_batch_norms(network: nn.Module) -> None:
     """Merge each plain batch norm into the convolution declared just before it."""
     for parent in list(network.modules()):
         children = list(parent.named_children())
-        for (conv_name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):
+        for (conv_name, conv), (norm_name, norm) in pairwise(children):
             if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(parent, norm_name, nn.Identity())

@@ -56,7 +56,7 @@ class _Level(nn.Module):
         self.style = nn.Linear(2 * CODE_SIZE, 2 * (outputs or width))
 
     def forward(self, coarser: Tensor | None, skip: Tensor, noise: Tensor, codes: Tensor) -> Tensor:
-        features = self.skip(skip)
+        features: Tensor = self.skip(skip)
         if coarser is not None:
             with torch.autocast("cuda", enabled=False):  # It would widen this to float32.
                 coarser = functional.interpolate(coarser, scale_factor=2, mode="bilinear")
@@ -64,7 +64,8 @@ class _Level(nn.Module):
         noise = noise.contiguous(memory_format=torch.channels_last)
         features = self.narrow(self.body(features + self.noise(noise)))
         scale, shift = (0.3 * self.style(codes))[..., None, None].chunk(2, dim=1)
-        return features * (1 + scale) + shift
+        features = features * (1 + scale) + shift
+        return features
 
 
 class Generator(nn.Module):

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import get_args
 
-from ..errors import OptionError, needs_train_extra
+from ..errors import OptionError, check_seed, needs_train_extra
 from ..models.archive import Model, load_model
 from ..models.card import Variant
 from ..progress import Progress, silent
@@ -56,8 +56,7 @@ def train(
         raise OptionError(f"--{unit} must be above 0, not {length:g}.")
     if variant not in get_args(Variant):
         raise OptionError(f"There is no variant {variant}. Use {', '.join(get_args(Variant))}.")
-    if not 0 <= seed < 2**64:
-        raise OptionError(f"--seed must be from 0 to 2**64 - 1, not {seed}.")
+    check_seed(seed)
     if device == "mps":
         raise OptionError("Training runs on cpu or cuda, not mps.")
     folder = RunFolder(Path(out))

@@ -1,0 +1,73 @@
+"""Window arithmetic: boxes of pixels, cutting them into chips, and mirroring past an edge."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Box(NamedTuple):
+    """Rows ``top`` to ``bottom`` and columns ``left`` to ``right``, the ends left out."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def area(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The box as rasterio takes a window."""
+        return (self.top, self.bottom), (self.left, self.right)
+
+    def grown(self, margin: int) -> "Box":
+        return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
+    def clipped(self, bounds: Self) -> "Box":
+        return Box(*map(max, self[:2], bounds[:2]), *map(min, self[2:], bounds[2:]))
+
+    def snapped(self, step: int) -> "Box":
+        """The smallest box around this one with every edge on a multiple of ``step``."""
+        top, left, bottom, right = self
+        return Box(
+            top - top % step, left - left % step, bottom + -bottom % step, right + -right % step
+        )
+
+    def inside(self, outer: Self) -> tuple[slice, slice]:
+        """Where this box lies in an array that covers ``outer``."""
+        return (
+            slice(self.top - outer.top, self.bottom - outer.top),
+            slice(self.left - outer.left, self.right - outer.left),
+        )
+
+    def chips(self, height: int, width: int) -> Iterator["Box"]:
+        """Cover the box once, row by row. The last chips of a row or column are smaller."""
+        for top in range(self.top, self.bottom, height):
+            for left in range(self.left, self.right, width):
+                yield Box(top, left, top + height, left + width).clipped(self)
+
+    def samples(self, count: int, size: int) -> Iterator["Box"]:
+        """Up to ``count`` x ``count`` boxes of ``size``, spread evenly."""
+        tops, lefts = (
+            [start + max(0, (2 * i + 1) * length // (2 * n) - size // 2) for i in range(n)]
+            for start, length in zip(self[:2], self.shape, strict=True)
+            for n in [max(1, min(count, length // size))]
+        )
+        for top in tops:
+            for left in lefts:
+                yield Box(top, left, top + size, left + size).clipped(self)
+
+
+def mirrored(start: int, stop: int, low: int, high: int) -> NDArray[np.int64]:
+    """The places ``start`` to ``stop``, folded back into ``low`` to ``high`` as by two mirrors."""
+    period = 2 * (high - low)
+    places = (np.arange(start, stop, dtype=np.int64) - low) % period
+    return low + np.minimum(places, period - 1 - places)

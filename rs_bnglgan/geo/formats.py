@@ -1,0 +1,97 @@
+"""The format of an output: driver, creation options and nodata, checked before any work."""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ..errors import OptionError
+
+_DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_TYPES = {"PNG": ("uint8", "uint16"), "JPEG": ("uint8",)}
+_MAX_SIDES = {"PNG": 1_000_000, "JPEG": 65_500}
+
+# DEFLATE opens in every GIS. On generated imagery, higher levels gain little for their time.
+_SHARED_OPTIONS = {"COMPRESS": "DEFLATE", "BIGTIFF": "IF_SAFER", "NUM_THREADS": "ALL_CPUS"}
+DEFAULT_OPTIONS = {
+    "GTiff": _SHARED_OPTIONS | {"TILED": "YES", "ZLEVEL": "1", "PREDICTOR": "2"},
+    "COG": _SHARED_OPTIONS | {"LEVEL": "1", "PREDICTOR": "YES", "RESAMPLING": "AVERAGE"},
+    "PNG": {"ZLEVEL": "3"},
+    "JPEG": {"QUALITY": "92"},
+}
+_CODEC_OPTIONS = ("ZLEVEL", "LEVEL", "PREDICTOR")
+_REGRIDDING_OPTIONS = {"TILING_SCHEME", "TARGET_SRS", "RES", "EXTENT"}
+
+
+@dataclass(frozen=True)
+class Format:
+    """``options`` are the user's own; ``creation_options`` lays them over the defaults."""
+
+    driver: str
+    options: Mapping[str, str]
+    nodata: float | None
+
+    @classmethod
+    def choose(
+        cls, target: Path, options: Mapping[str, object], nodata: float | None, *, cog: bool
+    ) -> Self:
+        driver = _DRIVERS.get(target.suffix.lower())
+        if driver is None:
+            raise OptionError(f"The output {target} must end in one of {', '.join(_DRIVERS)}.")
+        if cog and driver != "GTiff":
+            raise OptionError(f"--cog writes a GeoTIFF, so {target} must end in .tif.")
+        chosen = {key.upper(): str(value) for key, value in options.items()}
+        if moving := sorted(_REGRIDDING_OPTIONS & chosen.keys()):
+            raise OptionError(f"--co {moving[0]} would move the output off the input's grid.")
+        lossy = driver == "JPEG" or chosen.get("COMPRESS", "").upper() in ("JPEG", "WEBP")
+        if lossy and nodata is not None:
+            raise OptionError("Lossy compression blurs a nodata value. Leave --nodata out.")
+        return cls("COG" if cog else driver, chosen, nodata)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the streamed mosaic is the output, with no conversion after it."""
+        return self.driver == "GTiff" and not self.options
+
+    def creation_options(self) -> dict[str, str]:
+        defaults = DEFAULT_OPTIONS[self.driver]
+        if self.options.get("COMPRESS", "DEFLATE").upper() not in ("DEFLATE", "ZSTD", "LZW"):
+            defaults = {key: value for key, value in defaults.items() if key not in _CODEC_OPTIONS}
+        overviews = {"COPY_SRC_OVERVIEWS": "YES"} if self.driver == "GTiff" else {}
+        return {**defaults, **overviews, **self.options}
+
+    def check_holds(self, shape: tuple[int, int], bands: int, dtype: str) -> None:
+        """Refuse pixels that this format cannot store."""
+        if self.driver in _TYPES and (bands not in (1, 3) or dtype not in _TYPES[self.driver]):
+            raise OptionError(f"{self.driver} cannot hold {bands} bands of {dtype}. Write a .tif.")
+        if max(shape) > (limit := _MAX_SIDES.get(self.driver, math.inf)):
+            raise OptionError(f"{self.driver} holds at most {limit:,} px a side. Write a .tif.")
+        if self.nodata is not None and np.dtype(dtype).kind != "f":
+            limits = np.iinfo(dtype)
+            if not (limits.min <= self.nodata <= limits.max and float(self.nodata).is_integer()):
+                raise OptionError(
+                    f"--nodata must be a whole number from {limits.min} to {limits.max} for this "
+                    f"model's {dtype} output, not {self.nodata:g}."
+                )
+
+
+@contextmanager
+def gdal_warnings() -> Iterator[list[str]]:
+    """Collects GDAL's warnings, which are all that it gives for an option it does not know."""
+    messages: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            messages.append(record.getMessage())
+
+    logger, handler = logging.getLogger("rasterio"), Collector(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield messages
+    finally:
+        logger.removeHandler(handler)

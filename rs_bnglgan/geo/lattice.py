@@ -1,0 +1,121 @@
+"""The pixels that the network works on, and resampling between them and a raster's own.
+
+Lattice pixels are numbered from the origin of the CRS, and every weight depends on those numbers
+alone. So a pixel's value never depends on the window in which it was computed.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .chips import Box
+from .grid import Grid
+
+Pixels = NDArray[np.float32]
+"""Bands, rows, columns."""
+
+
+@dataclass(frozen=True)
+class _Taps:
+    """Along one axis: the places that each new pixel reads, and their weights, tap by tap."""
+
+    places: NDArray[np.int64]
+    weights: NDArray[np.float32]
+
+    @classmethod
+    def cubic(cls, centres: NDArray[np.float64], step: float, limit: int | None = None) -> Self:
+        """Catmull-Rom weights, widened when the new pixels are ``step`` old ones apart."""
+        width = max(1.0, step)
+        first = np.floor(centres + 0.5 - 2 * width).astype(np.int64)
+        places = first + np.arange(math.ceil(4 * width))[:, None]
+        x = np.minimum(np.abs(places + 0.5 - centres) / width, 2)
+        weights = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2)
+        if limit is not None:
+            places = places.clip(0, limit - 1)
+        return cls(places, (weights / weights.sum(axis=0)).astype(np.float32))
+
+    def along_rows(self, pixels: Pixels, start: int) -> Pixels:
+        result = np.zeros((len(pixels), self.places.shape[1], pixels.shape[2]), np.float32)
+        for places, weights in zip(self.places - start, self.weights, strict=True):
+            term = pixels.take(places, axis=1)
+            term *= weights[:, None]
+            result += term
+        return result
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """Makes one box of new pixels from the old pixels in ``needs``."""
+
+    rows: _Taps
+    columns: _Taps
+
+    @property
+    def needs(self) -> Box:
+        rows, columns = self.rows.places, self.columns.places
+        return Box(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
+
+    def __call__(self, pixels: Pixels) -> Pixels:
+        top, left, _, _ = self.needs
+        turned = np.ascontiguousarray(self.rows.along_rows(pixels, top).swapaxes(1, 2))
+        return np.ascontiguousarray(self.columns.along_rows(turned, left).swapaxes(1, 2))
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """A raster's grid with ``scale`` lattice pixels to each of its own, down and across."""
+
+    grid: Grid
+    scale: tuple[float, float] = (1.0, 1.0)
+
+    @property
+    def is_native(self) -> bool:
+        return self.scale == (1, 1)
+
+    @property
+    def extent(self) -> Box:
+        """The lattice pixels that the raster covers."""
+        (top, left), (down, across) = self.grid.world_origin(), self.scale
+        return Box(
+            math.floor(top * down),
+            math.floor(left * across),
+            math.ceil((top + self.grid.height) * down),
+            math.ceil((left + self.grid.width) * across),
+        )
+
+    def native_box(self, box: Box) -> Box:
+        """The raster's pixels that are ``box`` of a native lattice."""
+        top, left = self.grid.world_origin()
+        return Box(box.top - top, box.left - left, box.bottom - top, box.right - left)
+
+    def needed_for(self, box: Box) -> Box:
+        """The lattice pixels that ``box`` of the raster is made from."""
+        if not self.is_native:
+            return self.onto_raster(box).needs
+        top, left = self.grid.world_origin()
+        return Box(box.top + top, box.left + left, box.bottom + top, box.right + left)
+
+    def onto_lattice(self, box: Box) -> Resampling:
+        """From the raster's pixels to ``box`` of the lattice."""
+        axes = zip(
+            box.ranges, self.grid.world_origin(), self.scale, self.grid.box.shape, strict=True
+        )
+        return Resampling(
+            *(
+                _Taps.cubic((np.arange(*span) + 0.5) / scale - origin, 1 / scale, size)
+                for span, origin, scale, size in axes
+            )
+        )
+
+    def onto_raster(self, box: Box) -> Resampling:
+        """From lattice pixels to ``box`` of the raster."""
+        axes = zip(box.ranges, self.grid.world_origin(), self.scale, strict=True)
+        return Resampling(
+            *(
+                _Taps.cubic((np.arange(*span) + 0.5 + origin) * scale, scale)
+                for span, origin, scale in axes
+            )
+        )

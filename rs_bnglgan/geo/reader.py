@@ -1,0 +1,121 @@
+"""The one reader: any raster, by window, as a model's bands and a mask."""
+
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import rasterio
+from rasterio.io import DatasetReader
+
+from ..errors import InputError
+from ..progress import Progress
+from . import scaling
+from .bands import choose_data_bands, choose_picture_bands, find_alpha
+from .chips import Box
+from .datasets import CACHE_BYTES, GDAL_ERRORS, pixel_bytes, root_cause
+from .grid import Grid
+from .masks import Mask, Validity
+from .scaling import Values
+
+SCAN_SHAPE = (256, 4096)
+
+
+class Patch(NamedTuple):
+    """Pixels and their validity."""
+
+    values: Values
+    valid: Mask
+
+
+class Source(Protocol):
+    """Something to read patches from, on any thread. Unless ``masked``, every pixel is valid."""
+
+    masked: bool
+
+    def read(self, box: Box) -> Patch: ...
+
+
+class Reader:
+    """Reads RGB bytes or, given the names of ``measurements``, that many bands as stored."""
+
+    def __init__(
+        self,
+        dataset: DatasetReader,
+        bands: Sequence[int] | None,
+        measurements: Sequence[str] | None,
+        progress: Progress,
+    ) -> None:
+        self.dataset, self._progress = dataset, progress
+        self._lock = threading.Lock()
+        self._palette, self._white = None, None
+        with self._reading():
+            self.grid = Grid.of(dataset)
+            alpha = find_alpha(dataset, bands)
+        if measurements is None:
+            self.bands = choose_picture_bands(dataset, bands, alpha)
+        else:
+            self.bands = choose_data_bands(dataset, bands, alpha, measurements)
+        self._validity = Validity(dataset, self.bands, alpha, picture=measurements is None)
+        self.masked = self._validity.can_fail
+        if measurements is None:
+            if len(set(self.bands)) == 1:
+                self._palette = scaling.palette_of(dataset, self.bands[0])
+            if self._palette is None:
+                self._white = scaling.full_scale(dataset, self.bands[0], self._range)
+            else:
+                self.masked |= not self._palette[3].all()
+
+    def read(self, box: Box) -> Patch:
+        """``box`` must lie inside the raster. Invalid pixels hold arbitrary, finite values."""
+        values, valid = self._read_stored(box)
+        if values.dtype.kind == "f":
+            values[:, ~valid] = 0
+        if self._palette is not None:
+            colours = self._palette.take(values[0].astype(np.intp), axis=1, mode="clip")
+            return Patch(colours[:3], valid & (colours[3] > 0))
+        if self._white is not None:
+            values = scaling.to_rgb(scaling.to_bytes(values, self._white))
+        return Patch(values, valid)
+
+    def scan(self, activity: str) -> Iterator[Box]:
+        """Boxes that cover the raster in file order, with the cache to decode each block once."""
+        rows = SCAN_SHAPE[0] + 2 * self.dataset.block_shapes[0][0]
+        band = rows * self.grid.width * (pixel_bytes(self.dataset) + 1) if self.in_strips else 0
+        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES + band):
+            for box in self.grid.box.chips(*SCAN_SHAPE):
+                self._progress(box.top / self.grid.height, activity)
+                yield box
+
+    @property
+    def in_strips(self) -> bool:
+        """Whether a small window may cost whole rows. A VRT hides how its parts are kept."""
+        dataset = self.dataset
+        return bool(dataset.block_shapes[0][1] >= dataset.width or dataset.driver == "VRT")
+
+    def _read_stored(self, box: Box) -> Patch:
+        with self._lock, self._reading():
+            values = self.dataset.read(self.bands, window=box.ranges)
+            return Patch(values, self._validity.read(box, values))
+
+    def _range(self) -> tuple[float, float]:
+        low, high = math.inf, -math.inf
+        for box in self.scan("Measuring the range"):
+            values, valid = self._read_stored(box)
+            if valid.any():
+                kept = values if valid.all() else values[:, valid]
+                low, high = min(low, float(kept.min())), max(high, float(kept.max()))
+        return low, high
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            with rasterio.Env():  # Without one, GDAL prints a worker thread's errors itself.
+                yield
+        except GDAL_ERRORS as error:
+            raise InputError(
+                f"{self.dataset.name} is damaged or cut short ({root_cause(error)}). "
+                "Copy or export it again."
+            ) from error

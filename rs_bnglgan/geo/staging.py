@@ -1,0 +1,66 @@
+"""A tiled working copy of a raster that is too wide to read in chips.
+
+Each chip of a striped TIFF, a PNG or a JPEG costs whole rows. Once those no longer fit GDAL's
+cache they are decoded again for every chip, and time grows with the square of the width.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.io import DatasetReader
+
+from .chips import Box
+from .datasets import CACHE_BYTES, pixel_bytes
+from .reader import SCAN_SHAPE, Patch, Reader, Source
+from .verify import check_tiff
+
+
+class _Copy:
+    """Decoded bands, and validity as one band more."""
+
+    def __init__(self, dataset: DatasetReader, *, masked: bool) -> None:
+        self._dataset, self.masked = dataset, masked
+        self._lock = threading.Lock()
+
+    def read(self, box: Box) -> Patch:
+        with self._lock:
+            bands = self._dataset.read(window=box.ranges)
+        return Patch(bands[:-1], bands[-1] > 0)
+
+
+@contextmanager
+def windowed(reader: Reader, rows: int, scratch: Path) -> Iterator[Source]:
+    """``reader`` itself, or a copy in ``scratch`` if reading ``rows`` at a time would thrash."""
+    grid = reader.grid
+    needed = min(rows, grid.height) * grid.width * (pixel_bytes(reader.dataset) + reader.masked)
+    if not reader.in_strips or needed <= 0.6 * CACHE_BYTES:
+        yield reader
+        return
+    path, corner = scratch / "input.partial", reader.read(Box(0, 0, 1, 1)).values
+    with rasterio.open(
+        path,
+        "w",
+        driver="GTiff",
+        width=grid.width,
+        height=grid.height,
+        count=len(corner) + 1,
+        dtype=corner.dtype,
+        photometric="minisblack",
+        interleave="band",
+        tiled=True,
+        blockysize=SCAN_SHAPE[0],
+        compress="zstd",
+        zstd_level=1,
+        bigtiff="yes",
+    ) as copy:
+        for box in reader.scan("Tiling the input"):
+            values, valid = reader.read(box)
+            copy.write(np.concatenate([values, valid[None]]), window=box.ranges)
+    check_tiff(path)
+    with rasterio.open(path) as copy:
+        yield _Copy(copy, masked=reader.masked)
+    path.unlink()

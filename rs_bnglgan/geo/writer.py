@@ -1,0 +1,163 @@
+"""The one writer: streams patches into a mosaic, and leaves a whole file or none."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from rasterio.enums import Resampling
+from rasterio.io import DatasetWriter, MemoryFile
+
+from ..errors import OptionError, OutputError
+from ..progress import Progress
+from .chips import Box
+from .datasets import GDAL_ERRORS, root_cause
+from .formats import DEFAULT_OPTIONS, Format, gdal_warnings
+from .grid import Grid
+from .reader import Patch
+from .scaling import Values
+from .verify import check_copy, check_tiff
+
+BLOCK = 256
+_OVERVIEWS_FROM = 4096
+_SMALLEST_OVERVIEW = 512
+# Generated imagery deflates to about 0.75 of its raw size, and open water to less.
+_LEAST_COMPRESSED_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What an output holds. Unless ``masked``, every pixel is valid."""
+
+    grid: Grid
+    band_names: tuple[str, ...]
+    dtype: str
+    masked: bool
+
+
+class Writer:
+    """Writes one output in ``scratch``. It refuses a format that cannot work as it is made."""
+
+    def __init__(self, layout: Layout, form: Format, scratch: Path) -> None:
+        self._layout, self._format, self._scratch = layout, form, scratch
+        needs_mask = layout.masked and form.nodata is None
+        self._alpha = needs_mask and form.driver == "PNG"
+        self._mask = needs_mask and not self._alpha
+        form.check_holds(layout.grid.box.shape, len(layout.band_names), layout.dtype)
+        if form.options:
+            self._try_options()
+
+    def least_bytes(self) -> float:
+        """A low estimate of the disk space that a wholly valid scene takes."""
+        layout = self._layout
+        raw = layout.grid.box.area * len(layout.band_names) * np.dtype(layout.dtype).itemsize
+        return _LEAST_COMPRESSED_SHARE * raw * (4 / 3 if self._overviews() else 1)
+
+    def write(
+        self, patches: Iterable[tuple[Box, Patch]], tags: Mapping[str, str], progress: Progress
+    ) -> Path:
+        """Write patches that cover the grid, and return the finished file."""
+        grid, form, factors = self._layout.grid, self._format, self._overviews()
+        finished = self._scratch / "output.partial"
+        mosaic = finished if form.is_plain else self._scratch / "mosaic.partial"
+        with self._create(str(mosaic), self._layout) as dataset:
+            dataset.update_tags(
+                **tags, **({"AREA_OR_POINT": "Point"} if grid.pixel_is_point else {})
+            )
+            done = 0
+            for box, patch in patches:
+                self._put(dataset, box, patch)
+                done += box.area
+                progress(done / grid.box.area, "Translating")
+            if factors:
+                progress(1, "Building overviews")
+                with rasterio.Env(
+                    GDAL_NUM_THREADS="ALL_CPUS", ZLEVEL_OVERVIEW=1, GDAL_TIFF_OVR_BLOCKSIZE=BLOCK
+                ):
+                    dataset.build_overviews(factors, Resampling.average)
+        check_tiff(mosaic, masked=self._mask, overviews=len(factors))
+        if not form.is_plain:
+            progress(1, f"Converting to {form.driver}")
+            rasterio.shutil.copy(mosaic, finished, form.driver, **form.creation_options())
+            check_copy(
+                finished, tags, masked=self._layout.masked, sparse="SPARSE_OK" in form.options
+            )
+        return finished
+
+    def _overviews(self) -> list[int]:
+        side = max(self._layout.grid.box.shape)
+        if self._format.driver != "GTiff" or side < _OVERVIEWS_FROM:
+            return []
+        return [2**level for level in range(1, 32) if side > _SMALLEST_OVERVIEW << (level - 1)]
+
+    def _create(self, path: str, layout: Layout) -> DatasetWriter:
+        names = layout.band_names
+        colour = names == ("red", "green", "blue")
+        dataset = rasterio.open(
+            path,
+            "w",
+            driver="GTiff",
+            count=len(names) + self._alpha,
+            dtype=layout.dtype,
+            nodata=self._format.nodata,
+            PHOTOMETRIC="RGB" if colour else "MINISBLACK",
+            **({"ALPHA": "YES"} if self._alpha else {}),
+            **DEFAULT_OPTIONS["GTiff"],
+            **layout.grid.profile(),
+        )
+        for band, name in enumerate(() if colour else names, 1):
+            dataset.set_band_description(band, name)
+        return dataset
+
+    def _put(self, dataset: DatasetWriter, box: Box, patch: Patch) -> None:
+        values, valid = patch
+        nodata = self._format.nodata
+        if nodata is not None:
+            values = _avoiding(values, nodata)
+        if self._layout.masked:
+            values = np.where(valid, values, values.dtype.type(nodata or 0))
+        if self._alpha:
+            opacity = valid.astype(values.dtype) * np.iinfo(values.dtype).max
+            values = np.concatenate([values, opacity[None]])
+        dataset.write(values, window=box.ranges)
+        if self._mask:
+            dataset.write_mask(valid, window=box.ranges)
+
+    def _try_options(self) -> None:
+        """Convert a tiny raster, so that a wrong option fails now and not after the work."""
+        form = self._format
+        with MemoryFile() as sample, MemoryFile() as copy, gdal_warnings() as complaints:
+            self._create(sample.name, replace(self._layout, grid=Grid(16, 16))).close()
+            try:
+                rasterio.shutil.copy(sample.name, copy.name, form.driver, **form.creation_options())
+            except GDAL_ERRORS as error:
+                complaints.append(root_cause(error))
+        if complaints:
+            raise OptionError(f"GDAL refuses --co for {form.driver}: {complaints[0]}")
+
+
+def _avoiding(values: Values, nodata: float) -> Values:
+    """Move valid values that equal ``nodata`` by the smallest step, so that they stay valid."""
+    value = values.dtype.type(nodata)
+    if values.dtype.kind == "f":
+        neighbour = value + np.float32(1e-5) * max(abs(value), 1e-30) * (-1 if value > 0 else 1)
+    else:
+        neighbour = value - 1 if value > 0 else value + 1
+    return np.where(values == value, neighbour, values)
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Report a failure of the disk or of GDAL as a failure to write ``target``."""
+    try:
+        yield
+    except (OSError, *GDAL_ERRORS) as error:
+        free = shutil.disk_usage(target.parent).free
+        raise OutputError(
+            f"Cannot write {target}: {root_cause(error)}. Check that its disk is not full "
+            f"({free / 1e6:,.0f} MB are free)."
+        ) from error

@@ -1,0 +1,54 @@
+"""The scene as the network sees it: standardised, gap-filled, on the lattice, and endless."""
+
+import math
+
+import numpy as np
+
+from ..geo.chips import Box, mirrored
+from ..geo.lattice import Lattice, Pixels
+from ..geo.masks import fill_gaps
+from ..geo.reader import Source
+from ..models.card import Bands
+
+READ_SIZE = 1024
+"""About the most raster pixels a side that are resampled at once."""
+
+FILL_REACH = 48
+
+
+class Feed:
+    def __init__(self, source: Source, lattice: Lattice, bands: Bands) -> None:
+        self._source, self._lattice, self._bands = source, lattice, bands
+
+    def read(self, box: Box) -> Pixels:
+        """Any box of the lattice. Past its edges the scene is mirrored, as it was in training."""
+        rows, columns = (
+            mirrored(*span, *limits)
+            for span, limits in zip(box.ranges, self._lattice.extent.ranges, strict=True)
+        )
+        inner = Box(
+            int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1
+        )
+        pixels = self._read_lattice(inner)
+        if inner == box:
+            return pixels
+        return pixels.take(rows - inner.top, axis=1).take(columns - inner.left, axis=2)
+
+    def _read_lattice(self, box: Box) -> Pixels:
+        lattice = self._lattice
+        if lattice.is_native:
+            return self._read_raster(lattice.native_box(box))
+        pixels = np.empty((len(self._bands.names), *box.shape), np.float32)
+        for part in box.chips(*(math.ceil(READ_SIZE * scale) for scale in lattice.scale)):
+            resample = lattice.onto_lattice(part)
+            pixels[:, *part.inside(box)] = resample(self._read_raster(resample.needs))
+        return pixels
+
+    def _read_raster(self, box: Box) -> Pixels:
+        values, valid = self._source.read(box)
+        if not valid.all():
+            around = box.grown(2 * FILL_REACH).clipped(self._lattice.grid.box)
+            neutral = np.array(self._bands.centre).astype(np.result_type(values, self._bands.dtype))
+            values = fill_gaps(*self._source.read(around), FILL_REACH, neutral)
+            values = values[:, *box.inside(around)]
+        return self._bands.standardise(values)

@@ -1,0 +1,64 @@
+"""Generates any box of a scene, with the same pixels whichever boxes are asked for."""
+
+import numpy as np
+
+from ..errors import ModelError
+from ..geo.chips import Box
+from ..geo.lattice import Pixels
+from ..models.archive import Model
+from ..models.card import has_dgnrl
+from .feed import Feed
+from .noise import texture_noise
+from .runtimes import Codes, Runtime
+
+_PROBE_SIZE = 128
+_PIXELS_A_PROBE = 1024
+
+
+class Painter:
+    def __init__(self, model: Model, runtime: Runtime, feed: Feed, seed: int) -> None:
+        self._model, self._runtime, self._feed, self._seed = model, runtime, feed, seed
+
+    def paint(self, box: Box, codes: Codes) -> Pixels:
+        """The standardised target over ``box`` of the lattice."""
+        card = self._model.card
+        halo, stride = card.geometry.halo, card.geometry.stride
+        chip = box.snapped(stride)
+        seen = chip.grown(halo)
+        rows, columns = (size // stride - 1 for size in seen.shape)
+        noise = texture_noise(
+            self._seed,
+            chip.top // stride,
+            chip.left // stride,
+            rows,
+            columns,
+            card.geometry.noise_bands,
+        )
+        target = self._runtime.generate(self._feed.read(seen), codes, noise)
+        if target.shape != (len(card.target.names), *chip.shape) or not np.isfinite(target).all():
+            raise ModelError(
+                f"{self._model.path} gave pixels that are not finite or do not match its card. "
+                "The model is damaged, or the input is far outside the range it was trained on."
+            )
+        return target[:, *box.inside(chip)]
+
+    def scene_codes(self, extent: Box) -> Codes:
+        """The pair [recovered z_s, z_t] for a whole scene.
+
+        The seed gives z_s and z_t. With DgNRL, E_s then recovers z_s from drafts of up to four
+        probes, whose places depend on the scene alone.
+        """
+        card = self._model.card
+        drawn = np.random.default_rng(self._seed).standard_normal((3, card.geometry.code_size))
+        z_s, z_t, spare = (card.style_spread * drawn).astype(np.float32)
+        if has_dgnrl(card.variant):
+            count = 2 if max(extent.shape) > _PIXELS_A_PROBE else 1
+            corners = (
+                box.snapped(card.geometry.stride)[:2] for box in extent.samples(count, _PROBE_SIZE)
+            )
+            probes = (
+                Box(top, left, top + _PROBE_SIZE, left + _PROBE_SIZE) for top, left in corners
+            )
+            drafts = (self.paint(probe, np.concatenate([z_s, spare])) for probe in probes)
+            z_s = np.mean([self._runtime.recover(draft) for draft in drafts], axis=0)
+        return np.concatenate([z_s, z_t])

@@ -1,0 +1,49 @@
+"""Decides the scale at which the network sees a scene."""
+
+import math
+import warnings
+
+from ..errors import OptionError, RsganWarning
+from ..geo.grid import Grid
+from ..geo.lattice import Lattice
+
+_CLOSE = 1.25
+_COARSEST = 4.5
+_FINEST = 1 / 64
+
+
+def check_resolution(resolution: str | float) -> str | float:
+    """``auto``, ``native``, or a pixel's size on the ground in metres."""
+    if resolution in ("auto", "native"):
+        return resolution
+    try:
+        if 0 < float(resolution) < math.inf:
+            return float(resolution)
+    except ValueError:
+        pass
+    raise OptionError(
+        f"--resolution must be auto, native, or metres above 0 such as 1.5, not {resolution}."
+    )
+
+
+def choose_lattice(grid: Grid, model_size: float | None, resolution: str | float) -> Lattice:
+    """The model's own scale where the scene's is known and within reach, else the scene's."""
+    if resolution == "native" or model_size is None:
+        return Lattice(grid)
+    ground = grid.ground_size() if isinstance(resolution, str) else (resolution, resolution)
+    if ground is None:
+        return Lattice(grid)
+    # Two digits, so that neighbouring sheets nearly always share one lattice.
+    down, across = scale = tuple(float(f"{size / model_size:.2g}") for size in ground)
+    if max(scale) > _COARSEST or min(scale) < _FINEST:
+        warnings.warn(
+            f"The input's pixels are {ground[1]:,.4g} x {ground[0]:,.4g} m and the model's are "
+            f"{model_size:g} m. It ran on the input's own pixels, so what it drew is not to scale. "
+            f"Export the input at about {model_size:g} m a pixel.",
+            RsganWarning,
+            stacklevel=3,
+        )
+        return Lattice(grid)
+    if all(1 / _CLOSE <= each <= _CLOSE for each in scale):
+        return Lattice(grid)
+    return Lattice(grid, (down, across))
