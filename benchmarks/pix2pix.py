@@ -37,7 +37,7 @@ class UNet256(nn.Module):
                 nn.Sequential(
                     nn.ReLU(),
                     nn.ConvTranspose2d(inner if last else 2 * inner, outer, 4, 2, 1),
-                    nn.Tanh() if first else nn.BatchNorm2d(outer),
+                    nn.Identity() if first else nn.BatchNorm2d(outer),
                 )
             )
 
@@ -49,7 +49,7 @@ class UNet256(nn.Module):
         image = self.up[-1](skips.pop())
         for layer in reversed(self.up[:-1]):
             image = layer(torch.cat([image, skips.pop()], dim=1))
-        return image
+        return torch.tanh(image)
 
 
 @torch.inference_mode()

@@ -71,6 +71,7 @@ class Destination:
             found |= {path.with_suffix(f"{end}w") for end in (suffix, suffix[:2] + suffix[-1])}
             # Those named by the stem alone may be a neighbour's, as sat.prj is sat.shp's.
             shared = {path.with_suffix(ending) for ending in _BY_STEM}
-            if set(path.parent.glob(f"{glob.escape(path.stem)}.*")) <= {path, *found, *shared}:
+            namesakes = filter(Path.is_file, path.parent.glob(f"{glob.escape(path.stem)}.*"))
+            if {path, *found, *shared}.issuperset(namesakes):
                 found |= shared
         return [each for each in found if each.is_file()]

@@ -17,10 +17,11 @@ class FrozenFeatures(nn.Module):
 
         super().__init__()
         extra: dict[str, Any] = {"dynamic_img_size": True} if name.startswith("vit") else {}
-        self.network: Any = timm.create_model(
+        network: Any = timm.create_model(
             name, pretrained=True, features_only=True, out_indices=tuple(layers), **extra
         )
-        self.channels: list[int] = self.network.feature_info.channels()
+        self.channels: list[int] = network.feature_info.channels()
+        self.network: nn.Module = network
         self.norms = nn.ModuleList(
             nn.BatchNorm2d(channels, eps=1e-2, momentum=None, affine=False)
             for channels in self.channels

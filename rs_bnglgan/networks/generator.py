@@ -56,7 +56,7 @@ class _Level(nn.Module):
         self.style = nn.Linear(2 * CODE_SIZE, 2 * (outputs or width))
 
     def forward(self, coarser: Tensor | None, skip: Tensor, noise: Tensor, codes: Tensor) -> Tensor:
-        features: Tensor = self.skip(skip)
+        features = self.skip(skip)
         if coarser is not None:
             with torch.autocast("cuda", enabled=False):  # It would widen this to float32.
                 coarser = functional.interpolate(coarser, scale_factor=2, mode="bilinear")
@@ -64,8 +64,8 @@ class _Level(nn.Module):
         noise = noise.contiguous(memory_format=torch.channels_last)
         features = self.narrow(self.body(features + self.noise(noise)))
         scale, shift = (0.3 * self.style(codes))[..., None, None].chunk(2, dim=1)
-        features = features * (1 + scale) + shift
-        return features
+        styled: Tensor = features * (1 + scale) + shift
+        return styled
 
 
 class Generator(nn.Module):
@@ -127,7 +127,7 @@ class Generator(nn.Module):
 
     def decode(self, skips: Sequence[Tensor], codes: Tensor, noise: Tensor) -> Tensor:
         """Paint the target from encoded features, 16 code values and ``NOISE_BANDS`` of bytes."""
-        shares = ((noise.float() - _BYTE_MEAN) / _BYTE_STD).split(_NOISE_SPLIT, dim=1)
+        shares = ((noise.to(codes.dtype) - _BYTE_MEAN) / _BYTE_STD).split(_NOISE_SPLIT, dim=1)
         features = None
         for level, skip, share, margin, cell in zip(
             self.levels, skips, shares, self._margins, CELLS, strict=True

@@ -1,0 +1,68 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = ROOT / "examples" / "map.tif"
+UTM = {"crs": "EPSG:32618", "transform": Affine(0.9, 0, 585000.9, 0, -0.9, 4500004.5)}
+
+# The installed entry point, after whatever a test wants to run first.
+LAUNCH = """
+from importlib.metadata import entry_points
+(script,) = entry_points(group="console_scripts", name="rsgan")
+script.load()()
+"""
+
+TINY_RECIPE = """
+[architecture]
+encoder_widths = [4, 4, 8, 8]
+decoder_widths = [8, 8, 4, 4]
+decoder_depths = [1, 1, 1, 1]
+
+[recipe]
+crop = 64
+batch = 3
+drafts = 2
+patch_width = 4
+backbones = []
+"""
+
+
+def command(*arguments, first=""):
+    return [sys.executable, "-P", "-c", first + LAUNCH, *map(str, arguments)]
+
+
+def rsgan(*arguments, first=""):
+    return subprocess.run(command(*arguments, first=first), capture_output=True, text=True)
+
+
+def write(path, pixels, *, mask=None, colours=None, palette=None, tags=None, **profile):
+    count, height, width = pixels.shape
+    shape = {"count": count, "height": height, "width": width, "dtype": pixels.dtype}
+    with rasterio.open(path, "w", **shape | {"driver": "GTiff"} | UTM | profile) as dataset:
+        if colours:
+            dataset.colorinterp = [rasterio.enums.ColorInterp[name] for name in colours.split()]
+        if palette:
+            dataset.write_colormap(1, palette)
+        dataset.update_tags(**tags or {})
+        dataset.write(pixels)
+        if mask is not None:
+            dataset.write_mask(mask)
+    return path
+
+
+def read(path):
+    with rasterio.open(path) as dataset:
+        return dataset.read(), dataset.dataset_mask() > 0
+
+
+def largest_difference(a, b):
+    return np.abs(a.astype(int) - b).max()
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())

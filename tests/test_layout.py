@@ -1,0 +1,35 @@
+import ast
+import tomllib
+
+from helpers import ROOT
+
+import rs_bnglgan
+
+LAYERS = ["training", "inference", "models", "networks", "geo"]
+
+
+def imports_of(layer):
+    for path in (ROOT / "rs_bnglgan" / layer).glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.split(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.level != 1:
+                yield (node.module or "").split(".")[0]
+
+
+def test_imports_point_down_the_layers():
+    for depth, layer in enumerate(LAYERS):
+        assert not set(imports_of(layer)) & {*LAYERS[:depth], "cli", "rs_bnglgan"}, layer
+    assert not set(imports_of("networks")) & {"geo", "rasterio", "pathlib"}
+    assert "torch" not in set(imports_of("geo"))
+
+
+def test_the_package_list_matches_the_folders():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {path.parent.name for path in ROOT.glob("rs_bnglgan/*/*.py")} | {"cli", "configs"}
+    assert set(listed) == {"rs_bnglgan", *(f"rs_bnglgan.{name}" for name in folders)}
+
+
+def test_every_public_name_loads():
+    for name in rs_bnglgan.__all__:
+        assert getattr(rs_bnglgan, name).__name__ == name

@@ -1,0 +1,78 @@
+"""The same pixels, however the scene is cut and whatever runs the network."""
+
+import numpy as np
+import pytest
+import torch
+from affine import Affine
+from helpers import EXAMPLE, UTM, largest_difference, read, write
+
+import rs_bnglgan
+from rs_bnglgan.geo import staging
+from rs_bnglgan.inference import painter
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    """An odd-sized scene, and its translation in one chip."""
+    folder = tmp_path_factory.mktemp("scene")
+    source = write(folder / "map.tif", read(EXAMPLE)[0][:, :701, :1103])
+    assert rs_bnglgan.translate(source, folder / "whole.tif", chip=2048).chips == 1
+    return source, read(folder / "whole.tif")[0]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, *({"chip": chip} for chip in (256, 333, 384, 600, 1024)), {"chip": 512, "overlap": 150}],
+    ids=str,
+)
+def test_any_chips_equal_one_chip(scene, run, options):
+    assert largest_difference(run(scene[0], **options)[0], scene[1]) <= 1
+
+
+@pytest.mark.parametrize("device", ["torch-cpu", "cuda", "mps"])
+def test_torch_equals_onnx_runtime(scene, run, device):
+    if not {"cuda": torch.cuda, "mps": torch.backends.mps}.get(device, torch.cpu).is_available():
+        pytest.skip(f"no {device} device")
+    assert largest_difference(run(scene[0], device=device)[0], scene[1]) <= 1
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 200), (130, 17)])
+def test_scenes_smaller_than_a_chip(town, tmp_path, run, shape):
+    source = write(tmp_path / "small.tif", town[:, : shape[0], : shape[1]])
+    pixels, _ = run(source)
+    assert pixels.shape == (3, *shape)
+    assert largest_difference(pixels, run(source, chip=64)[0]) <= 1
+
+
+@pytest.mark.parametrize("size", [(0.3, 0.3), (2.0, 2.0), (0.5, 1.7), (0.9, 0.9)])
+def test_resampled_and_masked_scenes_have_no_seams(town, tmp_path, run, size):
+    rows, columns = np.indices(town.shape[1:])
+    valid = (rows + columns > 90) & (np.hypot(rows - 90, columns - 130) > 35)
+    transform = Affine(size[0], 0, 585000.3, 0, -size[1], 4500000.7)
+    source = write(tmp_path / "map.tif", town, transform=transform, mask=valid)
+    pixels, mask = run(source, chip=2048)
+    assert np.array_equal(mask, valid)
+    assert largest_difference(pixels, run(source, chip=64)[0]) <= 1
+
+
+def test_a_working_copy_of_wide_strips_changes_nothing(town, tmp_path, run, monkeypatch):
+    source = write(tmp_path / "map.tif", town, blockysize=1, mask=town[0] < 250)
+    expected, copies = run(source), []
+    monkeypatch.setattr(staging, "CACHE_BYTES", 0)
+    monkeypatch.setattr(staging, "check_tiff", copies.append)
+    assert all(map(np.array_equal, run(source), expected))
+    assert copies
+
+
+def test_texture_is_tied_to_the_ground(scene, tmp_path, run, monkeypatch):
+    monkeypatch.setattr(painter.Painter, "scene_codes", lambda *_: np.zeros(16, np.float32))
+    moved = UTM["transform"] @ Affine.translation(37, 21)
+    cut = write(tmp_path / "cut.tif", read(scene[0])[0][:, 21:421, 37:437], transform=moved)
+    inside = run(cut)[0][:, 120:280, 120:280]
+    assert largest_difference(inside, run(scene[0])[0][:, 141:301, 157:317]) <= 1
+
+
+def test_a_seed_repeats_and_another_differs(town_file, run):
+    first = run(town_file, seed=5)[0]
+    assert np.array_equal(first, run(town_file, seed=5)[0])
+    assert np.abs(first.astype(int) - run(town_file, seed=6)[0]).mean() > 10
