@@ -72,12 +72,14 @@ def load_settings(preset: str, config: str | PathLike[str] | None, *, cuda: bool
             layers.append(tomllib.loads(Path(config).read_text("utf-8-sig")))
         except (OSError, ValueError) as error:
             raise OptionError(f"Cannot read {config} as UTF-8 TOML: {error}.") from error
-    tables: object = {}
+    for_cpu: object = {}
+    for_cuda: object = {}
     for layer in layers:
-        on_cuda = layer.pop("cuda", {})
-        tables = _overlay(_overlay(tables, layer), {"recipe": on_cuda} if cuda else {})
+        changes = {"recipe": layer.pop("cuda", {})}
+        for_cpu, for_cuda = _overlay(for_cpu, layer), _overlay(_overlay(for_cuda, layer), changes)
     try:
-        return Settings.model_validate(tables)
+        # Both, so that a slip in [cuda] shows before the file reaches a GPU.
+        return [Settings.model_validate(tables) for tables in (for_cpu, for_cuda)][cuda]
     except ValidationError as error:
         problems = "; ".join(
             f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".lstrip(": ")
