@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import rs_bnglgan
+from rs_bnglgan.inference.noise import draw_codes, texture_noise, with_layout_spread
 from rs_bnglgan.models.archive import Model, save_model
 from rs_bnglgan.models.card import Scores
 from rs_bnglgan.models.weights import load_networks
@@ -99,15 +100,18 @@ def strongest_repeat(picture: Picture) -> float:
 def code_effects(model: Model, maps: Sequence[Picture]) -> NDArray[np.float64]:
     """Mean change in grey levels when one code is drawn again and all else is kept."""
     card, generator = model.card, load_networks(model).generator
-    torch.manual_seed(0)
     size, cells = 368 + 2 * generator.halo, generator.noise_cells(368)
     changes = []
-    for picture in maps:
+    for seed, picture in enumerate(maps):
         source = card.source.standardise(picture[:size, :size].transpose(2, 0, 1))
-        noise = torch.randint(256, (1, card.geometry.noise_bands, cells, cells))
-        codes = (card.style_spread * torch.randn(1, 2, 8)).repeat(3, 1, 1)
-        codes[1, 0], codes[2, 1] = card.style_spread * torch.randn(2, 8)
-        outputs = generator(torch.from_numpy(source)[None], codes.flatten(1), noise)
+        noise = texture_noise(seed, 0, 0, cells, cells, card.geometry.noise_bands)
+        noise = with_layout_spread(noise, card.geometry.layout_bands, card.layout_spread)
+        first, second = (torch.tensor(draw_codes(card, 2 * seed + n)[:2]) for n in (0, 1))
+        codes = first.repeat(3, 1, 1)
+        codes[1, 0], codes[2, 1] = second
+        outputs = generator(
+            torch.from_numpy(source)[None], codes.flatten(1), torch.tensor(noise[None])
+        )
         base, *others = card.target.restore(outputs.numpy())
         changes.append([np.abs(other - base).mean() for other in others])
     return np.asarray(np.mean(changes, axis=0))

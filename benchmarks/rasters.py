@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -23,14 +24,20 @@ NOT_RASTERS = {".jgw", ".msk", ".ovr", ".prj", ".rpb", ".tfw", ".tsv", ".xml"}
 CELL, COLUMNS = 150, 6
 
 
+def digits(values: Iterable[float]) -> list[str]:
+    """GDAL passes some numbers through text, which keeps 15 digits."""
+    return [f"{value:.11g}" for value in values]
+
+
 def georeferencing(dataset: DatasetReader) -> dict[str, object]:
     gcps, gcp_crs = dataset.gcps
+    rpcs = dataset.rpcs.to_dict() if dataset.rpcs else {}
     return {
         "size": dataset.shape,
         "CRS": gcp_crs if gcps else dataset.crs,
-        "transform": [f"{value:.12g}" for value in dataset.transform],
+        "transform": digits(dataset.transform),
         "GCPs": [(point.row, point.col, point.x, point.y) for point in gcps],
-        "RPCs": dataset.rpcs and np.hstack(list(dataset.rpcs.to_dict().values())[2:]).tolist(),
+        "RPCs": digits(np.hstack([v for k, v in rpcs.items() if not k.startswith("err")] or [0])),
         "pixel-is-point": dataset.tags().get("AREA_OR_POINT") == "Point",
     }
 

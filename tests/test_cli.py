@@ -8,7 +8,7 @@ from helpers import command, names_in, rsgan
 
 LIGHT_INSTALL = """
 import sys
-for name in ("torch", "timm", "onnx", "onnxscript", "safetensors", "PIL"):
+for name in ("torch", "timm", "onnx", "onnxscript", "safetensors", "huggingface_hub", "PIL"):
     sys.modules[name] = None
 """
 

@@ -15,15 +15,13 @@ CPU = torch.device("cpu")
 
 @pytest.fixture
 def untrained_backbones(monkeypatch):
-    create, made = timm.create_model, []
+    create = timm.create_model
 
     def untrained(name, pretrained, **options):
         torch.manual_seed(0)
-        made.append(name)
         return create(name, **options)
 
     monkeypatch.setattr(timm, "create_model", untrained)
-    return made
 
 
 def trainer_for(pairs, config, variant, preset="maps"):

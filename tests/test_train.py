@@ -30,7 +30,7 @@ def test_a_run_leaves_a_model_losses_and_previews(trained):
     assert (report["model"], report["pairs"], report["steps"]) == (str(out / "model.rsgan"), 4, 10)
     (row,) = csv.DictReader((out / "losses.csv").read_text().splitlines())
     assert row.keys() >= {"step", "prior", "draft", "code", "final", "discriminator"}
-    assert Image.open(out / "previews" / "step-0000010.jpg").size == (1280, 1280)
+    assert Image.open(out / "previews" / "step-0000010.png").size == (1280, 1280)
 
 
 def test_the_model_tells_its_command_but_no_paths(trained):
@@ -40,6 +40,17 @@ def test_the_model_tells_its_command_but_no_paths(trained):
     assert not any(
         str(part).encode() in content for part in (out.parents[1], ROOT, "site-packages")
     )
+
+
+def test_the_card_does_not_credit_other_pairs_to_the_presets_data(trained):
+    assert "Google" not in trained[1]["data"] + trained[1]["terms"]
+
+
+def test_a_config_states_its_own_data(tmp_path):
+    (tmp_path / "my.toml").write_text('[data]\ndescription = "Our survey"\nterms = "CC0"')
+    data = load_settings("maps", tmp_path / "my.toml", cuda=False).data
+    assert data.credit(12) == ("Our survey", "CC0")
+    assert "Google" in load_settings("maps", None, cuda=False).data.credit(1096)[0]
 
 
 def test_the_model_translates_alike_in_both_runtimes(trained, town_file, run):

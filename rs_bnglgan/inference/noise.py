@@ -1,9 +1,19 @@
-"""Texture noise as a function of the seed and the place, so that every chip agrees on it."""
+"""All that is random: codes from the seed, and texture noise from the seed and the place."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..models.card import Profile
+from ..networks import CODE_SIZE
+
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def draw_codes(profile: Profile, seed: int) -> NDArray[np.float32]:
+    """Three rows: z_s, z_t, and the code that fills the second slot of a draft."""
+    codes = profile.style_spread * np.random.default_rng(seed).standard_normal((3, CODE_SIZE))
+    codes[1] += profile.style_centre
+    return codes.astype(np.float32)
 
 
 def _mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -23,3 +33,12 @@ def texture_noise(
         keys = _mix(keys[..., None] + places * _GOLDEN)
     cells = keys.astype("<u8", copy=False).view(np.uint8)[..., :bands]
     return np.ascontiguousarray(cells.transpose(2, 0, 1))
+
+
+def with_layout_spread(noise: NDArray[np.uint8], bands: int, spread: float) -> NDArray[np.uint8]:
+    """Draw the first ``bands`` towards their mean, in place.
+
+    They feed the coarsest level, where a rare extreme draw shows as a blot on open water.
+    """
+    noise[:bands] = np.rint((noise[:bands] - np.float32(127.5)) * spread + 127.5)
+    return noise

@@ -8,7 +8,7 @@ from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.card import has_dgnrl
 from .feed import Feed
-from .noise import texture_noise
+from .noise import draw_codes, texture_noise, with_layout_spread
 from .runtimes import Codes, Runtime
 
 _PROBE_SIZE = 128
@@ -34,6 +34,7 @@ class Painter:
             columns,
             card.geometry.noise_bands,
         )
+        noise = with_layout_spread(noise, card.geometry.layout_bands, card.layout_spread)
         target = self._runtime.generate(self._feed.read(seen), codes, noise)
         if target.shape != (len(card.target.names), *chip.shape) or not np.isfinite(target).all():
             raise ModelError(
@@ -49,8 +50,7 @@ class Painter:
         probes, whose places depend on the scene alone.
         """
         card = self._model.card
-        drawn = np.random.default_rng(self._seed).standard_normal((3, card.geometry.code_size))
-        z_s, z_t, spare = (card.style_spread * drawn).astype(np.float32)
+        z_s, z_t, spare = draw_codes(card, self._seed)
         if has_dgnrl(card.variant):
             count = 2 if max(extent.shape) > _PIXELS_A_PROBE else 1
             corners = (

@@ -17,9 +17,7 @@ from ..geo.writer import BLOCK
 from ..models.card import Bands
 from .feed import READ_SIZE
 from .painter import Painter
-from .runtimes import Codes
-
-DEFAULT_CHIP = 768
+from .runtimes import Codes, usable_cores
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -27,8 +25,9 @@ _Result = TypeVar("_Result")
 
 def chip_shape(lattice: Lattice, chip: int | None) -> tuple[int, int]:
     """The raster pixels that one chip covers. By default, whole blocks of the output file."""
-    step = 1 if chip else BLOCK
-    down, across = (step * max(1, round((chip or DEFAULT_CHIP) / s / step)) for s in lattice.scale)
+    # Larger chips waste less on their halos, but each one in the network holds its own memory.
+    size, step = (chip, 1) if chip else (1024 if usable_cores() <= 2 else 768, BLOCK)
+    down, across = (step * max(1, round(size / s / step)) for s in lattice.scale)
     return down, across
 
 
@@ -94,7 +93,7 @@ def _in_order(
     try:
         for job in jobs:
             pending.append(pool.submit(work, job))
-            if len(pending) > 2 * workers:
+            if len(pending) > workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

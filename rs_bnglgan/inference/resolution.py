@@ -37,9 +37,9 @@ def choose_lattice(grid: Grid, model_size: float | None, resolution: str | float
     down, across = scale = tuple(float(f"{size / model_size:.2g}") for size in ground)
     if max(scale) > _COARSEST or min(scale) < _FINEST:
         warnings.warn(
-            f"The input's pixels are {ground[1]:,.4g} x {ground[0]:,.4g} m and the model's are "
-            f"{model_size:g} m. It ran on the input's own pixels, so what it drew is not to scale. "
-            f"Export the input at about {model_size:g} m a pixel.",
+            f"The input's pixels are {_metres(ground[1])} x {_metres(ground[0])} m and the "
+            f"model's are {model_size:g} m. It ran on the input's own pixels, so what it drew is "
+            f"not to scale. Export the input at about {model_size:g} m a pixel.",
             RsganWarning,
             stacklevel=3,
         )
@@ -47,3 +47,7 @@ def choose_lattice(grid: Grid, model_size: float | None, resolution: str | float
     if all(1 / _CLOSE <= each <= _CLOSE for each in scale):
         return Lattice(grid)
     return Lattice(grid, (down, across))
+
+
+def _metres(size: float) -> str:
+    return f"{size:,.0f}" if size >= 1000 else f"{size:.4g}"

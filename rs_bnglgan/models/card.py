@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
+from ..networks import CODE_SIZE
+
 FORMAT_VERSION = 1
 MAX_BANDS = 256
 
@@ -65,7 +67,7 @@ class Geometry(Record):
     halo: int = Field(ge=0, le=512)
     stride: int = Field(ge=1, le=64)
     noise_bands: int = Field(ge=1, le=4096)
-    code_size: int = Field(ge=1, le=256)
+    layout_bands: int = Field(ge=0, le=4096)
 
 
 class Training(Record):
@@ -88,17 +90,30 @@ class Scores(Record):
     values: dict[str, float]
 
 
-class Card(Record):
+class Profile(Record):
+    """The part of a card that is chosen, not learnt. It may change without training again.
+
+    Codes are drawn with a deviation of ``style_spread``, z_t around ``style_centre``. The noise
+    of the coarsest level is narrowed to ``layout_spread`` of what training saw.
+    """
+
+    name: str
+    description: str
+    pixel_size: PositiveFloat | None = None
+    style_centre: tuple[float, ...] = Field(
+        (0.0,) * CODE_SIZE, min_length=CODE_SIZE, max_length=CODE_SIZE
+    )
+    style_spread: float = Field(ge=0, le=10)
+    layout_spread: float = Field(ge=0, le=1)
+
+
+class Card(Profile):
     """Everything about a model except its weights."""
 
     format_version: int = FORMAT_VERSION
-    name: str
-    description: str
     variant: Variant
     source: Bands
     target: Bands
-    pixel_size: PositiveFloat | None
-    style_spread: float = Field(ge=0)
     architecture: Architecture
     geometry: Geometry
     training: Training

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from . import CODE_SIZE
 from .encoders import DraftEncoder, TargetEncoder
-from .generator import CODE_SIZE, NOISE_BANDS, Generator
+from .generator import NOISE_BANDS, Generator
 
 # E_s reads a draft through this much grain and tint, in deviations of the target, so a code
 # that it can recover is one that a person can see.

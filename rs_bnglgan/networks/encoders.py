@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .generator import CODE_SIZE, conv_block
+from . import CODE_SIZE
+from .generator import conv_block
 
 _WIDTHS = (32, 64, 96)
 

@@ -12,8 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-CODE_SIZE = 8
-"""Values in each of the two codes."""
+from . import CODE_SIZE
 
 CELLS = (16, 8, 4, 2)
 """Pixels per feature cell at each decoder level, coarsest first."""
@@ -24,6 +23,9 @@ _NOISE_PLANES = (16, 8, 4, 2)
 _NOISE_SPLIT = [n * (STRIDE // cell) ** 2 for n, cell in zip(_NOISE_PLANES, CELLS, strict=True)]
 NOISE_BANDS = sum(_NOISE_SPLIT)
 """Random bytes per ``STRIDE`` x ``STRIDE`` pixels, shared out among the levels."""
+
+LAYOUT_BANDS = _NOISE_SPLIT[0]
+"""The first noise bands go to the coarsest level, and place groves, lawns and waves."""
 
 _BYTE_MEAN, _BYTE_STD = 127.5, 73.9
 
@@ -39,9 +41,7 @@ def conv_block(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Se
 
 def trim(image: Tensor, margin: int) -> Tensor:
     """Drop ``margin`` cells from each side."""
-    for axis in (2, 3) if margin else ():
-        image = image.narrow(axis, margin, image.shape[axis] - 2 * margin)
-    return image
+    return functional.pad(image, [-margin] * 4) if margin else image
 
 
 class _Level(nn.Module):
@@ -96,19 +96,27 @@ class Generator(nn.Module):
         )
         self.head = nn.Conv2d(decoder_widths[-1], 4 * target_bands, 3)
 
-        # Pixels lost on each side so far. The encoder's features at a cell size of c have lost
-        # c - 1; each 3x3 convolution loses one more cell.
+        # Pixels lost on each side. The encoder's features at a cell size of c have lost c - 1, and
+        # each 3x3 convolution loses a cell. Bilinear upsampling guesses its outermost cell, so that
+        # must go too. The halo then rounds up, to make the output a whole number of strides.
+        convolved = [depth * cell for cell, depth in zip(CELLS, decoder_depths, strict=True)]
+        convolved[-1] += CELLS[-1]
+        spare = sum(CELLS[1:])
+        spare += -(sum(convolved) + spare) % (STRIDE // 2)
+        self.halo = STRIDE - 1 + sum(convolved) + spare
+        # Each level drops the spare cells that no finer level needs, so as not to compute on them.
         margin = STRIDE - 1
         self._margins: list[int] = []
-        for cell, depth in zip(CELLS, decoder_depths, strict=True):
+        self._trims: list[int] = []
+        for level, cell in enumerate(CELLS[:-1]):
+            cells = (spare - sum(CELLS[level + 1 :])) // cell
             self._margins.append(margin)
-            margin += depth * cell
-        margin += CELLS[-1]
-        # Bilinear upsampling guesses its outermost cell. Trim those, and then as many pixels as
-        # make the output a whole number of strides.
-        guessed = sum(CELLS[1:])
-        self._last_trim = guessed + (STRIDE - 1 - margin - guessed) % (STRIDE // 2)
-        self.halo = margin + self._last_trim
+            self._trims.append(cells)
+            margin += convolved[level] + cells * cell
+            spare -= cells * cell
+        self._margins.append(margin)
+        self._trims.append(0)
+        self._last_trim = spare
 
     def noise_cells(self, size: int) -> int:
         """The side of the noise array for an output of ``size`` pixels."""
@@ -129,11 +137,12 @@ class Generator(nn.Module):
         """Paint the target from encoded features, 16 code values and ``NOISE_BANDS`` of bytes."""
         shares = ((noise.to(codes.dtype) - _BYTE_MEAN) / _BYTE_STD).split(_NOISE_SPLIT, dim=1)
         features = None
-        for level, skip, share, margin, cell in zip(
-            self.levels, skips, shares, self._margins, CELLS, strict=True
+        for level, skip, share, margin, spare, cell in zip(
+            self.levels, skips, shares, self._margins, self._trims, CELLS, strict=True
         ):
             planes = functional.pixel_shuffle(share, STRIDE // cell)
-            features = level(features, skip, trim(planes, (margin - (STRIDE - 1)) // cell), codes)
+            planes = trim(planes, (margin - (STRIDE - 1)) // cell)
+            features = trim(level(features, skip, planes, codes), spare)
         return trim(functional.pixel_shuffle(self.head(features), CELLS[-1]), self._last_trim)
 
     def forward(self, source: Tensor, codes: Tensor, noise: Tensor) -> Tensor:

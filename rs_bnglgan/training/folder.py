@@ -24,7 +24,7 @@ class RunFolder:
         return self.path / "losses.csv"
 
     def preview(self, step: int) -> Path:
-        return self.path / "previews" / f"step-{step:07d}.jpg"
+        return self.path / "previews" / f"step-{step:07d}.png"
 
     def check(self, *, resume: bool, overwrite: bool) -> None:
         """Refuse to lose an earlier run, or to resume one that is not there."""
@@ -42,5 +42,5 @@ class RunFolder:
     def begin(self) -> None:
         """Prove that the folder can be written, and clear an earlier run's previews."""
         with scratch_beside(self.model):
-            for preview in self.path.glob("previews/step-*.jpg"):
+            for preview in self.path.glob("previews/step-*.png"):
                 preview.unlink()

@@ -8,8 +8,9 @@ import torch
 from PIL import Image
 
 from ..files import write_whole
-from ..models.card import Bands
-from ..networks.generator import CODE_SIZE, NOISE_BANDS, Generator, trim
+from ..inference.noise import draw_codes, texture_noise, with_layout_spread
+from ..models.card import Bands, Profile
+from ..networks.generator import LAYOUT_BANDS, NOISE_BANDS, Generator, trim
 from .pairs import Pairs
 from .sampling import PictureStore
 
@@ -25,22 +26,25 @@ class Previews:
         self._bands = source, target, target, target
 
     @torch.no_grad()
-    def write(self, generator: Generator, style_spread: float, path: Path) -> None:
+    def write(self, generator: Generator, profile: Profile, path: Path) -> None:
         count, device = len(self._sources.sizes), self._sources.sizes.device
         index, corners = torch.arange(count, device=device), (self._sources.sizes - _SIZE) // 2
         source = self._sources.crops(index, corners - generator.halo, _SIZE + 2 * generator.halo)
-        random = torch.Generator().manual_seed(0)
         cells = generator.noise_cells(_SIZE)
         columns = [trim(source, generator.halo)]
-        for _ in range(2):
-            codes = style_spread * torch.randn(count, 2 * CODE_SIZE, generator=random)
-            noise = torch.randint(256, (count, NOISE_BANDS, cells, cells), generator=random)
-            columns.append(generator(source, codes.to(device), noise.to(device)))
+        for seed in range(2):
+            z_s, z_t, _ = draw_codes(profile, seed)
+            codes = torch.tensor(np.concatenate([z_s, z_t])[None])
+            noise = texture_noise(seed, 0, 0, cells, cells, NOISE_BANDS)
+            noise = with_layout_spread(noise, LAYOUT_BANDS, profile.layout_spread)
+            columns.append(
+                generator(source, codes.to(device), torch.tensor(noise[None]).to(device))
+            )
         columns.append(self._targets.crops(index, corners, _SIZE))
         restored = [b.restore(c.cpu().numpy()) for b, c in zip(self._bands, columns, strict=True)]
         sheet = np.concatenate(restored, axis=3).transpose(0, 2, 3, 1).reshape(count * _SIZE, -1, 3)
         content = io.BytesIO()
         Image.fromarray(sheet.round().clip(0, 255).astype(np.uint8)).save(
-            content, "JPEG", quality=92
+            content, "PNG", compress_level=1
         )
         write_whole(path, content.getvalue())

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 
 from ..errors import TrainingError
 from ..files import write_whole
@@ -46,7 +47,8 @@ class Run:
         shown = held_out[:: math.ceil(len(held_out) / _PREVIEW_ROWS)]
         previewed = read_pairs(shown, settings.data.source_side)
         self._previews = Previews(previewed, source, target, device)
-        self._request = settings.model_dump(mode="json", exclude={"model"}) | {
+        self._request = settings.model_dump(mode="json", exclude={"model", "data"}) | {
+            "source_side": settings.data.source_side,
             "variant": variant,
             "seed": seed,
             "device": device.type,
@@ -87,7 +89,7 @@ class Run:
             write_whole(folder.losses, _as_csv(self._state.history))
             self._previews.write(
                 self.trainer.average.generator,
-                self._settings.model.style_spread,
+                self._settings.model,
                 folder.preview(self.trainer.steps),
             )
 
@@ -97,6 +99,7 @@ class Run:
         settings, trainer, device = self._settings, self.trainer, self.trainer.device
         # The very last row may cover a single step.
         *_, last = self._state.history[:-1] or self._state.history
+        data, terms = settings.data.credit(self._pairs)
         card = Card(
             **settings.model.model_dump(),
             variant=self._variant,
@@ -105,8 +108,8 @@ class Run:
             architecture=settings.architecture,
             geometry=geometry_of(trainer.average.generator),
             training=Training(
-                data=settings.data.description,
-                terms=settings.data.terms,
+                data=data,
+                terms=terms,
                 pairs=self._pairs,
                 command=command,
                 steps=trainer.steps,
@@ -122,8 +125,11 @@ class Run:
 
 def _pretrained(backbone: Backbone) -> FrozenFeatures:
     try:
-        return FrozenFeatures(backbone.name, backbone.layers)
-    except (OSError, RuntimeError) as error:
+        # Given the file, timm does not ask the hub whether there is a newer one.
+        cached = try_to_load_from_cache(f"timm/{backbone.name}", "model.safetensors")
+        weights = cached if isinstance(cached, str) else None
+        return FrozenFeatures(backbone.name, backbone.layers, weights)
+    except (OSError, RuntimeError, ValueError, LookupError) as error:
         raise TrainingError(
             f"Cannot load the pretrained network timm/{backbone.name}, which the first run "
             f"downloads from huggingface.co: {error} To train without it, give a --config file "

@@ -7,36 +7,42 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, ValidationError, model_validator
+from pydantic import ValidationError, model_validator
 
 from ..errors import OptionError
-from ..models.card import Architecture, Record
+from ..models.card import Architecture, Profile, Record
 from .recipe import Recipe
 
 _PRESETS = resources.files("rs_bnglgan.configs")
 
 
-class ModelSettings(Record):
-    """What the model's card will say."""
+class KnownData(Record):
+    """The public set that a preset is meant for, told from other data by its number of pairs."""
 
-    name: str
+    pairs: int
     description: str
-    pixel_size: PositiveFloat | None = None
-    style_spread: float = Field(ge=0)
+    terms: str
 
 
 class DataSettings(Record):
     """Which half of a pair is the source, and whose the pairs are."""
 
     source_side: Literal["left", "right"]
-    description: str
-    terms: str
+    description: str | None = None
+    terms: str | None = None
+    known: KnownData | None = None
+
+    def credit(self, pairs: int) -> tuple[str, str]:
+        """The description and terms for the card of a model trained on that many pairs."""
+        if self.known and self.known.pairs == pairs and not self.description:
+            return self.known.description, self.terms or self.known.terms
+        return self.description or "not stated", self.terms or "not stated"
 
 
 class Settings(Record):
     """A whole preset, with its ``[cuda]`` table already applied or dropped."""
 
-    model: ModelSettings
+    model: Profile
     data: DataSettings
     architecture: Architecture
     recipe: Recipe
