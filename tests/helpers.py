@@ -26,7 +26,6 @@ decoder_depths = [1, 1, 1, 1]
 [recipe]
 crop = 64
 batch = 3
-drafts = 2
 patch_width = 4
 backbones = []
 """

@@ -147,8 +147,8 @@ def test_wrong_settings_are_named(tmp_path, text, cause):
 
 
 def test_a_config_from_notepad_wins_over_the_preset_on_any_device(tmp_path):
-    (tmp_path / "my.toml").write_bytes(b"\xef\xbb\xbf[recipe]\r\nbatch = 9\r\n")
+    (tmp_path / "my.toml").write_bytes(b"\xef\xbb\xbf[recipe]\r\nbatch = 2\r\n")
     assert [load_settings("maps", tmp_path / "my.toml", cuda=c).recipe.batch for c in (0, 1)] == [
-        9,
-        9,
+        2,
+        2,
     ]

@@ -26,8 +26,9 @@ _Result = TypeVar("_Result")
 def chip_shape(lattice: Lattice, chip: int | None) -> tuple[int, int]:
     """The raster pixels that one chip covers. By default, whole blocks of the output file."""
     # Larger chips waste less on their halos, but each one in the network holds its own memory.
-    size, step = (chip, 1) if chip else (1024 if usable_cores() <= 2 else 768, BLOCK)
-    down, across = (step * max(1, round(size / s / step)) for s in lattice.scale)
+    size = chip or (1024 if usable_cores() <= 2 else 768)
+    sides = (max(1, int(size / scale)) for scale in lattice.scale)
+    down, across = (side if chip or side < BLOCK else side - side % BLOCK for side in sides)
     return down, across
 
 

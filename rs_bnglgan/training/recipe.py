@@ -30,7 +30,7 @@ class Recipe:
 
     crop: int
     batch: int
-    drafts: int
+    draft_share: float
     learning_rate: float
     betas: tuple[float, float]
     code_floor: float
@@ -39,3 +39,8 @@ class Recipe:
     patch_width: int
     backbones: tuple[Backbone, ...]
     weights: Weights
+
+    @property
+    def drafts(self) -> int:
+        """How many crops of a batch also get a draft."""
+        return max(1, round(self.draft_share * self.batch))

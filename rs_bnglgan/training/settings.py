@@ -52,7 +52,8 @@ class Settings(Record):
         recipe = self.recipe
         rules = {
             "crop must be a multiple of 32, from 64": recipe.crop >= 64 and recipe.crop % 32 == 0,
-            "drafts must be from 1 to batch": 1 <= recipe.drafts <= recipe.batch,
+            "batch must be above 0": recipe.batch > 0,
+            "draft_share must be above 0, and at most 1": 0 < recipe.draft_share <= 1,
             "learning_rate must be above 0": recipe.learning_rate > 0,
             "betas must be from 0 to below 1": all(0 <= beta < 1 for beta in recipe.betas),
             "patch_width must be above 0": recipe.patch_width > 0,
