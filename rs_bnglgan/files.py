@@ -10,6 +10,11 @@ from pathlib import Path
 from .errors import OutputError
 
 
+def is_file(name: str | Path) -> bool:
+    """Unlike ``Path.is_file``, it is False for a name too long to be one."""
+    return os.path.isfile(name)  # noqa: PTH113
+
+
 @contextmanager
 def scratch_beside(target: Path) -> Iterator[Path]:
     """A folder on the target's disk, removed afterwards with all that is left in it.

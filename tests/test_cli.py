@@ -54,6 +54,7 @@ def test_the_light_install_names_the_extra(town_file, tmp_path, monkeypatch, arg
         ("text.ecw -o a.tif", 1, "Convert it"),
         ("map.tif -o text.tif", 1, "--overwrite"),
         ("map.tif -o text.tif/a.tif", 1, "Cannot write in"),
+        pytest.param(f"map.tif -o {'a' * 300}.tif", 1, "too long", id="long name"),
         ("map.tif -o a.tif --model nothing", 1, "map2sat"),
         ("map.tif -o a.tif --chip 3", 2, "--chip"),
         ("map.tif -o a.tif --chip big", 2, "--chip"),

@@ -41,6 +41,26 @@ def test_a_truncated_input(tmp_path, old, driver, keep):
     assert names_in(old.parent) == ["sat.tif"]
 
 
+@pytest.mark.parametrize("driver", ["PNG", "ENVI"])
+def test_a_small_truncated_input(town_file, tmp_path, old, driver):
+    source = tmp_path / "cut.dat"
+    rasterio.shutil.copy(town_file, source, driver=driver)
+    os.truncate(source, source.stat().st_size * 3 // 4)
+    with pytest.raises(InputError, match="cut short"):
+        rs_bnglgan.translate(source, old, overwrite=True)
+
+
+@pytest.mark.parametrize("options", [{"driver": "JPEG"}, {"driver": "GTiff", "compress": "jpeg"}])
+def test_a_hole_in_jpeg_data(tmp_path, old, options):
+    source = tmp_path / "holed"
+    rasterio.shutil.copy(EXAMPLE, source, **options)
+    with source.open("rb+") as file:
+        file.seek(source.stat().st_size // 2)
+        file.write(bytes(2000))
+    with pytest.raises(InputError, match="damaged"):
+        rs_bnglgan.translate(source, old, overwrite=True)
+
+
 def test_a_corrupt_block_half_way(town, tmp_path, old):
     source = write(tmp_path / "map.tif", np.tile(town, (1, 20, 1)), tiled=True, compress="deflate")
     content = bytearray(source.read_bytes())
@@ -84,7 +104,7 @@ def test_a_disk_that_fills(town, tmp_path, old, options, missing):
     room = (tmp_path / "whole.tif").stat().st_size - missing
     limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
     result = rsgan("translate", source, "--out", old, "--overwrite", *options, first=limit)
-    assert result.returncode == 1 and "disk is not full" in result.stderr
+    assert result.returncode == 1 and "Error: Cannot write" in result.stderr
     assert names_in(old.parent) == ["sat.tif"]
 
 
@@ -115,11 +135,14 @@ def test_an_input_is_never_replaced(town, town_file, tmp_path):
     rasterio.shutil.copy(town_file, tmp_path / "inner.vrt", driver="VRT")
     outer = (tmp_path / "inner.vrt").read_text().replace("map.tif", "inner.vrt")
     (tmp_path / "outer.vrt").write_text(outer)
+    inner = (tmp_path / "inner.vrt").read_text()
+    (tmp_path / "inner.xml").write_text(inner)
+    (tmp_path / "via.vrt").write_text(inner.replace("map.tif", "inner.xml"))
+    wrapped = [f"GTIFF_DIR:1:{town_file}", f"/vsisubfile/0,{town_file}", f"vrt://{town_file}"]
+    (tmp_path / "wrap.vrt").write_text(inner.replace('"1">map.tif', f'"0">{wrapped[0]}'))
     names = ["map.tif", "soft.tif", "hard.tif", "folder/map.tif"]
-    for source in [
-        *(tmp_path / name for name in [*names, "outer.vrt"]),
-        f"GTIFF_DIR:1:{town_file}",
-    ]:
+    files = [tmp_path / name for name in [*names, "outer.vrt", "via.vrt", "wrap.vrt"]]
+    for source in [*files, *wrapped]:
         for out in names:
             with pytest.raises(OutputError, match="is an input"):
                 rs_bnglgan.translate(source, tmp_path / out, overwrite=True)

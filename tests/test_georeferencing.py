@@ -72,6 +72,7 @@ def georeferencing(path):
         }
 
 
+@pytest.mark.filterwarnings("ignore:The input has no CRS")
 @pytest.mark.parametrize("cog", [False, True])
 @pytest.mark.parametrize("name", GRIDS)
 def test_the_grid_is_kept_and_measured(town, tmp_path, name, cog):
@@ -91,6 +92,18 @@ def test_a_finer_export_gives_the_same_ground(town, town_file, tmp_path, run):
         for r in ("auto", "native")
     )
     assert auto > native and auto > 0.3
+
+
+def test_gcps_of_point_pixels_stay_put(town, tmp_path):
+    point = {"AREA_OR_POINT": "Point"}
+    source = write(tmp_path / "map.tif", town, transform=None, gcps=GCPS, tags=point)
+    out = rs_bnglgan.translate(source, tmp_path / "out.tif").output
+    assert georeferencing(out)["gcps"] == georeferencing(source)["gcps"]
+
+
+def test_a_world_file_alone_warns_that_the_scale_is_unknown(town, tmp_path, run):
+    with pytest.warns(RsganWarning, match="--resolution METRES"):
+        run(write(tmp_path / "map.tif", town, crs=None))
 
 
 def test_metres_override_the_georeferencing(town_file, tmp_path):

@@ -23,7 +23,7 @@ def as_palette(pixels):
 
 
 def infrared(pixels):
-    return np.random.default_rng(0).integers(0, 200, pixels.shape[1:])
+    return np.random.default_rng(0).integers(1, 200, pixels.shape[1:])
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +40,8 @@ STORES = {
     "16-bit, shifted": lambda p: (p * np.uint16(256), {}),
     "12-bit": lambda p: (p * np.uint16(16), {}),
     "12-bit, tagged": lambda p: (p * np.uint16(16), {"nbits": 12}),
+    "reflectance": lambda p: (np.ceil(p * (10_001 / 256)).astype(np.uint16), {}),
+    "feathered": lambda p: (with_band(p, np.linspace(1, 200, p.shape[2])), {}),
     "bytes in int16": lambda p: (p.astype(np.int16), {}),
     "float to 1": lambda p: (p / np.float32(255), {}),
     "float to 255": lambda p: (p.astype(float), {}),
@@ -87,9 +89,29 @@ def test_grey_and_one_bit_are_pictures(town, tmp_path, run):
         (with_band(255 * bits, 255), {"alpha": "yes"}),
         (bits, {"nbits": 1}),
         (1 - bits, {"nbits": 1, "photometric": "miniswhite"}),
+        (255 - 255 * bits, {"photometric": "miniswhite"}),
         (3 * bits, {"nbits": 2}),
     ]:
         assert np.array_equal(run(write(tmp_path / "grey.tif", pixels, **profile))[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gain", "stray", "columns"),
+    [("float32", 1 / 255, 9, 1), ("uint16", 1, 256, 1), ("uint16", 16, 65535, 200)],
+)
+def test_stray_values_do_not_set_the_scale(town, tmp_path, run, dtype, gain, stray, columns):
+    clean, stored = town.copy(), (town * float(gain)).astype(dtype)
+    clean[:, :9, :columns], stored[:, :9, :columns] = 255, stray
+    expected = run(write(tmp_path / "clean.tif", clean))[0]
+    assert np.array_equal(run(write(tmp_path / "stored.tif", stored))[0], expected)
+
+
+def test_a_fade_is_alpha_and_dark_infrared_is_not(town, tmp_path, run):
+    fade = np.linspace(-60, 255, town.shape[2]).clip(0).astype(np.uint8)
+    assert (run(write(tmp_path / "fade.tif", with_band(town, fade)))[1] == (fade > 0)).all()
+    with pytest.warns(RsganWarning, match="near-infrared"):
+        _, valid = run(write(tmp_path / "nir.tif", with_band(town, infrared(town) * (fade > 50))))
+    assert valid.all()
 
 
 def test_unnamed_bands_are_listed_then_chosen(town, town_file, tmp_path, run):

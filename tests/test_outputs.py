@@ -116,3 +116,14 @@ def test_replacing_drops_stale_sidecars_but_not_a_neighbours(town_file, tmp_path
     stale = ["sat.tif", "sat.tif.aux.xml", "sat.tif.ovr", "sat.tif.msk", "sat.tfw", "sat.prj"]
     assert replace_among(*stale) == ["map.tif", "sat.tif"]
     assert replace_among(*stale, "sat.shp") == ["map.tif", "sat.prj", "sat.shp", "sat.tif"]
+    assert "sat.tfw" in replace_among("sat.tfw", "sat.tiff")
+
+
+def test_a_world_file_is_the_outputs_own(town_file, tmp_path):
+    out, options = tmp_path / "sat.png", {"WORLDFILE": "YES"}
+    rs_bnglgan.translate(town_file, out, creation_options=options)
+    assert names_in(tmp_path) == ["map.tif", "sat.pgw", "sat.png", "sat.png.aux.xml"]
+    for name in ("sat.qml", "sat.WLD"):
+        (tmp_path / name).write_text("old")
+    rs_bnglgan.translate(town_file, out, overwrite=True)
+    assert names_in(tmp_path) == ["map.tif", "sat.png", "sat.png.aux.xml", "sat.qml"]

@@ -46,11 +46,13 @@ def test_the_card_does_not_credit_other_pairs_to_the_presets_data(trained):
     assert "Google" not in trained[1]["data"] + trained[1]["terms"]
 
 
-def test_a_config_states_its_own_data(tmp_path):
-    (tmp_path / "my.toml").write_text('[data]\ndescription = "Our survey"\nterms = "CC0"')
-    data = load_settings("maps", tmp_path / "my.toml", cuda=False).data
-    assert data.credit(12) == ("Our survey", "CC0")
-    assert "Google" in load_settings("maps", None, cuda=False).data.credit(1096)[0]
+def test_only_the_presets_own_data_gets_its_name_scale_and_credit(tmp_path):
+    known, other = (load_settings("maps", None, cuda=False, pairs=n) for n in (1096, 12))
+    assert (known.model.name, known.model.pixel_size) == ("map2sat", 0.9)
+    assert (other.model.name, other.model.pixel_size) == ("custom", None)
+    assert "Google" in known.data.description
+    (tmp_path / "my.toml").write_text('[data]\nterms = "CC0"')
+    assert load_settings("maps", tmp_path / "my.toml", cuda=False, pairs=1096).data.terms == "CC0"
 
 
 def test_the_model_translates_alike_in_both_runtimes(trained, town_file, run):
@@ -91,8 +93,10 @@ def test_an_earlier_run_is_kept(trained, pairs):
         rs_bnglgan.train(pairs, trained[0])
 
 
-def test_a_damaged_checkpoint_is_named(pairs, tiny_config, trained, tmp_path):
-    (tmp_path / "checkpoint.pt").write_bytes((trained[0] / "checkpoint.pt").read_bytes()[:9000])
+@pytest.mark.parametrize("cut", [True, False])
+def test_a_damaged_checkpoint_is_named(pairs, tiny_config, trained, tmp_path, cut):
+    content = (trained[0] / "checkpoint.pt").read_bytes()[:9000] if cut else b"junk"
+    (tmp_path / "checkpoint.pt").write_bytes(content)
     with pytest.raises(ModelError, match="not a whole rsgan checkpoint"):
         rs_bnglgan.train(pairs, tmp_path, config=tiny_config, resume=True)
 

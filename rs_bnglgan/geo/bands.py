@@ -1,12 +1,13 @@
 """Which bands of a raster are the model's, and which one is transparency."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
-from ..errors import InputError, OptionError
+from ..errors import InputError, OptionError, RsganWarning
 from .grid import Grid
 
 _RGB = ("red", "green", "blue")
@@ -24,18 +25,33 @@ def describe_bands(dataset: DatasetReader) -> list[str]:
 def find_alpha(dataset: DatasetReader, asked: Sequence[int] | None) -> int | None:
     """The band that is transparency, if one is.
 
-    GDAL tags the fourth of four byte bands as alpha unless told otherwise, so near-infrared often
-    carries that tag. Real transparency sits mostly on a level or two; a measurement does not.
+    GDAL tags a TIFF's fourth byte band as alpha unless told otherwise, so near-infrared often
+    carries that tag. Real transparency is largely opaque, or smooth; a measurement is neither.
     """
     if ColorInterp.alpha not in dataset.colorinterp or dataset.count == 1:
         return None
     band: int = dataset.colorinterp.index(ColorInterp.alpha) + 1
     if band in (asked or ()):
         return None
+    if band != 4 or dataset.dtypes[3] != "uint8" or dataset.driver not in ("GTiff", "VRT"):
+        return band
     boxes = Grid(*dataset.shape).box.samples(4, 64)
     sample = np.concatenate([dataset.read(band, window=box.ranges).ravel() for box in boxes])
-    counts = np.sort(np.unique(sample, return_counts=True)[1])
-    return band if counts[-2:].sum() >= sample.size / 4 else None
+    shown = sample[sample > 0].astype(int)
+    if (
+        shown.size < 3
+        or np.mean(shown == 255) >= 0.25
+        or np.mean(abs(np.diff(shown, 2)) <= 1) >= 0.8
+    ):
+        return band
+    if shown.size < sample.size:
+        warnings.warn(
+            f"Band 4 of {dataset.name} is tagged as alpha but looks like a measurement, such as "
+            "near-infrared, so its zeros were not taken as transparent.",
+            RsganWarning,
+            stacklevel=4,
+        )
+    return None
 
 
 def choose_picture_bands(

@@ -1,6 +1,9 @@
 """Opens whatever GDAL opens, or says why not and what to do."""
 
+import logging
 import os
+import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +16,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from ..errors import InputError
+from ..files import is_file
 
 MAX_SIDE = 2_000_000
 MAX_PIXELS = 100_000_000_000
@@ -22,6 +26,9 @@ CACHE_BYTES = 48 << 20
 
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 
+STRICT_READING = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False}
+"""Without these, GDAL makes up the pixels of a damaged JPEG or a small, truncated PNG."""
+
 _UNBUILT_FORMATS = {".ecw": "ECW", ".sid": "MrSID", ".hdf": "HDF4", ".pdf": "PDF"}
 _VECTOR_SUFFIXES = (".shp", ".geojson", ".kml", ".pbf", ".osm", ".fgb", ".gpkg", ".mbtiles")
 
@@ -29,12 +36,35 @@ _VECTOR_SUFFIXES = (".shp", ".geojson", ".kml", ".pbf", ".osm", ".fgb", ".gpkg",
 @contextmanager
 def gdal_session() -> Iterator[None]:
     """GDAL with a small, fixed block cache. By default it grows to a twentieth of all memory."""
+    # Some formats and CRSs keep their georeferencing only in a PAM sidecar.
+    options = {"GDAL_TIFF_INTERNAL_MASK": True, "GDAL_PAM_ENABLED": True}
     with (
-        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, GDAL_TIFF_INTERNAL_MASK=True),
-        warnings.catch_warnings(),
+        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, **options, **STRICT_READING),
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
     ):
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
         yield
+
+
+@contextmanager
+def gdal_warnings() -> Iterator[list[str]]:
+    """Collects the warnings that GDAL gives on this thread."""
+    messages: list[str] = []
+    logger, handler = logging.getLogger("rasterio"), _Collector(messages)
+    logger.addHandler(handler)
+    try:
+        yield messages
+    finally:
+        logger.removeHandler(handler)
+
+
+class _Collector(logging.Handler):
+    def __init__(self, messages: list[str]) -> None:
+        super().__init__(logging.WARNING)
+        self._messages, self._thread = messages, threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self._messages.append(record.getMessage())
 
 
 def root_cause(error: BaseException) -> str:
@@ -59,15 +89,27 @@ def open_dataset(name: str) -> DatasetReader:
 def files_behind(dataset: DatasetReader) -> set[Path]:
     """Every file that reading ``dataset`` may touch, through any depth of VRTs."""
     found: set[Path] = set()
-    waiting = list(dataset.files)
+    waiting = [dataset.name, *dataset.files]
     while waiting:
-        path = Path(waiting.pop()).resolve()
-        if path not in found and path.is_file():
-            found.add(path)
-            if path.suffix.lower() == ".vrt":
-                with open_dataset(str(path)) as inner:
-                    waiting += inner.files
+        name = waiting.pop()
+        # A GDAL name may wrap a path, as in GTIFF_DIR:1:map.tif or /vsisubfile/0,map.tif.
+        for part in [name] if is_file(name) else re.split(r'://|[:,="?&]', name):
+            if is_file(part) and (path := Path(part).resolve()) not in found:
+                found.add(path)
+                waiting += _vrt_sources(path)
     return found
+
+
+def _vrt_sources(path: Path) -> list[str]:
+    try:
+        with rasterio.open(path, driver="VRT") as inner:
+            return list(inner.files)
+    except GDAL_ERRORS:
+        return []
+
+
+def damaged(name: str, cause: str) -> str:
+    return f"{name} is damaged or cut short ({cause}). Copy or export it again."
 
 
 def pixel_bytes(dataset: DatasetReader) -> int:
@@ -117,6 +159,11 @@ def _why_unusable(dataset: DatasetReader) -> str | None:
         )
     if dataset.count > MAX_BANDS:
         return f"has {dataset.count} bands; the limit is {MAX_BANDS}. Copy out those you need."
+    if dataset.driver == "ENVI" and is_file(dataset.name):  # GDAL reads what is missing as 0.
+        whole = dataset.width * dataset.height * pixel_bytes(dataset)
+        packed = dataset.tags(ns="ENVI").get("file_compression") == "1"
+        if not packed and Path(dataset.name).stat().st_size < whole:
+            return "is cut short: it is smaller than its header says. Copy or export it again."
     rows, columns = dataset.block_shapes[0]
     if rows * columns * pixel_bytes(dataset) > MAX_BLOCK_BYTES:
         return (

@@ -1,9 +1,7 @@
 """The format of an output: driver, creation options and nodata, checked before any work."""
 
-import logging
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -48,6 +46,8 @@ class Format:
         chosen = {key.upper(): str(value) for key, value in options.items()}
         if moving := sorted(_REGRIDDING_OPTIONS & chosen.keys()):
             raise OptionError(f"--co {moving[0]} would move the output off the input's grid.")
+        if chosen.keys() & {"COPY_SRC_MDD", "SRC_MDD"}:
+            raise OptionError("--co cannot drop the tags that mark the output as synthetic.")
         lossy = driver == "JPEG" or chosen.get("COMPRESS", "").upper() in ("JPEG", "WEBP")
         if lossy and nodata is not None:
             raise OptionError("Lossy compression blurs a nodata value. Leave --nodata out.")
@@ -78,20 +78,3 @@ class Format:
                     f"--nodata must be a whole number from {limits.min} to {limits.max} for this "
                     f"model's {dtype} output, not {self.nodata:g}."
                 )
-
-
-@contextmanager
-def gdal_warnings() -> Iterator[list[str]]:
-    """Collects GDAL's warnings, which are all that it gives for an option it does not know."""
-    messages: list[str] = []
-
-    class Collector(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            messages.append(record.getMessage())
-
-    logger, handler = logging.getLogger("rasterio"), Collector(logging.WARNING)
-    logger.addHandler(handler)
-    try:
-        yield messages
-    finally:
-        logger.removeHandler(handler)

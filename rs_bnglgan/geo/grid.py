@@ -43,7 +43,8 @@ class Grid:
             transform,
             tuple(gcps),
             dataset.rpcs,
-            dataset.tags().get("AREA_OR_POINT") == "Point",
+            # GDAL has allowed for it in the GCPs, and would move them a pixel if it were written.
+            not gcps and dataset.tags().get("AREA_OR_POINT") == "Point",
         )
 
     @property

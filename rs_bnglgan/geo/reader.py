@@ -1,6 +1,6 @@
 """The one reader: any raster, by window, as a model's bands and a mask."""
 
-import math
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,12 +15,21 @@ from ..progress import Progress
 from . import scaling
 from .bands import choose_data_bands, choose_picture_bands, find_alpha
 from .chips import Box
-from .datasets import CACHE_BYTES, GDAL_ERRORS, pixel_bytes, root_cause
+from .datasets import (
+    CACHE_BYTES,
+    GDAL_ERRORS,
+    STRICT_READING,
+    damaged,
+    gdal_warnings,
+    pixel_bytes,
+    root_cause,
+)
 from .grid import Grid
 from .masks import Mask, Validity
 from .scaling import Values
 
 SCAN_SHAPE = (256, 4096)
+_RANGE_SAMPLES = 1_000_000
 
 
 class Patch(NamedTuple):
@@ -51,6 +60,7 @@ class Reader:
         self.dataset, self._progress = dataset, progress
         self._lock = threading.Lock()
         self._palette, self._white = None, None
+        self._negative = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
         with self._reading():
             self.grid = Grid.of(dataset)
             alpha = find_alpha(dataset, bands)
@@ -77,7 +87,8 @@ class Reader:
             colours = self._palette.take(values[0].astype(np.intp), axis=1, mode="clip")
             return Patch(colours[:3], valid & (colours[3] > 0))
         if self._white is not None:
-            values = scaling.to_rgb(scaling.to_bytes(values, self._white))
+            values = scaling.to_bytes(values, self._white)
+            values = scaling.to_rgb(255 - values if self._negative else values)
         return Patch(values, valid)
 
     def scan(self, activity: str) -> Iterator[Box]:
@@ -101,21 +112,29 @@ class Reader:
             return Patch(values, self._validity.read(box, values))
 
     def _range(self) -> tuple[float, float]:
-        low, high = math.inf, -math.inf
+        """Where the valid values lie, but for a stray thousandth at either end."""
+        step, parts = 1 + self.grid.box.area // _RANGE_SAMPLES, []
         for box in self.scan("Measuring the range"):
             values, valid = self._read_stored(box)
-            if valid.any():
-                kept = values if valid.all() else values[:, valid]
-                low, high = min(low, float(kept.min())), max(high, float(kept.max()))
-        return low, high
+            parts.append(values.reshape(len(values), -1)[:, np.flatnonzero(valid)[::step]].ravel())
+        sample = np.concatenate(parts)
+        if sample.dtype.kind != "f":  # A saturated collar is white at any depth.
+            sample = sample[sample < np.iinfo(sample.dtype).max]
+        low, high = np.percentile(sample, (0.1, 99.9), method="nearest") if sample.size else (0, 0)
+        return float(low), float(high)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
+        name = self.dataset.name
         try:
-            with rasterio.Env():  # Without one, GDAL prints a worker thread's errors itself.
+            with rasterio.Env(**STRICT_READING), gdal_warnings() as complaints:
                 yield
         except GDAL_ERRORS as error:
-            raise InputError(
-                f"{self.dataset.name} is damaged or cut short ({root_cause(error)}). "
-                "Copy or export it again."
-            ) from error
+            cause = root_cause(error)
+            if "No such file" in cause:
+                raise InputError(f"{name} refers to a file that is missing ({cause}).") from error
+            raise InputError(damaged(name, cause)) from error
+        # Damage to a TIFF's JPEG tiles draws only a warning.
+        for complaint in complaints:
+            if re.search("Corrupt JPEG|Premature end", complaint):
+                raise InputError(damaged(name, complaint))

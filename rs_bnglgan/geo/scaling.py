@@ -13,7 +13,8 @@ from ..errors import InputError
 Values = NDArray[Any]
 """Bands, rows, columns, in any type."""
 
-_DEPTHS = (8, 10, 12, 14, 16)
+# 8, 10, 12, 14 and 16 bits, and reflectance times 10,000.
+_WHITES = (255, 1023, 4095, 10_000, 16_383, 65_535)
 # Resampling and sharpening push signed and floating-point pictures a little past their range.
 _OVERSHOOT = 0.15
 
@@ -39,7 +40,7 @@ def full_scale(
         return (1 << (bits or 8)) - 1
     low, high = scene_range()
     slack = 0 if dtype.kind == "u" else _OVERSHOOT
-    for white in [1] * (dtype.kind == "f") + [(1 << depth) - 1 for depth in _DEPTHS]:
+    for white in [1] * (dtype.kind == "f") + list(_WHITES):
         if low >= -slack * max(high, 1) and high <= (1 + slack) * white:
             return white
     raise InputError(

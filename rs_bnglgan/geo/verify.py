@@ -10,7 +10,7 @@ import rasterio
 
 from .datasets import GDAL_ERRORS
 
-_CUT_SHORT = "it was cut short as it was written"
+_CUT_SHORT = "part of it did not reach the disk, which may be full or over a quota"
 
 
 def check_tiff(

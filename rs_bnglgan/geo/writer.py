@@ -15,8 +15,8 @@ from rasterio.io import DatasetWriter, MemoryFile
 from ..errors import OptionError, OutputError
 from ..progress import Progress
 from .chips import Box
-from .datasets import GDAL_ERRORS, root_cause
-from .formats import DEFAULT_OPTIONS, Format, gdal_warnings
+from .datasets import GDAL_ERRORS, gdal_warnings, root_cause
+from .formats import DEFAULT_OPTIONS, Format
 from .grid import Grid
 from .reader import Patch
 from .scaling import Values
@@ -27,6 +27,7 @@ _OVERVIEWS_FROM = 4096
 _SMALLEST_OVERVIEW = 512
 # Generated imagery deflates to about 0.75 of its raw size, and open water to less.
 _LEAST_COMPRESSED_SHARE = 0.4
+_NEARLY_FULL = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -156,8 +157,6 @@ def writing(target: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, *GDAL_ERRORS) as error:
-        free = shutil.disk_usage(target.parent).free
-        raise OutputError(
-            f"Cannot write {target}: {root_cause(error)}. Check that its disk is not full "
-            f"({free / 1e6:,.0f} MB are free)."
-        ) from error
+        full = shutil.disk_usage(target.parent).free < _NEARLY_FULL
+        cause = "its disk is full" if full else root_cause(error)
+        raise OutputError(f"Cannot write {target}: {cause}.") from error

@@ -32,6 +32,13 @@ def choose_lattice(grid: Grid, model_size: float | None, resolution: str | float
         return Lattice(grid)
     ground = grid.ground_size() if isinstance(resolution, str) else (resolution, resolution)
     if ground is None:
+        if grid.transform is not None:
+            warnings.warn(
+                "The input has no CRS that gives its pixels a size, so they were taken as the "
+                f"model's {model_size:g} m. If they are not, give --resolution METRES.",
+                RsganWarning,
+                stacklevel=3,
+            )
         return Lattice(grid)
     # Two digits, so that neighbouring sheets nearly always share one lattice.
     down, across = scale = tuple(float(f"{size / model_size:.2g}") for size in ground)

@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ..errors import ModelError
-from ..files import write_whole
+from ..files import is_file, write_whole
 from .card import FORMAT_VERSION, Card, has_dgnrl
 
 CARD = "card.json"
@@ -45,7 +45,7 @@ def starter_names() -> list[str]:
 def load_model(model: str | PathLike[str] = DEFAULT_MODEL) -> Model:
     """Open a starter model by name, or a model file by path."""
     path = _STARTERS / f"{model}.rsgan" if model in starter_names() else Path(model)
-    if not path.is_file():
+    if not is_file(path):
         raise ModelError(
             f"There is no model {model}. Give a .rsgan file, or one of: "
             f"{', '.join(starter_names())}."

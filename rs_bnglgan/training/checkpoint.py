@@ -1,7 +1,6 @@
 """The state of a run, saved whole so that ``--resume`` can go on from it."""
 
 import io
-import pickle
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,11 +43,12 @@ def load_checkpoint(path: Path, trainer: Trainer, request: dict[str, Any]) -> Ru
     """Restore ``trainer`` and the random state, if the checkpoint is of the same ``request``."""
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
-        if saved["version"] > CHECKPOINT_VERSION:
-            raise ModelError(f"{path} was written by a later rsgan. Upgrade rsgan.")
-        state = RunState(**saved["state"])
-    except (OSError, RuntimeError, EOFError, KeyError, pickle.UnpicklingError) as error:
+        version = int(saved["version"])
+    except Exception as error:  # A damaged pickle can raise almost anything.
         raise ModelError(f"{path} is not a whole rsgan checkpoint.") from error
+    if version > CHECKPOINT_VERSION:
+        raise ModelError(f"{path} was written by a later rsgan. Upgrade rsgan.")
+    state = RunState(**saved["state"])
     if changed := [key for key, value in request.items() if state.request.get(key) != value]:
         raise OptionError(
             f"This run was started with other values of: {', '.join(changed)}. "

@@ -39,8 +39,10 @@ class RunFolder:
                 "replace it."
             )
 
-    def begin(self) -> None:
-        """Prove that the folder can be written, and clear an earlier run's previews."""
+    def prove_writable(self) -> None:
         with scratch_beside(self.model):
-            for preview in self.path.glob("previews/step-*.png"):
-                preview.unlink()
+            pass
+
+    def clear_previews(self) -> None:
+        for preview in self.path.glob("previews/step-*.png"):
+            preview.unlink()

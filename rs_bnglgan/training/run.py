@@ -84,7 +84,13 @@ class Run:
         self._state = load_checkpoint(folder.checkpoint, self.trainer, self._request)
 
     def train(self, folder: RunFolder, budget: Budget, progress: Progress) -> None:
+        fresh = not self.trainer.steps
+
         def save() -> None:
+            nonlocal fresh
+            if fresh:
+                folder.clear_previews()
+                fresh = False
             save_checkpoint(folder.checkpoint, self.trainer, self._state)
             write_whole(folder.losses, _as_csv(self._state.history))
             self._previews.write(
@@ -99,7 +105,6 @@ class Run:
         settings, trainer, device = self._settings, self.trainer, self.trainer.device
         # The very last row may cover a single step.
         *_, last = self._state.history[:-1] or self._state.history
-        data, terms = settings.data.credit(self._pairs)
         card = Card(
             **settings.model.model_dump(),
             variant=self._variant,
@@ -108,8 +113,8 @@ class Run:
             architecture=settings.architecture,
             geometry=geometry_of(trainer.average.generator),
             training=Training(
-                data=data,
-                terms=terms,
+                data=settings.data.description,
+                terms=settings.data.terms,
                 pairs=self._pairs,
                 command=command,
                 steps=trainer.steps,

@@ -16,27 +16,12 @@ from .recipe import Recipe
 _PRESETS = resources.files("rs_bnglgan.configs")
 
 
-class KnownData(Record):
-    """The public set that a preset is meant for, told from other data by its number of pairs."""
-
-    pairs: int
-    description: str
-    terms: str
-
-
 class DataSettings(Record):
     """Which half of a pair is the source, and whose the pairs are."""
 
     source_side: Literal["left", "right"]
-    description: str | None = None
-    terms: str | None = None
-    known: KnownData | None = None
-
-    def credit(self, pairs: int) -> tuple[str, str]:
-        """The description and terms for the card of a model trained on that many pairs."""
-        if self.known and self.known.pairs == pairs and not self.description:
-            return self.known.description, self.terms or self.known.terms
-        return self.description or "not stated", self.terms or "not stated"
+    description: str = "not stated"
+    terms: str = "not stated"
 
 
 class Settings(Record):
@@ -69,11 +54,20 @@ def preset_names() -> list[str]:
     return sorted(Path(f.name).stem for f in _PRESETS.iterdir() if f.name.endswith(".toml"))
 
 
-def load_settings(preset: str, config: str | PathLike[str] | None, *, cuda: bool) -> Settings:
-    """Read a preset, and lay the user's ``config`` file over it."""
+def load_settings(
+    preset: str, config: str | PathLike[str] | None, *, cuda: bool, pairs: int = 0
+) -> Settings:
+    """Read a preset, and lay the user's ``config`` file over it.
+
+    A preset's ``[known]`` table describes the public data that it is meant for. It applies only
+    to that number of ``pairs``, so that a model of other data does not claim to be of those.
+    """
     if preset not in preset_names():
         raise OptionError(f"There is no preset {preset}. Choose from: {', '.join(preset_names())}.")
     layers = [tomllib.loads((_PRESETS / f"{preset}.toml").read_text("utf-8"))]
+    known = layers[0].pop("known")
+    if known.pop("pairs") == pairs:
+        layers.append(known)
     if config is not None:
         try:
             layers.append(tomllib.loads(Path(config).read_text("utf-8-sig")))

@@ -57,8 +57,8 @@ def train(
     if variant not in get_args(Variant):
         raise OptionError(f"There is no variant {variant}. Use {', '.join(get_args(Variant))}.")
     check_seed(seed)
-    if device == "mps":
-        raise OptionError("Training runs on cpu or cuda, not mps.")
+    if device.partition(":")[0] not in ("auto", "cpu", "cuda"):
+        raise OptionError(f"Training runs on auto, cpu, cuda or cuda:N, not {device}.")
     folder = RunFolder(Path(out))
     folder.check(resume=resume, overwrite=overwrite)
 
@@ -68,17 +68,18 @@ def train(
 
         from ..models.devices import torch_device
         from .loop import Budget
+        from .pairs import find_pairs
         from .run import Run
 
         where = torch_device(device)
-        settings = load_settings(preset, config, cuda=where.type == "cuda")
+        pairs = len(find_pairs(Path(data))[0])
+        settings = load_settings(preset, config, cuda=where.type == "cuda", pairs=pairs)
         progress(0, "Reading the pairs")
         run = Run(Path(data), settings, variant, seed, where)
 
     if resume:
         run.resume(folder)
-    else:
-        folder.begin()
+    folder.prove_writable()
     budget = Budget(seconds=60 * length) if epochs is None else Budget(steps=run.steps_in(epochs))
     run.train(folder, budget, progress)
 
