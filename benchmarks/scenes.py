@@ -11,7 +11,13 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "map.tif"
 
 
 def make_scene(
-    path: Path, height: int, width: int, *, tiled: bool = True, pixel_size: float = 0.9
+    path: Path,
+    height: int,
+    width: int,
+    *,
+    tiled: bool = True,
+    masked: bool = False,
+    pixel_size: float = 0.9,
 ) -> Path:
     with rasterio.open(EXAMPLE) as example:
         town, corner = example.read(), example.transform
@@ -24,5 +30,10 @@ def make_scene(
     with rasterio.open(path, "w", **profile, zlevel=1, bigtiff="if_safer") as scene:
         for box in Box(0, 0, height, width).chips(256, width):
             rows = np.arange(box.top, box.bottom) % town.shape[1]
+            if masked:  # Diagonal stripes, so that every chip has an edge to fill.
+                scene.write_mask(
+                    np.add.outer(np.arange(box.top, box.bottom), np.arange(width)) % 1500 > 200,
+                    window=box.ranges,
+                )
             scene.write(town.take(rows, axis=1).take(columns, axis=2), window=box.ranges)
     return path

@@ -91,6 +91,8 @@ def main() -> None:
             translate(f"50 Mpx, `{' '.join(options)}`", shape, *options)
         make_scene(source, *shape, tiled=False)
         translate("50 Mpx, one-row strips", shape)
+        make_scene(source, *shape, masked=True)
+        translate("50 Mpx, a mask edge in every chip", shape)
         make_scene(source, *shape, pixel_size=0.3)
         translate("50 Mpx of 0.3 m pixels, resampled", shape)
         make_scene(source, SIDE // 2, SIDE // 2, pixel_size=1.8)

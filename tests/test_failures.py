@@ -61,6 +61,15 @@ def test_a_hole_in_jpeg_data(tmp_path, old, options):
         rs_bnglgan.translate(source, old, overwrite=True)
 
 
+def test_a_truncated_input_does_not_just_lose_its_mask(town, tmp_path, old):
+    source = write(tmp_path / "map.tif", town, mask=town[0] < 250, compress="deflate")
+    with rasterio.open(f"GTIFF_DIR:2:{source}") as mask:
+        directory = int(mask.get_tag_item("IFD_OFFSET", "TIFF", 1))
+    os.truncate(source, directory + 9)
+    with pytest.raises(InputError, match="its mask"):
+        rs_bnglgan.translate(source, old, overwrite=True)
+
+
 def test_a_corrupt_block_half_way(town, tmp_path, old):
     source = write(tmp_path / "map.tif", np.tile(town, (1, 20, 1)), tiled=True, compress="deflate")
     content = bytearray(source.read_bytes())

@@ -3,75 +3,23 @@
 import logging
 import os
 import re
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio._err import CPLE_BaseError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from ..errors import InputError
 from ..files import is_file
+from .gdal import GDAL_ERRORS, gdal_warnings, root_cause
 
 MAX_SIDE = 2_000_000
 MAX_PIXELS = 100_000_000_000
 MAX_BANDS = 1024
 MAX_BLOCK_BYTES = 1 << 30
-CACHE_BYTES = 48 << 20
-
-GDAL_ERRORS = (RasterioError, CPLE_BaseError)
-
-STRICT_READING = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False}
-"""Without these, GDAL makes up the pixels of a damaged JPEG or a small, truncated PNG."""
 
 _UNBUILT_FORMATS = {".ecw": "ECW", ".sid": "MrSID", ".hdf": "HDF4", ".pdf": "PDF"}
 _VECTOR_SUFFIXES = (".shp", ".geojson", ".kml", ".pbf", ".osm", ".fgb", ".gpkg", ".mbtiles")
-
-
-@contextmanager
-def gdal_session() -> Iterator[None]:
-    """GDAL with a small, fixed block cache. By default it grows to a twentieth of all memory."""
-    # Some formats and CRSs keep their georeferencing only in a PAM sidecar.
-    options = {"GDAL_TIFF_INTERNAL_MASK": True, "GDAL_PAM_ENABLED": True}
-    with (
-        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, **options, **STRICT_READING),
-        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-    ):
-        yield
-
-
-@contextmanager
-def gdal_warnings() -> Iterator[list[str]]:
-    """Collects the warnings that GDAL gives on this thread."""
-    messages: list[str] = []
-    logger, handler = logging.getLogger("rasterio"), _Collector(messages)
-    logger.addHandler(handler)
-    try:
-        yield messages
-    finally:
-        logger.removeHandler(handler)
-
-
-class _Collector(logging.Handler):
-    def __init__(self, messages: list[str]) -> None:
-        super().__init__(logging.WARNING)
-        self._messages, self._thread = messages, threading.get_ident()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self._thread:
-            self._messages.append(record.getMessage())
-
-
-def root_cause(error: BaseException) -> str:
-    """GDAL's own words, which rasterio leaves at the end of a chain of errors."""
-    while error.__cause__ is not None:
-        error = error.__cause__
-    return (getattr(error, "strerror", None) or str(error)).strip().rstrip(".")
 
 
 def open_dataset(name: str) -> DatasetReader:
@@ -145,11 +93,26 @@ def _why_unreadable(name: str, error: Exception) -> str:
     return f"{name} is damaged, cut short or not a raster ({cause}). Copy or export it again."
 
 
+def _lost_a_directory(dataset: DatasetReader) -> bool:
+    """GDAL carries on without a TIFF's unreadable mask, and rasterio logs that only as INFO."""
+    logger = logging.getLogger("rasterio._env")
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    try:
+        with gdal_warnings(logging.INFO) as messages:
+            _ = dataset.mask_flag_enums
+    finally:
+        logger.setLevel(level)
+    return any("Failed to read directory" in message for message in messages)
+
+
 def _why_unusable(dataset: DatasetReader) -> str | None:
     if dataset.count == 0:
         tags = dataset.tags(ns="SUBDATASETS")
         names = "".join(f"\n  {name}" for key, name in tags.items() if key.endswith("_NAME"))
         return f"is a container. Give one of its subdatasets:{names}" if names else "has no bands."
+    if _lost_a_directory(dataset):
+        return "is damaged or cut short: its mask or overviews are lost. Copy or export it again."
     if any(dtype.startswith("complex") for dtype in dataset.dtypes):
         return "holds complex numbers. Convert it to amplitude or intensity first."
     if max(dataset.shape) > MAX_SIDE or dataset.width * dataset.height > MAX_PIXELS:

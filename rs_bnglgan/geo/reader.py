@@ -15,15 +15,8 @@ from ..progress import Progress
 from . import scaling
 from .bands import choose_data_bands, choose_picture_bands, find_alpha
 from .chips import Box
-from .datasets import (
-    CACHE_BYTES,
-    GDAL_ERRORS,
-    STRICT_READING,
-    damaged,
-    gdal_warnings,
-    pixel_bytes,
-    root_cause,
-)
+from .datasets import damaged, pixel_bytes
+from .gdal import CACHE_BYTES, GDAL_ERRORS, STRICT_READING, gdal_warnings, root_cause
 from .grid import Grid
 from .masks import Mask, Validity
 from .scaling import Values

@@ -14,7 +14,8 @@ import rasterio
 from rasterio.io import DatasetReader
 
 from .chips import Box
-from .datasets import CACHE_BYTES, pixel_bytes
+from .datasets import pixel_bytes
+from .gdal import CACHE_BYTES
 from .reader import SCAN_SHAPE, Patch, Reader, Source
 from .verify import check_tiff
 

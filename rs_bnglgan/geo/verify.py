@@ -8,7 +8,7 @@ from pathlib import Path
 
 import rasterio
 
-from .datasets import GDAL_ERRORS
+from .gdal import GDAL_ERRORS
 
 _CUT_SHORT = "part of it did not reach the disk, which may be full or over a quota"
 

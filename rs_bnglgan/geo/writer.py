@@ -15,8 +15,8 @@ from rasterio.io import DatasetWriter, MemoryFile
 from ..errors import OptionError, OutputError
 from ..progress import Progress
 from .chips import Box
-from .datasets import GDAL_ERRORS, gdal_warnings, root_cause
 from .formats import DEFAULT_OPTIONS, Format
+from .gdal import GDAL_ERRORS, gdal_warnings, root_cause
 from .grid import Grid
 from .reader import Patch
 from .scaling import Values

@@ -5,7 +5,8 @@ from os import PathLike
 from typing import Any
 
 from ..geo.bands import describe_bands
-from ..geo.datasets import gdal_session, open_dataset
+from ..geo.datasets import open_dataset
+from ..geo.gdal import gdal_session
 from ..geo.grid import Grid
 from ..models.archive import DEFAULT_MODEL, load_model, starter_names
 from .provenance import PREFIX

@@ -15,9 +15,10 @@ import numpy as np
 
 from ..errors import OptionError, RsganError, RsganWarning, check_seed
 from ..files import scratch_beside
-from ..geo.datasets import files_behind, gdal_session, open_dataset
+from ..geo.datasets import files_behind, open_dataset
 from ..geo.destination import Destination
 from ..geo.formats import Format
+from ..geo.gdal import gdal_session
 from ..geo.reader import Reader
 from ..geo.staging import windowed
 from ..geo.writer import Layout, Writer, writing
