@@ -4,8 +4,6 @@ import logging
 import warnings
 from pathlib import Path
 
-import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 
@@ -14,6 +12,7 @@ from ..networks.bnglgan import BnGLGAN
 from ..networks.generator import LAYOUT_BANDS, NOISE_BANDS, STRIDE, Generator
 from .archive import DRAFT_ENCODER, GENERATOR, WEIGHTS, save_model
 from .card import Card, Geometry
+from .graph_tuning import tune
 from .weights import build_networks, pack_weights, unpack_weights
 
 _TRACE_SIZE = (128, 160)
@@ -61,30 +60,10 @@ def _graph(network: nn.Module, inputs: dict[str, Tensor]) -> bytes:
         )
     assert program is not None
     proto = program.model_proto
+    tune(proto)
     graph = proto.graph
-    _convolve_before_resizing(graph)
     # The exporter's notes hold stack traces, and with them the paths of the training machine.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
         part.ClearField("metadata_props")
     content: bytes = proto.SerializeToString()
     return content
-
-
-def _convolve_before_resizing(graph: onnx.GraphProto) -> None:
-    """Put a convolution that changes nothing before each Resize.
-
-    ONNX Runtime keeps features in its fast, blocked layout only downstream of a convolution. This
-    one brings them back into it while they are still small.
-    """
-    shapes = {value.name: value.type.tensor_type.shape for value in graph.value_info}
-    for index, node in reversed(list(enumerate(graph.node))):
-        if node.op_type == "Resize":
-            features, name = node.input[0], f"{node.name}_blocked"
-            channels = shapes[features].dim[1].dim_value
-            ones = np.ones((channels, 1, 1, 1), np.float32)
-            graph.initializer.append(onnx.numpy_helper.from_array(ones, f"{name}_ones"))
-            node.input[0] = name
-            identity = onnx.helper.make_node(
-                "Conv", [features, f"{name}_ones"], [name], group=channels
-            )
-            graph.node.insert(index, identity)

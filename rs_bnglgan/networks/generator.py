@@ -56,13 +56,12 @@ class _Level(nn.Module):
         self.style = nn.Linear(2 * CODE_SIZE, 2 * (outputs or width))
 
     def forward(self, coarser: Tensor | None, skip: Tensor, noise: Tensor, codes: Tensor) -> Tensor:
-        features = self.skip(skip)
+        features = self.noise(noise.contiguous(memory_format=torch.channels_last))
         if coarser is not None:
             with torch.autocast("cuda", enabled=False):  # It would widen this to float32.
                 coarser = functional.interpolate(coarser, scale_factor=2, mode="bilinear")
             features = features + coarser
-        noise = noise.contiguous(memory_format=torch.channels_last)
-        features = self.narrow(self.body(features + self.noise(noise)))
+        features = self.narrow(self.body(features + self.skip(skip)))
         scale, shift = (0.3 * self.style(codes))[..., None, None].chunk(2, dim=1)
         styled: Tensor = features * (1 + scale) + shift
         return styled
