@@ -117,10 +117,11 @@ def test_a_disk_that_fills(town, tmp_path, old, options, missing):
     assert names_in(old.parent) == ["sat.tif"]
 
 
-def test_an_output_that_cannot_fit_is_refused_first(old, monkeypatch):
+def test_an_output_that_cannot_fit_is_refused_first(tmp_path, old, monkeypatch):
+    source = write(tmp_path / "deep.tif", read(EXAMPLE)[0] * np.uint16(16), nodata=0)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1_000_000))
     with pytest.raises(OutputError, match=r"at least 2 MB.* 1 MB free"):
-        rs_bnglgan.translate(EXAMPLE, old, overwrite=True, progress=pytest.fail)
+        rs_bnglgan.translate(source, old, overwrite=True, progress=lambda *_: pytest.fail())
 
 
 @pytest.mark.parametrize(

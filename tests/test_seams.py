@@ -8,7 +8,7 @@ from helpers import EXAMPLE, UTM, largest_difference, read, write
 
 import rs_bnglgan
 from rs_bnglgan.geo import staging
-from rs_bnglgan.inference import painter
+from rs_bnglgan.inference import onnx_runtime, painter
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +34,13 @@ def test_torch_equals_onnx_runtime(scene, run, device):
     if not {"cuda": torch.cuda, "mps": torch.backends.mps}.get(device, torch.cpu).is_available():
         pytest.skip(f"no {device} device")
     assert largest_difference(run(scene[0], device=device)[0], scene[1]) <= 1
+
+
+def test_an_old_onnx_runtime_runs_without_its_blocked_layout(scene, run, monkeypatch):
+    monkeypatch.setattr(onnx_runtime.onnxruntime, "__version__", "1.26.0")
+    session = onnx_runtime.OnnxRuntime(rs_bnglgan.load_model(), 1)._sessions["generator.onnx"]
+    assert session.get_session_options().graph_optimization_level.name == "ORT_ENABLE_EXTENDED"
+    assert largest_difference(run(scene[0])[0], scene[1]) <= 1
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 200), (130, 17)])

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -52,7 +53,7 @@ class Reader:
     ) -> None:
         self.dataset, self._progress = dataset, progress
         self._lock = threading.Lock()
-        self._palette, self._white = None, None
+        self._picture, self._palette = measurements is None, None
         self._negative = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
         with self._reading():
             self.grid = Grid.of(dataset)
@@ -61,15 +62,26 @@ class Reader:
             self.bands = choose_picture_bands(dataset, bands, alpha)
         else:
             self.bands = choose_data_bands(dataset, bands, alpha, measurements)
-        self._validity = Validity(dataset, self.bands, alpha, picture=measurements is None)
+        self._validity = Validity(dataset, self.bands, alpha, picture=self._picture)
         self.masked = self._validity.can_fail
-        if measurements is None:
-            if len(set(self.bands)) == 1:
-                self._palette = scaling.palette_of(dataset, self.bands[0])
-            if self._palette is None:
-                self._white = scaling.full_scale(dataset, self.bands[0], self._range)
-            else:
-                self.masked |= not self._palette[3].all()
+        if self._picture and len(set(self.bands)) == 1:
+            self._palette = scaling.palette_of(dataset, self.bands[0])
+        if self._palette is not None:
+            self.masked |= not self._palette[3].all()
+
+    @cached_property
+    def white(self) -> int | None:
+        """The stored value of white, if values are colours. Finding it may read the whole scene."""
+        if not self._picture or self._palette is not None:
+            return None
+        return scaling.full_scale(self.dataset, self.bands[0], self._range)
+
+    def valid_share(self) -> float:
+        """About what part of the scene is valid, from a quick sample."""
+        if not self.masked:
+            return 1
+        read = self._read_stored if self._palette is None else self.read
+        return float(np.mean([read(box).valid.mean() for box in self.grid.box.samples(8, 16)]))
 
     def read(self, box: Box) -> Patch:
         """``box`` must lie inside the raster. Invalid pixels hold arbitrary, finite values."""
@@ -79,8 +91,8 @@ class Reader:
         if self._palette is not None:
             colours = self._palette.take(values[0].astype(np.intp), axis=1, mode="clip")
             return Patch(colours[:3], valid & (colours[3] > 0))
-        if self._white is not None:
-            values = scaling.to_bytes(values, self._white)
+        if self.white is not None:
+            values = scaling.to_bytes(values, self.white)
             values = scaling.to_rgb(255 - values if self._negative else values)
         return Patch(values, valid)
 

@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from ..errors import OptionError, RsganError, RsganWarning, check_seed
 from ..files import scratch_beside
 from ..geo.datasets import files_behind, open_dataset
@@ -116,7 +114,9 @@ def translate(
         stack.enter_context(writing(target))
         layout = Layout(grid, card.target.names, card.target.dtype, reader.masked)
         writer = Writer(layout, form, scratch)
-        destination.check_room(writer.least_bytes(), lambda: _valid_share(reader))
+        destination.check_room(writer.least_bytes(), reader.valid_share)
+        white = reader.white  # After the quick refusals, and before threads start reading.
+        _log.debug("Reading bands %s, with white at %s", reader.bands, white)
 
         shape = chip_shape(lattice, chip)
         chips = math.ceil(grid.height / shape[0]) * math.ceil(grid.width / shape[1])
@@ -157,9 +157,3 @@ def translate(
         pipeline.painted,
         seconds,
     )
-
-
-def _valid_share(reader: Reader) -> float:
-    if not reader.masked:
-        return 1
-    return float(np.mean([reader.read(box).valid.mean() for box in reader.grid.box.samples(8, 16)]))

@@ -40,6 +40,7 @@ def _add_inside_convolutions(graph: onnx.GraphProto) -> None:
     """Turn ``features + Conv(x)`` into one node that adds in place, which halves the memory.
 
     Every such sum in the generator is of equal shapes, and is its convolution's only reader.
+    ``inference.onnx_runtime`` guards against the releases that get this node wrong.
     """
     inputs = {weight.name: weight.dims[1] for weight in graph.initializer if len(weight.dims) == 4}
     convolutions = {
