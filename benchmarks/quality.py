@@ -17,7 +17,8 @@ from torch import Tensor
 from torch.nn import functional
 
 import rs_bnglgan
-from rs_bnglgan.inference.noise import draw_codes, texture_noise, with_layout_spread
+from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.inference.noise import chip_noise, draw_codes
 from rs_bnglgan.models.archive import Model, save_model
 from rs_bnglgan.models.card import Scores
 from rs_bnglgan.models.weights import load_networks
@@ -100,12 +101,12 @@ def strongest_repeat(picture: Picture) -> float:
 def code_effects(model: Model, maps: Sequence[Picture]) -> NDArray[np.float64]:
     """Mean change in grey levels when one code is drawn again and all else is kept."""
     card, generator = model.card, load_networks(model).generator
-    size, cells = 368 + 2 * generator.halo, generator.noise_cells(368)
+    chip = Box(0, 0, 368, 368)
+    size, _ = chip.grown(generator.halo).shape
     changes = []
     for seed, picture in enumerate(maps):
         source = card.source.standardise(picture[:size, :size].transpose(2, 0, 1))
-        noise = texture_noise(seed, 0, 0, cells, cells, card.geometry.noise_bands)
-        noise = with_layout_spread(noise, card.geometry.layout_bands, card.layout_spread)
+        noise = chip_noise(seed, chip, card.geometry, card)
         first, second = (torch.tensor(draw_codes(card, 2 * seed + n)[:2]) for n in (0, 1))
         codes = first.repeat(3, 1, 1)
         codes[1, 0], codes[2, 1] = second

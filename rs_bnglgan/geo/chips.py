@@ -15,6 +15,11 @@ class Box(NamedTuple):
     bottom: int
     right: int
 
+    @classmethod
+    def around(cls, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> Self:
+        """The smallest box that holds these rows and columns."""
+        return cls(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.bottom - self.top, self.right - self.left
@@ -27,6 +32,9 @@ class Box(NamedTuple):
     def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
         """The box as rasterio takes a window."""
         return (self.top, self.bottom), (self.left, self.right)
+
+    def moved(self, down: int, across: int) -> "Box":
+        return Box(self.top + down, self.left + across, self.bottom + down, self.right + across)
 
     def grown(self, margin: int) -> "Box":
         return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)

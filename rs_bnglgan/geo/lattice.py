@@ -55,8 +55,7 @@ class Resampling:
 
     @property
     def needs(self) -> Box:
-        rows, columns = self.rows.places, self.columns.places
-        return Box(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
+        return Box.around(self.rows.places, self.columns.places)
 
     def __call__(self, pixels: Pixels) -> Pixels:
         top, left, _, _ = self.needs
@@ -89,14 +88,13 @@ class Lattice:
     def native_box(self, box: Box) -> Box:
         """The raster's pixels that are ``box`` of a native lattice."""
         top, left = self.grid.world_origin()
-        return Box(box.top - top, box.left - left, box.bottom - top, box.right - left)
+        return box.moved(-top, -left)
 
     def needed_for(self, box: Box) -> Box:
         """The lattice pixels that ``box`` of the raster is made from."""
         if not self.is_native:
             return self.onto_raster(box).needs
-        top, left = self.grid.world_origin()
-        return Box(box.top + top, box.left + left, box.bottom + top, box.right + left)
+        return box.moved(*self.grid.world_origin())
 
     def onto_lattice(self, box: Box) -> Resampling:
         """From the raster's pixels to ``box`` of the lattice."""

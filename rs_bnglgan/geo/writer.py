@@ -25,7 +25,7 @@ from .verify import check_copy, check_tiff
 BLOCK = 256
 _OVERVIEWS_FROM = 4096
 _SMALLEST_OVERVIEW = 512
-# Generated imagery deflates to about 0.75 of its raw size, and open water to less.
+# Generated imagery deflates to about 0.7 of its raw size, and open water to less.
 _LEAST_COMPRESSED_SHARE = 0.4
 _NEARLY_FULL = 1 << 20
 

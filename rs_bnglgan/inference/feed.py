@@ -26,9 +26,7 @@ class Feed:
             mirrored(*span, *limits)
             for span, limits in zip(box.ranges, self._lattice.extent.ranges, strict=True)
         )
-        inner = Box(
-            int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1
-        )
+        inner = Box.around(rows, columns)
         pixels = self._read_lattice(inner)
         if inner == box:
             return pixels

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..models.card import Profile
+from ..geo.chips import Box
+from ..models.card import Geometry, Profile
 from ..networks import CODE_SIZE
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -35,10 +36,12 @@ def texture_noise(
     return np.ascontiguousarray(cells.transpose(2, 0, 1))
 
 
-def with_layout_spread(noise: NDArray[np.uint8], bands: int, spread: float) -> NDArray[np.uint8]:
-    """Draw the first ``bands`` towards their mean, in place.
-
-    They feed the coarsest level, where a rare extreme draw shows as a blot on open water.
-    """
-    noise[:bands] = np.rint((noise[:bands] - np.float32(127.5)) * spread + 127.5)
+def chip_noise(seed: int, chip: Box, geometry: Geometry, profile: Profile) -> NDArray[np.uint8]:
+    """The generator's noise input for ``chip``, whose edges lie on the stride."""
+    stride, layout = geometry.stride, geometry.layout_bands
+    rows, columns = (size // stride - 1 for size in chip.grown(geometry.halo).shape)
+    top, left = chip.top // stride, chip.left // stride
+    noise = texture_noise(seed, top, left, rows, columns, geometry.noise_bands)
+    # These bands feed the coarsest level, where a rare extreme draw shows as a blot on open water.
+    noise[:layout] = np.rint((noise[:layout] - np.float32(127.5)) * profile.layout_spread + 127.5)
     return noise

@@ -8,7 +8,7 @@ from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.card import has_dgnrl
 from .feed import Feed
-from .noise import draw_codes, texture_noise, with_layout_spread
+from .noise import chip_noise, draw_codes
 from .runtimes import Codes, Runtime
 
 _PROBE_SIZE = 128
@@ -22,20 +22,10 @@ class Painter:
     def paint(self, box: Box, codes: Codes) -> Pixels:
         """The standardised target over ``box`` of the lattice."""
         card = self._model.card
-        halo, stride = card.geometry.halo, card.geometry.stride
-        chip = box.snapped(stride)
-        seen = chip.grown(halo)
-        rows, columns = (size // stride - 1 for size in seen.shape)
-        noise = texture_noise(
-            self._seed,
-            chip.top // stride,
-            chip.left // stride,
-            rows,
-            columns,
-            card.geometry.noise_bands,
-        )
-        noise = with_layout_spread(noise, card.geometry.layout_bands, card.layout_spread)
-        target = self._runtime.generate(self._feed.read(seen), codes, noise)
+        chip = box.snapped(card.geometry.stride)
+        source = self._feed.read(chip.grown(card.geometry.halo))
+        noise = chip_noise(self._seed, chip, card.geometry, card)
+        target = self._runtime.generate(source, codes, noise)
         if target.shape != (len(card.target.names), *chip.shape) or not np.isfinite(target).all():
             raise ModelError(
                 f"{self._model.path} gave pixels that are not finite or do not match its card. "

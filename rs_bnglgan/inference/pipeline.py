@@ -78,9 +78,11 @@ class Pipeline:
         if chip.pixels is None:
             nothing = np.zeros((len(self.target.names), *box.shape), self.target.dtype)
             return box, Patch(nothing, np.zeros(box.shape, bool))
-        pixels = chip.pixels[:, *self.lattice.needed_for(box).inside(chip.where)]
-        if not self.lattice.is_native:
-            pixels = self.lattice.onto_raster(box)(pixels)
+        if self.lattice.is_native:
+            pixels = chip.pixels[:, *self.lattice.needed_for(box).inside(chip.where)]
+        else:
+            resample = self.lattice.onto_raster(box)
+            pixels = resample(chip.pixels[:, *resample.needs.inside(chip.where)])
         valid = self.source.read(box).valid if self.source.masked else np.ones(box.shape, bool)
         return box, Patch(to_type(self.target.restore(pixels), self.target.dtype), valid)
 

@@ -33,7 +33,7 @@ class TorchRuntime:
     def _run(self, network: nn.Module, *inputs: NDArray[Any]) -> NDArray[np.float32]:
         try:
             first, *others = (torch.from_numpy(each).to(self._device)[None] for each in inputs)
-            # TF32, cuDNN's default, keeps 10 bits: too few to stay within one grey level.
+            # TF32, cuDNN's default, keeps only 10 bits, and this must match the CPU.
             with self._lock, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 output = network(first.contiguous(memory_format=torch.channels_last), *others)
             result: NDArray[np.float32] = output[0].contiguous().cpu().numpy()

@@ -8,9 +8,11 @@ import torch
 from PIL import Image
 
 from ..files import write_whole
-from ..inference.noise import draw_codes, texture_noise, with_layout_spread
+from ..geo.chips import Box
+from ..inference.noise import chip_noise, draw_codes
 from ..models.card import Bands, Profile
-from ..networks.generator import LAYOUT_BANDS, NOISE_BANDS, Generator, trim
+from ..models.export import geometry_of
+from ..networks.generator import Generator, trim
 from .pairs import Pairs
 from .sampling import PictureStore
 
@@ -30,13 +32,11 @@ class Previews:
         count, device = len(self._sources.sizes), self._sources.sizes.device
         index, corners = torch.arange(count, device=device), (self._sources.sizes - _SIZE) // 2
         source = self._sources.crops(index, corners - generator.halo, _SIZE + 2 * generator.halo)
-        cells = generator.noise_cells(_SIZE)
         columns = [trim(source, generator.halo)]
         for seed in range(2):
             z_s, z_t, _ = draw_codes(profile, seed)
             codes = torch.tensor(np.concatenate([z_s, z_t])[None])
-            noise = texture_noise(seed, 0, 0, cells, cells, NOISE_BANDS)
-            noise = with_layout_spread(noise, LAYOUT_BANDS, profile.layout_spread)
+            noise = chip_noise(seed, Box(0, 0, _SIZE, _SIZE), geometry_of(generator), profile)
             columns.append(
                 generator(source, codes.to(device), torch.tensor(noise[None]).to(device))
             )
