@@ -38,6 +38,7 @@ class UNet256(nn.Module):
                     nn.ReLU(),
                     nn.ConvTranspose2d(inner if last else 2 * inner, outer, 4, 2, 1),
                     nn.Identity() if first else nn.BatchNorm2d(outer),
+                    nn.Dropout(0.5) if 4 <= depth <= 6 else nn.Identity(),
                 )
             )
 
