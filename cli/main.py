@@ -1,14 +1,13 @@
 """The entry point."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 import rs_bnglgan
 
-from .info import info
-from .train import train
-from .translate import translate
 
 app = typer.Typer(
     add_completion=False,
@@ -17,8 +16,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (translate, train, info):
-    app.command()(command)
+for name in (
+    "translate",
+    "explain",
+    "render",
+    "train",
+    "evaluate",
+    "ablate",
+    "segmenter",
+    "info",
+    "qgis",
+):
+    if find_spec(f".{name}", __package__):
+        app.command()(getattr(import_module(f".{name}", __package__), name))
 
 
 def _print_version(asked: bool) -> None:

@@ -34,10 +34,16 @@ _HOMES = {
     "RsganError": "errors",
     "RsganWarning": "errors",
     "Translation": "inference.translate",
+    "ablate": "evaluation.ablate",
+    "evaluate": "evaluation.evaluate",
+    "explain": "inference.explain",
     "info": "inference.info",
     "load_model": "models.archive",
+    "render": "cartography.render",
     "train": "training.train",
     "translate": "inference.translate",
+    "translate_array": "inference.arrays",
+    "translate_scenes": "inference.scenes",
 }
 
 

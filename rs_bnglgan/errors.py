@@ -42,12 +42,12 @@ def check_seed(seed: int) -> None:
 
 
 @contextmanager
-def needs_train_extra(job: str) -> Iterator[None]:
-    """Turn a failed import of torch or its companions into the line that installs them."""
+def needs_extra(job: str, extra: str = "train") -> Iterator[None]:
+    """Turn a failed import of an optional package into the line that installs them."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"{job} needs {error.name}, which the light install leaves out. "
-            'In the rsgan checkout, run: pip install ".[train]"'
+            f'In the rsgan checkout, run: pip install ".[{extra}]"'
         ) from error

@@ -9,7 +9,8 @@ from helpers import read, write
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, ModelError
-from rs_bnglgan.models.card import Architecture, Bands
+from rs_bnglgan.models.bands import Bands
+from rs_bnglgan.models.card import Architecture
 from rs_bnglgan.models.export import export_model, geometry_of
 from rs_bnglgan.models.weights import build_networks
 
@@ -39,7 +40,7 @@ def altered(members, tmp_path):
         ({"card.json": b"{"}, "not a whole rsgan model"),
         ({"card.json": b"[" * 100_000}, "not a whole rsgan model"),
         ({"card.json": b" " * 2_000_000}, "larger than 1 MB"),
-        ({"card.json": b'{"format_version": 2}'}, "Upgrade rsgan"),
+        ({"card.json": b'{"format_version": 3}'}, "Upgrade rsgan"),
         ({"generator.onnx": None}, "no generator.onnx"),
         ({"generator.onnx": b"junk"}, "cannot run"),
     ],

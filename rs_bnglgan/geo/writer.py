@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,12 +32,17 @@ _NEARLY_FULL = 1 << 20
 
 @dataclass(frozen=True)
 class Layout:
-    """What an output holds. Unless ``masked``, every pixel is valid."""
+    """What an output holds. Unless ``masked``, every pixel is valid.
+
+    One with a ``palette`` holds classes. ``scales`` are each band's scale and offset.
+    """
 
     grid: Grid
     band_names: tuple[str, ...]
     dtype: str
     masked: bool
+    palette: Mapping[int, tuple[int, int, int]] = field(default_factory=dict)
+    scales: tuple[tuple[float, float], ...] = ()
 
 
 class Writer:
@@ -75,11 +80,12 @@ class Writer:
                 done += box.area
                 progress(done / grid.box.area, "Translating")
             if factors:
+                method = "mode" if self._layout.palette else "average"
                 progress(1, "Building overviews")
                 with rasterio.Env(
                     GDAL_NUM_THREADS="ALL_CPUS", ZLEVEL_OVERVIEW=1, GDAL_TIFF_OVR_BLOCKSIZE=BLOCK
                 ):
-                    dataset.build_overviews(factors, Resampling.average)
+                    dataset.build_overviews(factors, Resampling[method])
         check_tiff(mosaic, masked=self._mask, overviews=len(factors))
         if not form.is_plain:
             progress(1, f"Converting to {form.driver}")
@@ -112,6 +118,10 @@ class Writer:
         )
         for band, name in enumerate(() if colour else names, 1):
             dataset.set_band_description(band, name)
+        if layout.scales and not self._alpha:
+            dataset.scales, dataset.offsets = zip(*layout.scales, strict=True)
+        if layout.palette and layout.dtype in ("uint8", "uint16") and not self._alpha:
+            dataset.write_colormap(1, layout.palette)
         return dataset
 
     def _put(self, dataset: DatasetWriter, box: Box, patch: Patch) -> None:

@@ -1,19 +1,31 @@
 """The scene as the network sees it: standardised, gap-filled, on the lattice, and endless."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from rasterio.io import DatasetReader
 
 from ..geo.chips import Box, mirrored
 from ..geo.lattice import Lattice, Pixels
 from ..geo.masks import fill_gaps
-from ..geo.reader import Source
-from ..models.card import Bands
+from ..geo.reader import Reader, Source
+from ..models.bands import Bands
+from ..progress import Progress
 
 READ_SIZE = 1024
 """About the most raster pixels a side that are resampled at once."""
 
 FILL_REACH = 48
+
+
+def reader_for(
+    dataset: DatasetReader, side: Bands, bands: Sequence[int] | None, progress: Progress
+) -> Reader:
+    """Reads a model's ``side``. A file like those it was trained on gives the same bands."""
+    if bands is None and dataset.count == side.file_bands:
+        bands = side.numbers or None
+    return Reader(dataset, bands, None if side.is_picture else side.names, progress)
 
 
 class Feed:
@@ -36,7 +48,7 @@ class Feed:
         lattice = self._lattice
         if lattice.is_native:
             return self._read_raster(lattice.native_box(box))
-        pixels = np.empty((len(self._bands.names), *box.shape), np.float32)
+        pixels = np.empty((self._bands.channels, *box.shape), np.float32)
         for part in box.chips(*(math.ceil(READ_SIZE * scale) for scale in lattice.scale)):
             resample = lattice.onto_lattice(part)
             pixels[:, *part.inside(box)] = resample(self._read_raster(resample.needs))

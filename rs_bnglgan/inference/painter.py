@@ -7,6 +7,7 @@ from ..geo.chips import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.card import has_dgnrl
+from .feathering import feathered
 from .feed import Feed
 from .noise import chip_noise, draw_codes
 from .runtimes import Codes, Runtime
@@ -21,12 +22,17 @@ class Painter:
 
     def paint(self, box: Box, codes: Codes) -> Pixels:
         """The standardised target over ``box`` of the lattice."""
+        if self._model.card.geometry.feathered:
+            return feathered(lambda tile: self._paint(tile, codes), box)
+        return self._paint(box, codes)
+
+    def _paint(self, box: Box, codes: Codes) -> Pixels:
         card = self._model.card
         chip = box.snapped(card.geometry.stride)
         source = self._feed.read(chip.grown(card.geometry.halo))
         noise = chip_noise(self._seed, chip, card.geometry, card)
         target = self._runtime.generate(source, codes, noise)
-        if target.shape != (len(card.target.names), *chip.shape) or not np.isfinite(target).all():
+        if target.shape != (card.target.channels, *chip.shape) or not np.isfinite(target).all():
             raise ModelError(
                 f"{self._model.path} gave pixels that are not finite or do not match its card. "
                 "The model is damaged, or the input is far outside the range it was trained on."

@@ -14,7 +14,7 @@ from ..geo.lattice import Lattice, Pixels
 from ..geo.reader import Patch, Source
 from ..geo.scaling import to_type
 from ..geo.writer import BLOCK
-from ..models.card import Bands
+from ..models.bands import Bands
 from .feed import READ_SIZE
 from .painter import Painter
 from .runtimes import Codes, usable_cores

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import OptionError, needs_train_extra
+from ..errors import OptionError, needs_extra
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 
@@ -63,6 +63,6 @@ def open_runtime(model: Model, device: str, workers: int) -> Runtime:
         from .onnx_runtime import OnnxRuntime
 
         return OnnxRuntime(model, threads=max(1, usable_cores() - workers + 1))
-    with needs_train_extra(f"--device {device}"):
+    with needs_extra(f"--device {device}"):
         from .torch_runtime import TorchRuntime
     return TorchRuntime(model, device.removeprefix("torch-"))

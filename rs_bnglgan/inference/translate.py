@@ -17,12 +17,11 @@ from ..geo.datasets import files_behind, open_dataset
 from ..geo.destination import Destination
 from ..geo.formats import Format
 from ..geo.gdal import gdal_session
-from ..geo.reader import Reader
 from ..geo.staging import windowed
 from ..geo.writer import Layout, Writer, writing
 from ..models.archive import DEFAULT_MODEL, Model, load_model
 from ..progress import Progress, silent
-from .feed import FILL_REACH, Feed
+from .feed import FILL_REACH, Feed, reader_for
 from .painter import Painter
 from .pipeline import Pipeline, chip_shape
 from .provenance import provenance_tags
@@ -105,14 +104,14 @@ def translate(
         dataset = stack.enter_context(open_dataset(os.fspath(source)))
         destination = Destination(target, overwrite, files_behind(dataset))
         destination.check()
-        measurements = None if card.source.is_picture else card.source.names
-        reader = Reader(dataset, bands, measurements, progress)
+        reader = reader_for(dataset, card.source, bands, progress)
         grid = reader.grid
         lattice = choose_lattice(grid, card.pixel_size, resolution)
 
         scratch = stack.enter_context(scratch_beside(target))
         stack.enter_context(writing(target))
-        layout = Layout(grid, card.target.names, card.target.dtype, reader.masked)
+        side = card.target
+        layout = Layout(grid, side.names, side.dtype, reader.masked, side.palette, side.scales)
         writer = Writer(layout, form, scratch)
         destination.check_room(writer.least_bytes(), reader.valid_share)
         white = reader.white  # After the quick refusals, and before threads start reading.

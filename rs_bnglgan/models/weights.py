@@ -4,8 +4,11 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from ..errors import ModelError
-from ..networks.bnglgan import BnGLGAN
+from ..errors import ModelError, needs_extra
+from ..networks.bnglgan import AnyGenerator, BnGLGAN
+from ..networks.discriminators import PatchDiscriminator
+from ..networks.generator import Generator
+from ..networks.smp_generator import SmpGenerator
 from .archive import WEIGHTS, Model
 from .card import Architecture, Variant, has_dgnrl, has_npil
 
@@ -13,24 +16,41 @@ _DISCRIMINATOR = "discriminator."
 
 
 def build_networks(
-    architecture: Architecture, variant: Variant, source_bands: int, target_bands: int
+    architecture: Architecture,
+    variant: Variant,
+    source_bands: int,
+    target_bands: int,
+    *,
+    pretrained: bool = False,
 ) -> BnGLGAN:
-    """Untrained networks of the given size and variant."""
-    return BnGLGAN(
-        source_bands,
-        target_bands,
-        architecture.encoder_widths,
-        architecture.decoder_widths,
-        architecture.decoder_depths,
-        npil=has_npil(variant),
-        dgnrl=has_dgnrl(variant),
-    )
+    """Networks of the given size and variant: untrained, but for a ``pretrained`` smp encoder."""
+    generator: AnyGenerator
+    if encoder := architecture.smp_encoder:
+        with needs_extra(f"The {encoder} generator"):
+            generator = SmpGenerator(
+                source_bands,
+                target_bands,
+                encoder,
+                architecture.decoder_widths,
+                pretrained=pretrained,
+            )
+    else:
+        generator = Generator(
+            source_bands,
+            target_bands,
+            architecture.encoder_widths,
+            architecture.decoder_widths,
+            architecture.decoder_depths,
+            architecture.detail_width,
+        )
+    return BnGLGAN(generator, target_bands, npil=has_npil(variant), dgnrl=has_dgnrl(variant))
 
 
-def pack_weights(networks: BnGLGAN, discriminator: nn.Module) -> bytes:
+def pack_weights(networks: BnGLGAN, discriminator: nn.Module | None) -> bytes:
     """Serialise the networks and the PatchGAN, with convolution kernels in half precision."""
     tensors: dict[str, Tensor] = networks.state_dict()
-    tensors |= discriminator.state_dict(prefix=_DISCRIMINATOR)
+    if discriminator is not None:
+        tensors |= discriminator.state_dict(prefix=_DISCRIMINATOR)
     return safetensors.torch.save(
         {
             name: (tensor.half() if tensor.ndim == 4 else tensor).cpu().contiguous()
@@ -49,9 +69,28 @@ def unpack_weights(networks: BnGLGAN, packed: bytes) -> BnGLGAN:
 def load_networks(model: Model) -> BnGLGAN:
     """A model's generator and encoders, on the CPU."""
     card = model.card
-    bands = len(card.source.names), len(card.target.names)
+    bands = card.source.channels, card.target.channels
     try:
         networks = build_networks(card.architecture, card.variant, *bands)
         return unpack_weights(networks, model.members[WEIGHTS])
-    except (SafetensorError, RuntimeError) as error:
+    except (SafetensorError, RuntimeError, KeyError) as error:
         raise ModelError(f"{model.path} has weights that do not match its card.") from error
+
+
+def load_discriminator(model: Model) -> PatchDiscriminator | None:
+    """A model's PatchGAN, on the CPU. A model trained with no adversarial loss has none."""
+    card = model.card
+    try:
+        tensors = {
+            name.removeprefix(_DISCRIMINATOR): tensor
+            for name, tensor in safetensors.torch.load(model.members[WEIGHTS]).items()
+            if name.startswith(_DISCRIMINATOR)
+        }
+        if not tensors:
+            return None
+        width = len(tensors["fine.0.0.bias"])
+        patch = PatchDiscriminator(card.source.channels + card.target.channels, width)
+        patch.load_state_dict(tensors)
+    except (SafetensorError, RuntimeError, KeyError) as error:
+        raise ModelError(f"{model.path} has weights that do not match its card.") from error
+    return patch.requires_grad_(False).eval()

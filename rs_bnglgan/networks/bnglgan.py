@@ -1,6 +1,5 @@
 """BnGLGAN: the generator, its two code encoders, and the draft and fused passes through them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +8,9 @@ from torch import Tensor, nn
 from . import CODE_SIZE
 from .encoders import DraftEncoder, TargetEncoder
 from .generator import NOISE_BANDS, Generator
+from .smp_generator import SmpGenerator
+
+AnyGenerator = Generator | SmpGenerator
 
 # E_s reads a draft through this much grain and tint, in deviations of the target, so a code
 # that it can recover is one that a person can see.
@@ -41,20 +43,10 @@ class BnGLGAN(nn.Module):
     """
 
     def __init__(
-        self,
-        source_bands: int,
-        target_bands: int,
-        encoder_widths: Sequence[int],
-        decoder_widths: Sequence[int],
-        decoder_depths: Sequence[int],
-        *,
-        npil: bool,
-        dgnrl: bool,
+        self, generator: AnyGenerator, target_bands: int, *, npil: bool, dgnrl: bool
     ) -> None:
         super().__init__()
-        self.generator = Generator(
-            source_bands, target_bands, encoder_widths, decoder_widths, decoder_depths
-        )
+        self.generator = generator
         self.target_encoder = TargetEncoder(target_bands) if npil else None
         self.draft_encoder = DraftEncoder(target_bands) if dgnrl else None
 

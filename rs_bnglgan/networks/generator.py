@@ -19,8 +19,8 @@ CELLS = (16, 8, 4, 2)
 
 STRIDE = CELLS[0]
 
-_NOISE_PLANES = (16, 8, 4, 2)
-_NOISE_SPLIT = [n * (STRIDE // cell) ** 2 for n, cell in zip(_NOISE_PLANES, CELLS, strict=True)]
+NOISE_PLANES = (16, 8, 4, 2)
+_NOISE_SPLIT = [n * (STRIDE // cell) ** 2 for n, cell in zip(NOISE_PLANES, CELLS, strict=True)]
 NOISE_BANDS = sum(_NOISE_SPLIT)
 """Random bytes per ``STRIDE`` x ``STRIDE`` pixels, shared out among the levels."""
 
@@ -44,6 +44,35 @@ def trim(image: Tensor, margin: int) -> Tensor:
     return functional.pad(image, [-margin] * 4) if margin else image
 
 
+def noise_cells(size: int, halo: int) -> int:
+    """The side of the noise array for an output of ``size`` pixels."""
+    return (size + 2 * halo) // STRIDE - 1
+
+
+def noise_planes(noise: Tensor) -> list[Tensor]:
+    """``NOISE_BANDS`` of bytes, as floats, to unit noise on the cells of each level."""
+    shares = ((noise - _BYTE_MEAN) / _BYTE_STD).split(_NOISE_SPLIT, dim=1)
+    return [
+        functional.pixel_shuffle(share, STRIDE // cell)
+        for share, cell in zip(shares, CELLS, strict=True)
+    ]
+
+
+def styled(features: Tensor, style: Tensor) -> Tensor:
+    """Scale and shift each channel by what a level makes of the codes."""
+    scale, shift = (0.3 * style)[..., None, None].chunk(2, dim=1)
+    return features * (1 + scale) + shift
+
+
+class _Detail(nn.Module):
+    """A branch at full resolution, for targets that follow the source pixel by pixel."""
+
+    def __init__(self, source_bands: int, target_bands: int, width: int) -> None:
+        super().__init__()
+        self.read = nn.Sequential(conv_block(source_bands, width, 3), conv_block(width, width, 3))
+        self.mix = nn.Sequential(conv_block(width, width, 1), nn.Conv2d(width, target_bands, 1))
+
+
 class _Level(nn.Module):
     """One decoder level: add the source's features and texture noise, convolve, apply the codes."""
 
@@ -61,14 +90,13 @@ class _Level(nn.Module):
             with torch.autocast("cuda", enabled=False):  # It would widen this to float32.
                 coarser = functional.interpolate(coarser, scale_factor=2, mode="bilinear")
             features = features + coarser
-        features = self.narrow(self.body(features + self.skip(skip)))
-        scale, shift = (0.3 * self.style(codes))[..., None, None].chunk(2, dim=1)
-        styled: Tensor = features * (1 + scale) + shift
-        return styled
+        return styled(self.narrow(self.body(features + self.skip(skip))), self.style(codes))
 
 
 class Generator(nn.Module):
     """G(x, [a, b]): standardised source, two codes and texture noise to standardised target."""
+
+    local = True
 
     def __init__(
         self,
@@ -77,6 +105,7 @@ class Generator(nn.Module):
         encoder_widths: Sequence[int],
         decoder_widths: Sequence[int],
         decoder_depths: Sequence[int],
+        detail_width: int = 0,
     ) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(
@@ -86,14 +115,15 @@ class Generator(nn.Module):
             _Level(*sizes)
             for sizes in zip(
                 encoder_widths[::-1],
-                _NOISE_PLANES,
+                NOISE_PLANES,
                 decoder_widths,
                 decoder_depths,
                 [*decoder_widths[1:], None],
                 strict=True,
             )
         )
-        self.head = nn.Conv2d(decoder_widths[-1], 4 * target_bands, 3)
+        self.head = nn.Conv2d(decoder_widths[-1], 4 * (detail_width or target_bands), 3)
+        self.detail = _Detail(source_bands, target_bands, detail_width) if detail_width else None
 
         # Pixels lost on each side. The encoder's features at a cell size of c have lost c - 1, and
         # each 3x3 convolution loses a cell. Bilinear upsampling guesses its outermost cell, so that
@@ -118,31 +148,31 @@ class Generator(nn.Module):
         self._last_trim = spare
 
     def noise_cells(self, size: int) -> int:
-        """The side of the noise array for an output of ``size`` pixels."""
-        return (size + 2 * self.halo) // STRIDE - 1
+        return noise_cells(size, self.halo)
 
     def encode(self, source: Tensor) -> list[Tensor]:
         """The source's features for each level. They see no code, so passes can share them."""
-        features = []
+        features = [source]
         for block in self.encoder:
-            source = block(source)
-            features.append(source)
-        return [
+            features.append(block(features[-1]))
+        skips = [
             trim(skip, (margin - (cell - 1)) // cell)
-            for skip, margin, cell in zip(features[::-1], self._margins, CELLS, strict=True)
+            for skip, margin, cell in zip(features[:0:-1], self._margins, CELLS, strict=True)
         ]
+        if self.detail is not None:
+            skips.append(self.detail.read(trim(source, self.halo - 2)))
+        return skips
 
     def decode(self, skips: Sequence[Tensor], codes: Tensor, noise: Tensor) -> Tensor:
         """Paint the target from encoded features, 16 code values and ``NOISE_BANDS`` of bytes."""
-        shares = ((noise.to(codes.dtype) - _BYTE_MEAN) / _BYTE_STD).split(_NOISE_SPLIT, dim=1)
-        features = None
-        for level, skip, share, margin, spare, cell in zip(
-            self.levels, skips, shares, self._margins, self._trims, CELLS, strict=True
+        features, shares = None, noise_planes(noise.to(codes.dtype))
+        for level, skip, planes, margin, spare, cell in zip(
+            self.levels, skips, shares, self._margins, self._trims, CELLS, strict=False
         ):
-            planes = functional.pixel_shuffle(share, STRIDE // cell)
             planes = trim(planes, (margin - (STRIDE - 1)) // cell)
             features = trim(level(features, skip, planes, codes), spare)
-        return trim(functional.pixel_shuffle(self.head(features), CELLS[-1]), self._last_trim)
+        pixels = trim(functional.pixel_shuffle(self.head(features), CELLS[-1]), self._last_trim)
+        return pixels if self.detail is None else self.detail.mix(pixels + skips[-1])
 
     def forward(self, source: Tensor, codes: Tensor, noise: Tensor) -> Tensor:
         return self.decode(self.encode(source), codes, noise)

@@ -10,7 +10,8 @@ from PIL import Image
 from ..files import write_whole
 from ..geo.chips import Box
 from ..inference.noise import chip_noise, draw_codes
-from ..models.card import Bands, Profile
+from ..models.bands import Bands
+from ..models.card import Profile
 from ..models.export import geometry_of
 from ..networks.generator import Generator, trim
 from .pairs import Pairs

@@ -10,7 +10,8 @@ from typing import Literal, Self
 from pydantic import ValidationError, model_validator
 
 from ..errors import OptionError
-from ..models.card import Architecture, Profile, Record
+from ..models.card import Architecture, Profile
+from ..models.record import Record
 from .recipe import Recipe
 
 _PRESETS = resources.files("rs_bnglgan.configs")

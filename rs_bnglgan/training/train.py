@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import get_args
 
-from ..errors import OptionError, check_seed, needs_train_extra
+from ..errors import OptionError, check_seed, needs_extra
 from ..models.archive import Model, load_model
 from ..models.card import Variant
 from ..progress import Progress, silent
@@ -63,7 +63,7 @@ def train(
     folder.check(resume=resume, overwrite=overwrite)
 
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    with needs_train_extra("Training"):
+    with needs_extra("Training"):
         import onnxscript  # noqa: F401  (the export needs it: fail now, not after the run)
 
         from ..models.devices import torch_device
