@@ -1,14 +1,23 @@
-"""What every command does with the terminal: progress, warnings and errors go to stderr."""
+"""What every command does with the terminal: progress, warnings and errors go to stderr.
 
+A program that drives rsgan sets ``RSGAN_PROGRESS=json`` to get them as one JSON object a line,
+and ``RSGAN_STOP_FILE`` to a file that it will create if the job is to stop.
+"""
+
+import _thread
 import json
 import logging
+import os
 import signal
 import sys
+import threading
 import time
 import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
 
 import typer
 
@@ -17,6 +26,7 @@ from rs_bnglgan.errors import OptionError, RsganError
 from rs_bnglgan.progress import Progress, silent
 
 _LINE_SECONDS = 10
+_EVENT_SECONDS = 0.1
 
 
 def print_json(result: object) -> None:
@@ -28,20 +38,30 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
+def tell(kind: Literal["warning", "error"], message: object) -> None:
+    """Report a warning or an error, in the form that whoever runs rsgan asked for."""
+    if _driven():
+        _emit(event=kind, message=printable(str(message)))
+    else:
+        typer.echo(printable(f"{kind.capitalize()}: {message}"), err=True)
+
+
 @contextmanager
 def reporting(*, verbose: bool) -> Iterator[None]:
     """Turn the library's errors into one line and an exit code. SIGTERM cleans up like Ctrl-C."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if stop_file := os.environ.get("RSGAN_STOP_FILE"):
+        threading.Thread(target=_stop_on, args=[Path(stop_file)], daemon=True).start()
     if verbose:
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger(rs_bnglgan.__name__).setLevel(logging.DEBUG)
-    warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+    warnings.showwarning = lambda message, *_, **__: tell("warning", message)
     try:
         yield
     except RsganError as error:
         if verbose:
             traceback.print_exc()
-        typer.echo(printable(f"Error: {error}"), err=True)
+        tell("error", error)
         raise typer.Exit(2 if isinstance(error, OptionError) else 1) from error
     except KeyboardInterrupt:
         typer.echo("Stopped.", err=True)
@@ -53,6 +73,8 @@ def progress_display(*, quiet: bool) -> Iterator[Progress]:
     """A bar on a terminal; in a log, a line every few seconds."""
     if quiet:
         yield silent
+    elif _driven():
+        yield _ProgressEvents()
     elif sys.stderr.isatty():
         from rich import console, progress
 
@@ -61,6 +83,39 @@ def progress_display(*, quiet: bool) -> Iterator[Progress]:
             yield lambda done, activity: bar.update(task, completed=done, description=activity)
     else:
         yield _ProgressLines()
+
+
+def _driven() -> bool:
+    return os.environ.get("RSGAN_PROGRESS") == "json"
+
+
+def _emit(**event: object) -> None:
+    # One write of ASCII, so that neither threads nor a code page can spoil a line.
+    typer.echo(json.dumps(event) + "\n", err=True, nl=False)
+
+
+def _stop_on(file: Path) -> None:
+    """Act as on SIGTERM once ``file`` exists.
+
+    Windows has no signal that a windowed program can send and a child can catch. Nor can a pipe
+    serve: there, importing numpy hangs while a thread waits on stdin.
+    """
+    while not file.exists():
+        time.sleep(_EVENT_SECONDS)
+    _thread.interrupt_main(signal.SIGTERM)
+
+
+class _ProgressEvents:
+    """A few events a second, and always the first of a stage and the last."""
+
+    def __init__(self) -> None:
+        self._time, self._stage = 0.0, ""
+
+    def __call__(self, done: float, activity: str) -> None:
+        now, stage = time.monotonic(), activity.partition(" ")[0]
+        if stage != self._stage or done >= 1 or now - self._time >= _EVENT_SECONDS:
+            self._time, self._stage = now, stage
+            _emit(event="progress", done=round(float(done), 4), activity=activity)
 
 
 class _ProgressLines:
