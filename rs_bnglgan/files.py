@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,11 @@ from .errors import OutputError
 def is_file(name: str | Path) -> bool:
     """Unlike ``Path.is_file``, it is False for a name too long to be one."""
     return os.path.isfile(name)  # noqa: PTH113
+
+
+def name_key(path: Path) -> str:
+    """The same for any two paths that some disk takes as one file."""
+    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ MAX_BLOCK_BYTES = 1 << 30
 
 _UNBUILT_FORMATS = {".ecw": "ECW", ".sid": "MrSID", ".hdf": "HDF4", ".pdf": "PDF"}
 _VECTOR_SUFFIXES = (".shp", ".geojson", ".kml", ".pbf", ".osm", ".fgb", ".gpkg", ".mbtiles")
+_listening = threading.Lock()
 
 
 def open_dataset(name: str) -> DatasetReader:
@@ -75,7 +77,7 @@ def _why_unreadable(name: str, error: Exception) -> str:
             else f"Cannot open {name}: {cause}."
         )
     if path.is_dir():
-        return f"{name} is a folder. Give one raster file."
+        return f"{name} is a folder. Give --out a folder too, or join its sheets with --mosaic."
     if not os.access(name, os.R_OK):
         return f"Cannot read {name}: permission is denied, or it is a broken link."
     if path.stat().st_size == 0:
@@ -96,13 +98,13 @@ def _why_unreadable(name: str, error: Exception) -> str:
 def _lost_a_directory(dataset: DatasetReader) -> bool:
     """GDAL carries on without a TIFF's unreadable mask, and rasterio logs that only as INFO."""
     logger = logging.getLogger("rasterio._env")
-    level = logger.level
-    logger.setLevel(logging.INFO)
-    try:
-        with gdal_warnings(logging.INFO) as messages:
+    with _listening, gdal_warnings(logging.INFO) as messages:
+        level = logger.level
+        logger.setLevel(logging.INFO)
+        try:
             _ = dataset.mask_flag_enums
-    finally:
-        logger.setLevel(level)
+        finally:
+            logger.setLevel(level)
     return any("Failed to read directory" in message for message in messages)
 
 

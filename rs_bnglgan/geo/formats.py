@@ -26,6 +26,11 @@ _CODEC_OPTIONS = ("ZLEVEL", "LEVEL", "PREDICTOR")
 _REGRIDDING_OPTIONS = {"TILING_SCHEME", "TARGET_SRS", "RES", "EXTENT"}
 
 
+def names_a_raster(path: Path) -> bool:
+    """Whether an output of this name has a format."""
+    return path.suffix.lower() in _DRIVERS
+
+
 @dataclass(frozen=True)
 class Format:
     """``options`` are the user's own; ``creation_options`` lays them over the defaults."""
@@ -48,18 +53,24 @@ class Format:
             raise OptionError(f"--co {moving[0]} would move the output off the input's grid.")
         if chosen.keys() & {"COPY_SRC_MDD", "SRC_MDD"}:
             raise OptionError("--co cannot drop the tags that mark the output as synthetic.")
-        lossy = driver == "JPEG" or chosen.get("COMPRESS", "").upper() in ("JPEG", "WEBP")
-        if lossy and nodata is not None:
+        form = cls("COG" if cog else driver, chosen, nodata)
+        if form.is_lossy and nodata is not None:
             raise OptionError("Lossy compression blurs a nodata value. Leave --nodata out.")
-        return cls("COG" if cog else driver, chosen, nodata)
+        return form
+
+    @property
+    def is_lossy(self) -> bool:
+        return self.driver == "JPEG" or self.options.get("COMPRESS", "").upper() in ("JPEG", "WEBP")
 
     @property
     def is_plain(self) -> bool:
         """Whether the streamed mosaic is the output, with no conversion after it."""
         return self.driver == "GTiff" and not self.options
 
-    def creation_options(self) -> dict[str, str]:
+    def creation_options(self, *, classes: bool = False) -> dict[str, str]:
         defaults = DEFAULT_OPTIONS[self.driver]
+        if classes and self.driver == "COG":
+            defaults = defaults | {"RESAMPLING": "MODE"}
         if self.options.get("COMPRESS", "DEFLATE").upper() not in ("DEFLATE", "ZSTD", "LZW"):
             defaults = {key: value for key, value in defaults.items() if key not in _CODEC_OPTIONS}
         overviews = {"COPY_SRC_OVERVIEWS": "YES"} if self.driver == "GTiff" else {}

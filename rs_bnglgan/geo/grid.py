@@ -1,13 +1,14 @@
 """Where a raster's pixels lie: size and georeferencing as one value."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import rasterio.transform
 import rasterio.warp
 from affine import Affine
+from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
@@ -18,6 +19,9 @@ from rasterio.rpc import RPC
 from .chips import Box
 
 _GEOCENTRIC = "EPSG:4978"
+
+Points = NDArray[np.float64]
+"""A row for each point: across, then up or down."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,69 @@ class Grid:
             "rpcs": self.rpcs,
         }
 
+    def cropped(self, box: Box) -> Self:
+        """The grid of the pixels in ``box``, which may reach outside."""
+        if box == self.box:
+            return self
+        top, left = box.top, box.left
+        rpcs = self.rpcs and RPC(
+            **self.rpcs.to_dict()
+            | {"line_off": self.rpcs.line_off - top, "samp_off": self.rpcs.samp_off - left}
+        )
+        return replace(
+            self,
+            height=box.shape[0],
+            width=box.shape[1],
+            transform=self.transform and self.transform * Affine.translation(left, top),
+            gcps=tuple(
+                GroundControlPoint(**gcp.asdict() | {"row": gcp.row - top, "col": gcp.col - left})
+                for gcp in self.gcps
+            ),
+            rpcs=rpcs,
+        )
+
+    @property
+    def placing_crs(self) -> CRS | None:
+        """The CRS in which ``to_world`` answers, if the pixels have a place on the ground."""
+        if self.crs and (self.transform is not None or len(self.gcps) >= 3):
+            return self.crs
+        return CRS.from_epsg(4326) if self.rpcs else None
+
+    def to_world(self, pixels: Points) -> Points:
+        """Columns and rows, counted from the first pixel's outer corner, to x and y."""
+        columns, rows = pixels.T
+        with rasterio.transform.get_transformer(self._placing())() as transformer:
+            return np.column_stack(transformer.xy(rows, columns, self._height(), offset="ul"))
+
+    def to_pixels(self, points: Points) -> Points:
+        """The reverse of ``to_world``."""
+        if not len(points):
+            return points
+        xs, ys = points.T
+        with rasterio.transform.get_transformer(self._placing())() as transformer:
+            return np.column_stack(transformer.rowcol(xs, ys, self._height(), op=np.positive)[::-1])
+
+    def outline(self) -> Points:
+        """Points around the raster's edge, enough to follow it in another projection."""
+        corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]) * (self.width, self.height)
+        sides = np.linspace(corners[:-1], corners[1:], 8, endpoint=False, axis=1)
+        return self.to_world(sides.reshape(-1, 2))
+
+    def bounds(self) -> tuple[float, float, float, float]:
+        """Left, bottom, right, top."""
+        xs, ys = self.outline().T
+        return float(xs.min()), float(ys.min()), float(xs.max()), float(ys.max())
+
+    def _placing(self) -> Affine | list[GroundControlPoint] | RPC:
+        if self.crs and self.transform is not None:
+            return self.transform
+        if self.crs and len(self.gcps) >= 3:
+            return list(self.gcps)
+        return self.rpcs or self.transform or Affine.identity()
+
+    def _height(self) -> float:
+        return float(self.rpcs.height_off) if self.rpcs else 0.0
+
     def world_origin(self) -> tuple[int, int]:
         """The first pixel's row and column, counted from the origin of the CRS.
 
@@ -77,18 +144,11 @@ class Grid:
 
     def ground_size(self) -> tuple[float, float] | None:
         """The height and width in metres of the middle pixel, or None if nothing tells them."""
-        if self.transform is not None and self.crs:
-            placing, crs = self.transform, self.crs
-        elif len(self.gcps) >= 3 and self.crs:
-            placing, crs = rasterio.transform.from_gcps(self.gcps), self.crs
-        elif self.rpcs:
-            placing, crs = self.rpcs, CRS.from_epsg(4326)
-        else:
+        if (crs := self.placing_crs) is None:
             return None
-        rows, columns = self.height / 2 + np.array([0, 1, 0]), self.width / 2 + np.array([0, 0, 1])
+        corners = np.add([(0, 0), (0, 1), (1, 0)], (self.width / 2, self.height / 2))
         try:
-            xs, ys = rasterio.transform.xy(placing, rows, columns, offset="ul")
-            points = _in_metres(crs, xs, ys)
+            points = _in_metres(crs, *self.to_world(corners).T.tolist())
         except (CRSError, TransformError, CPLE_BaseError):
             return None
         height, width = math.dist(points[0], points[1]), math.dist(points[0], points[2])

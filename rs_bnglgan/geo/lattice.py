@@ -96,6 +96,13 @@ class Lattice:
             return self.onto_raster(box).needs
         return box.moved(*self.grid.world_origin())
 
+    def to_raster(self, pixels: Pixels, where: Box, box: Box) -> Pixels:
+        """``box`` of the raster, from ``pixels`` that cover ``where`` on the lattice."""
+        if self.is_native:
+            return pixels[:, *self.needed_for(box).inside(where)]
+        resample = self.onto_raster(box)
+        return resample(pixels[:, *resample.needs.inside(where)])
+
     def onto_lattice(self, box: Box) -> Resampling:
         """From the raster's pixels to ``box`` of the lattice."""
         axes = zip(

@@ -2,9 +2,9 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,14 +16,14 @@ from ..progress import Progress
 from . import scaling
 from .bands import choose_data_bands, choose_picture_bands, find_alpha
 from .chips import Box
-from .datasets import damaged, pixel_bytes
+from .datasets import damaged, files_behind, pixel_bytes
 from .gdal import CACHE_BYTES, GDAL_ERRORS, STRICT_READING, gdal_warnings, root_cause
 from .grid import Grid
 from .masks import Mask, Validity
 from .scaling import Values
 
 SCAN_SHAPE = (256, 4096)
-_RANGE_SAMPLES = 1_000_000
+RANGE_SAMPLES = 1_000_000
 
 
 class Patch(NamedTuple):
@@ -41,6 +41,19 @@ class Source(Protocol):
     def read(self, box: Box) -> Patch: ...
 
 
+class Raster(Source, Protocol):
+    """A whole source. Reading it may touch ``files``."""
+
+    @property
+    def grid(self) -> Grid: ...
+
+    @property
+    def files(self) -> Collection[Path]: ...
+
+    def valid_share(self) -> float:
+        """About what part of it is valid."""
+
+
 class Reader:
     """Reads RGB bytes or, given the names of ``measurements``, that many bands as stored."""
 
@@ -52,7 +65,8 @@ class Reader:
         progress: Progress,
     ) -> None:
         self.dataset, self._progress = dataset, progress
-        self._lock = threading.Lock()
+        self._lock, self._measuring = threading.Lock(), threading.Lock()
+        self._white: int | None = None
         self._picture, self._palette = measurements is None, None
         self._negative = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
         with self._reading():
@@ -69,12 +83,21 @@ class Reader:
         if self._palette is not None:
             self.masked |= not self._palette[3].all()
 
-    @cached_property
+    @property
+    def files(self) -> set[Path]:
+        return files_behind(self.dataset)
+
+    @property
     def white(self) -> int | None:
         """The stored value of white, if values are colours. Finding it may read the whole scene."""
-        if not self._picture or self._palette is not None:
-            return None
-        return scaling.full_scale(self.dataset, self.bands[0], self._range)
+        return self._white or self.settle_white(lambda: self.sample(self.grid.box.area))
+
+    def settle_white(self, sample: Callable[[], Values]) -> int | None:
+        """Find ``white``. If the type does not tell it, ``sample`` gives values of the scene."""
+        with self._measuring:
+            if self._white is None and self._picture and self._palette is None:
+                self._white = scaling.full_scale(self.dataset, self.bands[0], sample)
+        return self._white
 
     def valid_share(self) -> float:
         """About what part of the scene is valid, from a quick sample."""
@@ -116,17 +139,13 @@ class Reader:
             values = self.dataset.read(self.bands, window=box.ranges)
             return Patch(values, self._validity.read(box, values))
 
-    def _range(self) -> tuple[float, float]:
-        """Where the valid values lie, but for a stray thousandth at either end."""
-        step, parts = 1 + self.grid.box.area // _RANGE_SAMPLES, []
+    def sample(self, scene_area: int) -> Values:
+        """Valid values from all over: this raster's share of those for a scene of that area."""
+        step, parts = 1 + scene_area // RANGE_SAMPLES, []
         for box in self.scan("Measuring the range"):
             values, valid = self._read_stored(box)
             parts.append(values.reshape(len(values), -1)[:, np.flatnonzero(valid)[::step]].ravel())
-        sample = np.concatenate(parts)
-        if sample.dtype.kind != "f":  # A saturated collar is white at any depth.
-            sample = sample[sample < np.iinfo(sample.dtype).max]
-        low, high = np.percentile(sample, (0.1, 99.9), method="nearest") if sample.size else (0, 0)
-        return float(low), float(high)
+        return np.concatenate(parts)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

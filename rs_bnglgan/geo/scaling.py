@@ -30,15 +30,13 @@ def palette_of(dataset: DatasetReader, band: int) -> NDArray[np.uint8] | None:
     return np.array([colours[index] for index in range(len(colours))], np.uint8).T.copy()
 
 
-def full_scale(
-    dataset: DatasetReader, band: int, scene_range: Callable[[], tuple[float, float]]
-) -> int:
+def full_scale(dataset: DatasetReader, band: int, sample: Callable[[], Values]) -> int:
     """The stored value that is white: from the type or NBITS, or else from the scene's range."""
     dtype = np.dtype(dataset.dtypes[band - 1])
     bits = int(dataset.tags(band, "IMAGE_STRUCTURE").get("NBITS", 0))
     if dtype == np.uint8 or (dtype.kind == "u" and 0 < bits < 16):
         return (1 << (bits or 8)) - 1
-    low, high = scene_range()
+    low, high = _range_of(sample())
     slack = 0 if dtype.kind == "u" else _OVERSHOOT
     for white in [1] * (dtype.kind == "f") + list(_WHITES):
         if low >= -slack * max(high, 1) and high <= (1 + slack) * white:
@@ -47,6 +45,14 @@ def full_scale(
         f"{dataset.name} holds values from {low:g} to {high:g}, which are not colours, and the "
         "model takes a picture. To use it as one, stretch it: gdal_translate -scale -ot Byte."
     )
+
+
+def _range_of(sample: Values) -> tuple[float, float]:
+    """Where the values lie, but for a stray thousandth at either end."""
+    if sample.dtype.kind != "f":  # A saturated collar is white at any depth.
+        sample = sample[sample < np.iinfo(sample.dtype).max]
+    low, high = np.percentile(sample, (0.1, 99.9), method="nearest") if sample.size else (0, 0)
+    return float(low), float(high)
 
 
 def to_bytes(values: Values, white: int) -> NDArray[np.uint8]:

@@ -4,6 +4,8 @@ Each chip of a striped TIFF, a PNG or a JPEG costs whole rows. Once those no lon
 cache they are decoded again for every chip, and time grows with the square of the width.
 """
 
+import logging
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +20,8 @@ from .datasets import pixel_bytes
 from .gdal import CACHE_BYTES
 from .reader import SCAN_SHAPE, Patch, Reader, Source
 from .verify import check_tiff
+
+_log = logging.getLogger(__name__)
 
 
 class _Copy:
@@ -34,14 +38,23 @@ class _Copy:
 
 
 @contextmanager
-def windowed(reader: Reader, rows: int, scratch: Path) -> Iterator[Source]:
-    """``reader`` itself, or a copy in ``scratch`` if reading ``rows`` at a time would thrash."""
-    grid = reader.grid
-    needed = min(rows, grid.height) * grid.width * (pixel_bytes(reader.dataset) + reader.masked)
-    if not reader.in_strips or needed <= 0.6 * CACHE_BYTES:
-        yield reader
-        return
-    path, corner = scratch / "input.partial", reader.read(Box(0, 0, 1, 1)).values
+def windowed(source: Source, rows: int, scratch: Path | None) -> Iterator[Source]:
+    """``source`` itself, or a copy under ``scratch`` if reading ``rows`` at a time would thrash."""
+    if isinstance(source, Reader):
+        _log.debug("Reading bands %s, with white at %s", source.bands, source.white)
+        area = min(rows, source.grid.height) * source.grid.width
+        needed = area * (pixel_bytes(source.dataset) + source.masked)
+        if source.in_strips and needed > 0.6 * CACHE_BYTES:
+            with tempfile.TemporaryDirectory(".partial", "input.", scratch) as folder:
+                path = _tiled(source, Path(folder, "input.partial"))
+                with rasterio.open(path) as copy:
+                    yield _Copy(copy, masked=source.masked)
+            return
+    yield source
+
+
+def _tiled(reader: Reader, path: Path) -> Path:
+    grid, corner = reader.grid, reader.read(Box(0, 0, 1, 1)).values
     with rasterio.open(
         path,
         "w",
@@ -62,6 +75,4 @@ def windowed(reader: Reader, rows: int, scratch: Path) -> Iterator[Source]:
             values, valid = reader.read(box)
             copy.write(np.concatenate([values, valid[None]]), window=box.ranges)
     check_tiff(path)
-    with rasterio.open(path) as copy:
-        yield _Copy(copy, masked=reader.masked)
-    path.unlink()
+    return path

@@ -54,6 +54,10 @@ class Writer:
         self._alpha = needs_mask and form.driver == "PNG"
         self._mask = needs_mask and not self._alpha
         form.check_holds(layout.grid.box.shape, len(layout.band_names), layout.dtype)
+        if layout.palette and form.is_lossy:
+            raise OptionError("Lossy compression would turn classes into others. Write a .tif.")
+        if layout.palette and form.nodata in layout.palette:
+            raise OptionError(f"--nodata {form.nodata:g} is one of the classes. Choose another.")
         if form.options:
             self._try_options()
 
@@ -64,35 +68,64 @@ class Writer:
         return _LEAST_COMPRESSED_SHARE * raw * (4 / 3 if self._overviews() else 1)
 
     def write(
-        self, patches: Iterable[tuple[Box, Patch]], tags: Mapping[str, str], progress: Progress
+        self,
+        patches: Iterable[tuple[Box, Patch]],
+        tags: Mapping[str, str],
+        progress: Progress,
+        activity: str = "Translating",
     ) -> Path:
         """Write patches that cover the grid, and return the finished file."""
-        grid, form, factors = self._layout.grid, self._format, self._overviews()
-        finished = self._scratch / "output.partial"
-        mosaic = finished if form.is_plain else self._scratch / "mosaic.partial"
-        with self._create(str(mosaic), self._layout) as dataset:
-            dataset.update_tags(
-                **tags, **({"AREA_OR_POINT": "Point"} if grid.pixel_is_point else {})
-            )
+        with self.started(tags):
             done = 0
             for box, patch in patches:
-                self._put(dataset, box, patch)
+                self.put(box, patch)
                 done += box.area
-                progress(done / grid.box.area, "Translating")
-            if factors:
-                method = "mode" if self._layout.palette else "average"
-                progress(1, "Building overviews")
-                with rasterio.Env(
-                    GDAL_NUM_THREADS="ALL_CPUS", ZLEVEL_OVERVIEW=1, GDAL_TIFF_OVR_BLOCKSIZE=BLOCK
-                ):
-                    dataset.build_overviews(factors, Resampling[method])
+                progress(done / self._layout.grid.box.area, activity)
+            return self.finish(progress)
+
+    @contextmanager
+    def started(self, tags: Mapping[str, str]) -> Iterator[None]:
+        """Within this, ``put`` patches that cover the grid, and then ``finish``."""
+        point = {"AREA_OR_POINT": "Point"} if self._layout.grid.pixel_is_point else {}
+        name = "output.partial" if self._format.is_plain else "mosaic.partial"
+        self._tags = tags
+        with self._create(str(self._scratch / name), self._layout) as self._dataset:
+            self._dataset.update_tags(**tags, **point)
+            yield
+
+    def put(self, box: Box, patch: Patch) -> None:
+        values, valid = patch
+        nodata = self._format.nodata
+        if nodata is not None:
+            values = _avoiding(values, nodata)
+        if self._layout.masked:
+            values = np.where(valid, values, values.dtype.type(nodata or 0))
+        if self._alpha:
+            opacity = valid.astype(values.dtype) * np.iinfo(values.dtype).max
+            values = np.concatenate([values, opacity[None]])
+        self._dataset.write(values, window=box.ranges)
+        if self._mask:
+            self._dataset.write_mask(valid, window=box.ranges)
+
+    def finish(self, progress: Progress) -> Path:
+        """Close the file, prove it whole, and return it."""
+        form, factors, mosaic = self._format, self._overviews(), Path(self._dataset.name)
+        if factors:
+            method = "mode" if self._layout.palette else "average"
+            progress(1, "Building overviews")
+            with rasterio.Env(
+                GDAL_NUM_THREADS="ALL_CPUS", ZLEVEL_OVERVIEW=1, GDAL_TIFF_OVR_BLOCKSIZE=BLOCK
+            ):
+                self._dataset.build_overviews(factors, Resampling[method])
+        self._dataset.close()
         check_tiff(mosaic, masked=self._mask, overviews=len(factors))
-        if not form.is_plain:
-            progress(1, f"Converting to {form.driver}")
-            rasterio.shutil.copy(mosaic, finished, form.driver, **form.creation_options())
-            check_copy(
-                finished, tags, masked=self._layout.masked, sparse="SPARSE_OK" in form.options
-            )
+        if form.is_plain:
+            return mosaic
+        progress(1, f"Converting to {form.driver}")
+        finished, sparse = self._scratch / "output.partial", "SPARSE_OK" in form.options
+        options = form.creation_options(classes=bool(self._layout.palette))
+        rasterio.shutil.copy(mosaic, finished, form.driver, **options)
+        check_copy(finished, self._tags, masked=self._layout.masked, sparse=sparse)
         return finished
 
     def _overviews(self) -> list[int]:
@@ -123,20 +156,6 @@ class Writer:
         if layout.palette and layout.dtype in ("uint8", "uint16") and not self._alpha:
             dataset.write_colormap(1, layout.palette)
         return dataset
-
-    def _put(self, dataset: DatasetWriter, box: Box, patch: Patch) -> None:
-        values, valid = patch
-        nodata = self._format.nodata
-        if nodata is not None:
-            values = _avoiding(values, nodata)
-        if self._layout.masked:
-            values = np.where(valid, values, values.dtype.type(nodata or 0))
-        if self._alpha:
-            opacity = valid.astype(values.dtype) * np.iinfo(values.dtype).max
-            values = np.concatenate([values, opacity[None]])
-        dataset.write(values, window=box.ranges)
-        if self._mask:
-            dataset.write_mask(valid, window=box.ranges)
 
     def _try_options(self) -> None:
         """Convert a tiny raster, so that a wrong option fails now and not after the work."""

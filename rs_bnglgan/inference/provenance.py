@@ -9,7 +9,7 @@ PREFIX = "RSGAN_"
 
 
 def provenance_tags(model: Model, seed: int, codes: Codes, lattice: Lattice) -> dict[str, str]:
-    z_s, z_t = (",".join(f"{value:.4f}" for value in code) for code in codes.reshape(2, -1))
+    z_s, z_t = (",".join(f"{value:.6f}" for value in code) for code in codes.reshape(2, -1))
     facts = {
         "SYNTHETIC": "YES",
         "MODEL": "".join(filter(str.isprintable, model.card.name)).strip() or "unnamed",

@@ -1,0 +1,67 @@
+"""Which files in a folder are rasters."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import rasterio
+
+from ..errors import InputError
+from .gdal import GDAL_ERRORS
+
+INDEX_NAME = "rsgan_index.gpkg"
+"""It lists the scenes of a folder run, and so marks a folder of outputs."""
+
+_RASTER = re.compile(
+    r"\.(asc|bi[lp]|bmp|bsq|ecw|gif|g?tiff?|img|j2k|jp2|jpe?g|kap|ni?tf|png|sid|vrt|webp)", re.I
+)
+_RASTER_OR_NOT = re.compile(r"\.(dat|gpkg|mbtiles|nc)", re.I)
+_SIDECAR = re.compile(
+    r"\.(aux|hdr|imd|msk|ovr|prj|rpb|rrd|tab|xml"  # Of rasters,
+    r"|wld|(bp|gf|j2|jg|jpe?g|pg|png|tf|tiff?)w"  # world files,
+    r"|cpg|dbf|qix|sb[nx]|shx"  # of Shapefiles,
+    r"|csv|db|html?|ini|json|log|lyrx?|md|qg[sz]|qlr|qm[dl]|sld|toml|txt)",  # styles and notes.
+    re.I,
+)
+
+
+def is_sidecar(path: Path) -> bool:
+    """Whether a file describes data, or is the litter of some program, and so is not data."""
+    return _is_litter(path) or bool(_SIDECAR.fullmatch(path.suffix)) or path.name == INDEX_NAME
+
+
+def rasters_in(folder: Path, skipping: Collection[Path] = ()) -> list[Path]:
+    """The rasters at any depth, sorted, but for those under ``skipping`` or in earlier outputs."""
+    return list(_walk(folder, {path.resolve() for path in skipping} | {folder.resolve()}))
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+    for path in entries:
+        if _is_litter(path):
+            continue
+        if not path.is_dir():
+            if _is_raster(path):
+                yield path
+        elif (real := path.resolve()) not in seen and not os.path.lexists(path / INDEX_NAME):
+            seen.add(real)
+            yield from _walk(path, seen)
+
+
+def _is_litter(path: Path) -> bool:
+    system = ("__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information")
+    return path.name.startswith(".") or path.name in system or path.suffix == ".partial"
+
+
+def _is_raster(path: Path) -> bool:
+    if not _RASTER_OR_NOT.fullmatch(path.suffix):
+        return bool(_RASTER.fullmatch(path.suffix))
+    try:
+        rasterio.open(path).close()
+    except GDAL_ERRORS:
+        return False
+    return True
