@@ -1,0 +1,140 @@
+"""How OpenStreetMap's tags are drawn, whether they are fields, packed tags or Geofabrik's."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import shapely
+
+from .features import Geometries
+from .lengths import metres, width_of_lanes
+from .rules import HIGHEST_LEVEL, NOTHING, Choices, Rule
+from .style import STYLE
+from .table import PACKED_FIELDS, Table
+
+_MARKS = {"osm_id", "osm_way_id", "osmid", "@id", "fclass", *PACKED_FIELDS[:2]}
+_ROADS = ("service", "street", "avenue", "ramp", "highway", "motorway")
+# A tagged width beyond these is a slip, such as centimetres or the length.
+_WIDTHS = dict.fromkeys(_ROADS, (2.5, 45.0)) | {
+    "paved": (1, 45),
+    "pier": (1, 100),
+    "runway": (5, 100),
+    "water": (1, 300),
+}
+_BELOW = "-1 -2 -3 -4 -5"
+
+
+def _rule(draw: str, where: str, **options: Any) -> Rule:
+    """``where`` is like "highway=primary secondary, oneway=yes"."""
+    pairs = (condition.strip().split("=") for condition in where.split(","))
+    return Rule(draw, {key: frozenset(values.split()) for key, values in pairs}, **options)
+
+
+def _line(draw: str, where: str, width: float | None = None) -> Rule:
+    return _rule(draw, where, shape="line", width=width)
+
+
+def _area(draw: str, where: str) -> Rule:
+    return _rule(draw, where, shape="polygon")
+
+
+_MAIN = "primary secondary"
+_FOOT = "footway path cycleway bridleway steps"
+RULES = (
+    # What cannot be seen from above.
+    _rule(NOTHING, "tunnel=*"),
+    _rule(NOTHING, "location=underground underwater indoor"),
+    _rule(NOTHING, "parking=underground rooftop", unless={"building": frozenset("*")}),
+    _rule(NOTHING, f"building=*, layer={_BELOW}"),
+    _rule("building", "building=*"),
+    _rule(NOTHING, "indoor=*"),
+    _rule(NOTHING, f"highway={_FOOT} pedestrian, level={_BELOW}"),
+    # The training maps show no pavements or crossings.
+    _rule(NOTHING, "footway=sidewalk crossing traffic_island link"),
+    _rule(NOTHING, "cycleway=sidewalk crossing, highway=cycleway"),
+    _rule(NOTHING, "is_sidepath=yes"),
+    _line("motorway", "highway=motorway"),
+    _line("highway", "highway=trunk"),
+    _line("ramp", "highway=motorway_link trunk_link"),
+    _line("avenue", f"highway={_MAIN}, oneway=yes -1 f t", STYLE["street"].width),
+    _line("avenue", f"highway={_MAIN}"),
+    _line("street", "highway=tertiary residential unclassified road busway raceway"),
+    _line("street", "highway=primary_link secondary_link tertiary_link living_street", 7.0),
+    _line("service", "highway=service, service=driveway parking_aisle", 3.0),
+    _line("service", "highway=service pedestrian"),
+    _line("path", f"highway={_FOOT} track " + " ".join(f"track_grade{n}" for n in range(1, 6))),
+    _line("rail", "railway=rail light_rail subway narrow_gauge monorail funicular preserved"),
+    _line("tram", "railway=tram"),
+    _line("runway", "aeroway=runway"),
+    _line("runway", "aeroway=taxiway", 18.0),
+    _area("water", "natural=water"),
+    _area("water", "waterway=riverbank dock"),
+    _area("water", "landuse=reservoir basin salt_pond"),
+    _area("water", "leisure=swimming_pool"),
+    _rule("water", "waterway=river", width=12.0),
+    _rule("water", "waterway=canal", width=8.0),
+    _rule("water", "waterway=stream", width=2.0, unless={"intermittent": frozenset("*")}),
+    _area("pier", "man_made=pier breakwater groyne bridge"),
+    _line("pier", "man_made=pier breakwater groyne"),
+    _area("paved", "amenity=parking"),
+    _area("paved", "aeroway=apron helipad runway taxiway"),
+    _area("pitch", "leisure=pitch"),
+    _area("sand", "natural=beach sand"),
+    _area("wood", "natural=wood scrub"),
+    _area("wood", "landuse=forest orchard"),
+    _area("park", "leisure=park garden golf_course dog_park common"),
+    _area("grass", "natural=grassland heath wetland"),
+    _area("grass", "landuse=grass meadow farmland vineyard allotments flowerbed village_green"),
+    _area("grass", "landuse=recreation_ground plant_nursery"),
+    _area("cemetery", "landuse=cemetery"),
+    _area("cemetery", "amenity=grave_yard graveyard"),
+    _area("airport", "aeroway=aerodrome"),
+    _area("hospital", "amenity=hospital"),
+    _area("campus", "amenity=school college university"),
+    *(_rule(NOTHING, f"{key}=*") for key in ("highway", "railway", "waterway")),
+)
+
+# Geofabrik's files have one field, fclass, with the value of whichever tag gave the class.
+_GEOFABRIK = (
+    _rule(NOTHING, "tunnel=*"),
+    _rule("building", "fclass=building"),
+    *(
+        replace(rule, where={"fclass": values, **dict(others)})
+        for rule in RULES
+        for (_, values), *others in [rule.where.items()]
+        if rule.draw != NOTHING and "*" not in values
+    ),
+)
+
+
+def is_openstreetmap(table: Table) -> bool:
+    return bool(_MARKS & table.fields.keys())
+
+
+def choose(choices: Choices) -> None:
+    """Decide the open rows that have OpenStreetMap's tags."""
+    table = choices.table
+    rows = choices.apply(RULES + _GEOFABRIK if table.has("fclass") else RULES)
+    lines = rows & ~table.is_polygon
+    roads = lines & np.isin(choices.kinds, _ROADS[1:])
+    choices.measure(roads, table.each("lanes", width_of_lanes))
+    widths = table.each("width", metres)
+    for kind, (least, most) in _WIDTHS.items():
+        choices.measure(
+            lines & (choices.kinds == kind) & (least <= widths) & (widths <= most), widths
+        )
+    bridges = lines & table.holds("bridge", "*")
+    choices.levels[bridges] = table.each("layer", _level)[bridges]
+
+
+def _level(layer: str) -> int:
+    number = metres(layer)
+    return 1 if math.isnan(number) else int(np.clip(number, 1, HIGHEST_LEVEL))
+
+
+def coastlines(table: Table) -> Geometries:
+    """Lines with the land on their left. GDAL gives a closed one as the island's polygon."""
+    rows = table.holds("natural", ["coastline"])
+    islands = shapely.get_exterior_ring(table.geometries[rows & table.is_polygon])
+    return np.concatenate([table.geometries[rows & ~table.is_polygon], islands])

@@ -1,0 +1,122 @@
+"""``rs_bnglgan.render``."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .. import __version__
+from ..errors import OptionError
+from ..geo.area import Area
+from ..geo.datasets import files_behind, open_dataset
+from ..geo.destination import Destination
+from ..geo.formats import Format
+from ..geo.gdal import gdal_session
+from ..geo.grid import Grid
+from ..geo.outputs import Output, open_outputs
+from ..geo.threads import in_order
+from ..geo.writer import BLOCK, Layout
+from ..progress import Progress, silent
+from .drawn import Name, open_drawn
+
+_CHIP = 2 * BLOCK
+# Drawing holds Python's lock for part of its time, so more threads gain little.
+_WORKERS = 3
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """What a finished drawing holds. ``shapes`` counts the lines and polygons of each kind."""
+
+    output: Path
+    width: int
+    height: int
+    crs: str
+    shapes: dict[str, int]
+    seconds: float
+
+
+def render(
+    sources: Name | Sequence[Name],
+    out: Name,
+    *,
+    mapping: Name | None = None,
+    layer: str | Sequence[str] | None = None,
+    crs: str | None = None,
+    like: Name | Grid | None = None,
+    resolution: float | None = None,
+    aoi: Name | Area | None = None,
+    bounds: Sequence[float] | None = None,
+    cog: bool = False,
+    creation_options: Mapping[str, object] | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Rendering:
+    """Draw vector data as a street map in the style that map2sat knows.
+
+    Args:
+        sources: One or more vector files, drawn together.
+        out: A ``.tif``, ``.png`` or ``.jpg`` file. It appears whole or not at all.
+        mapping: A TOML file that says how to draw each feature. Without it, OpenStreetMap's
+            tags do.
+        layer: The layers to draw, if not all.
+        crs: The CRS to draw in, and that of any layer which has none.
+        like: A raster to draw on the grid of.
+        resolution: The size of a pixel on the ground in metres, if not 0.9.
+        aoi: A file of polygons. Only the box around them is drawn.
+        bounds: Left, bottom, right and top of the box to draw, in the CRS of ``like``, in
+            ``crs``, or else in the data's.
+        cog: Write a Cloud Optimized GeoTIFF.
+        creation_options: GDAL's options for the output format.
+        overwrite: Replace ``out`` if it exists.
+        progress: Called as the work goes on.
+
+    Raises:
+        RsganError: With the cause. ``out`` is then as it was.
+    """
+    started, target = time.monotonic(), Path(out)
+    form = Format.choose(target, creation_options or {}, None, cog=cog)
+    area = _area(aoi, bounds)
+    with gdal_session():
+        inputs = set(area.files if area else ())
+        if like is not None and not isinstance(like, Grid):
+            with open_dataset(os.fspath(like)) as dataset:
+                like, inputs = Grid.of(dataset), inputs | files_behind(dataset)
+        if like and area:
+            like, area = like.cropped(area.on(like).box), None
+        Destination(target, overwrite, inputs).check()  # Reading may take minutes.
+        drawn = open_drawn(
+            sources,
+            mapping=mapping,
+            crs=crs,
+            like=like,
+            resolution=resolution,
+            layer=layer,
+            area=area,
+            progress=progress,
+        )
+        grid = drawn.grid
+        layout = Layout(grid, ("red", "green", "blue"), "uint8", masked=False)
+        output = Output(target, layout, form, overwrite)
+        # A flat map takes about a tenth of the disk that imagery does.
+        with open_outputs([output], inputs | drawn.files, lambda: 0.1) as outputs:
+            boxes = grid.box.chips(_CHIP, _CHIP)
+            patches = in_order(lambda box: (box, [drawn.read(box)]), boxes, _WORKERS)
+            outputs.write(
+                patches, {"TIFFTAG_SOFTWARE": f"rsgan {__version__}"}, progress, "Drawing"
+            )
+    kinds, counts = np.unique(drawn.features.kinds, return_counts=True)
+    shapes = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
+    seconds = round(time.monotonic() - started, 3)
+    return Rendering(target, grid.width, grid.height, str(grid.crs), shapes, seconds)
+
+
+def _area(aoi: Name | Area | None, bounds: Sequence[float] | None) -> Area | None:
+    if bounds is None:
+        return aoi if aoi is None or isinstance(aoi, Area) else Area.read(aoi)
+    if aoi is not None:
+        raise OptionError("Give --aoi or --bounds, not both.")
+    return Area.from_bounds(bounds)

@@ -1,0 +1,112 @@
+"""Rules that say how to draw a layer's rows. The first rule that fits a row decides."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import shapely
+
+from .features import Features, simple_parts
+from .lengths import metres, width_of_lanes
+from .style import STYLE
+from .table import Mask, Table
+
+NOTHING = "nothing"
+HIGHEST_LEVEL = 2
+WIDEST_METRES = 1000
+
+Conditions = Mapping[str, frozenset[str]]
+"""The plain values that each field may have."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """``draw`` is a kind, a colour or NOTHING. All of ``where`` must hold, and none of ``unless``.
+
+    ``width`` is a length in ``unit``, or the field that holds one. ``lanes`` is a field.
+    """
+
+    draw: str
+    where: Conditions = field(default_factory=dict)
+    unless: Conditions = field(default_factory=dict)
+    layer: str | None = None
+    shape: Literal["line", "polygon"] | None = None
+    width: float | str | None = None
+    unit: str = "m"
+    lanes: str | None = None
+    level: int = 0
+
+    @property
+    def fills(self) -> bool:
+        """Whether it draws only areas. It then takes a closed line as one."""
+        return self.shape == "polygon" or (self.draw in STYLE and not STYLE[self.draw].width)
+
+    @property
+    def fields(self) -> list[str]:
+        measures = [name for name in (self.width, self.lanes) if isinstance(name, str)]
+        return [*self.where, *self.unless, *measures]
+
+    def fits(self, table: Table) -> Mask:
+        possible = self.layer in (None, *table.names)
+        rows = np.full(len(table), possible)
+        if self.fills:
+            rows &= table.is_polygon | table.is_closed
+        elif self.shape == "line":
+            rows &= ~table.is_polygon
+        for name, values in self.where.items():
+            rows &= table.holds(name, values)
+        for name, values in self.unless.items():
+            rows &= ~table.holds(name, values)
+        return rows
+
+
+class Choices:
+    """What has been decided for each row of a table. A row with no kind yet is ``open``."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.kinds = np.full(len(table), NOTHING, object)
+        self.widths = np.full(len(table), math.nan)
+        self.levels = np.zeros(len(table), np.int64)
+        self.open = np.ones(len(table), bool)
+        self._filled = np.zeros(len(table), bool)
+
+    def apply(self, rules: Iterable[Rule]) -> Mask:
+        """Returns the rows that these rules decided."""
+        table, before = self.table, self.open.copy()
+        for rule in rules:
+            rows = self.open & rule.fits(table)
+            self.open &= ~rows
+            self.kinds[rows], self.levels[rows] = rule.draw, rule.level
+            self._filled[rows] = rule.fills
+            if isinstance(rule.width, float):
+                self.widths[rows] = metres(f"{rule.width:f}", rule.unit)
+            if rule.lanes:
+                self.measure(rows, table.each(rule.lanes, width_of_lanes))
+            if isinstance(rule.width, str):
+                self.measure(rows, table.each(rule.width, partial(metres, unit=rule.unit)))
+        return before & ~self.open
+
+    def measure(self, rows: Mask, widths: np.ndarray) -> None:
+        """Give ``rows`` those of ``widths`` that are known and possible."""
+        np.copyto(self.widths, widths, where=rows & (widths <= WIDEST_METRES))
+
+    def features(self) -> Features:
+        table = self.table
+        geometries, rows = table.geometries, np.arange(len(table))
+        rings = self._filled & ~table.is_polygon
+        if rings.any():
+            points, owners = shapely.get_coordinates(geometries[rings], return_index=True)
+            areas, owners = simple_parts(
+                shapely.polygons(shapely.linearrings(points, indices=owners))
+            )
+            geometries = np.concatenate([geometries[~rings], areas])
+            rows = np.concatenate([rows[~rings], rows[rings][owners]])
+        drawn = self.kinds[rows] != NOTHING
+        rows = rows[drawn]
+        return Features(
+            geometries[drawn], self.kinds[rows], self.widths[rows], self.levels[rows], table.crs
+        )

@@ -1,0 +1,99 @@
+"""Fills layers of outlines with anti-aliasing, all in one sweep.
+
+Each row of pixels is cut by a few scan lines. Only the places where the topmost layer changes
+along a scan line are worked out, and one running sum turns them into pixels. So the cost follows
+the length of the edges, and no colour bleeds between shapes that touch.
+
+Corners are rounded once, and all that follows is in whole numbers or their differences. A pixel
+therefore never depends on the box in which it is drawn.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..geo.chips import Box
+from .outlines import Edges
+
+Integers = NDArray[np.int64]
+
+# Steps across a pixel, and scan lines down it. A byte times both fits 16 bits, so the four
+# channels of a colour are summed as one 64-bit number.
+_STEPS, _LINES = 64, 4
+_PITCH = _STEPS // _LINES
+_PLACE_BITS, _LAYER_BITS = 40, 16
+_LAYERS_AT_ONCE = 52  # One bit each, in a number that a float holds exactly.
+
+
+def fill(layers: Sequence[Edges], colours: NDArray[np.uint8], box: Box) -> NDArray[np.uint8]:
+    """Paint ``layers``, in pixels and lowest first. Returns 4 channels, rows and columns.
+
+    ``colours`` has four channels for the background, and then four for each layer.
+    """
+    height, width = box.shape
+    span = (width + 2) * _STEPS
+    packed = colours.astype(np.uint16).view(np.uint64).ravel()
+    sums = np.zeros(height * (width + 2), np.uint64)
+    if layers:
+        places, tops = _topmost(*_borders(_crossings(layers, box, span)), len(layers))
+        changes = np.diff(packed[tops], prepend=packed[:1])
+        real = changes != 0
+        changes, (line, x) = changes[real], np.divmod(places[real], span)
+        pixel = line // _LINES * (width + 2) + x // _STEPS
+        missed = (x % _STEPS).astype(np.uint64)
+        np.add.at(sums, pixel, changes * (_STEPS - missed))
+        np.add.at(sums, pixel + 1, changes * missed)
+    half = np.full(4, _STEPS * _LINES // 2, np.uint16).view(np.uint64)
+    sums[:1] += packed[:1] * (_STEPS * _LINES) + half
+    shades = np.cumsum(sums, out=sums).view(np.uint16).reshape(height, width + 2, 4)
+    return (shades[:, :width].transpose(2, 0, 1) >> 8).astype(np.uint8, order="C")
+
+
+def _crossings(layers: Sequence[Edges], box: Box, span: int) -> Integers:
+    """Every meeting of an edge and a scan line: its layer, place and direction, as sorted bits."""
+    height, width = box.shape
+    corner = np.array([box.left, box.top]) * _STEPS
+    (x0, y0), (x1, y1) = (
+        (np.rint(np.concatenate(points).view(float).reshape(-1, 2) * _STEPS) - corner).T
+        for points in zip(*layers, strict=True)
+    )
+    first, stop = (
+        np.ceil(y / _PITCH - 0.5).clip(0, height * _LINES).astype(np.int64)
+        for y in (np.minimum(y0, y1), np.maximum(y0, y1))
+    )
+    seen = np.flatnonzero(stop > first)
+    layer = np.repeat(np.arange(len(layers)), [len(edges.starts) for edges in layers])[seen]
+    x0, y0, x1, y1, first, counts = (each[seen] for each in (x0, y0, x1, y1, first, stop - first))
+
+    line = np.arange(counts.sum()) + (first + counts - np.cumsum(counts)).repeat(counts)
+    x = line * _PITCH + (_PITCH / 2 - y0).repeat(counts)
+    x *= (x1 - x0).repeat(counts)
+    x /= (y1 - y0).repeat(counts)
+    x += 0.5
+    x = np.floor(x, out=x) + x0.repeat(counts)
+    keys: Integers = (line * span + x.clip(0, width * _STEPS).astype(np.int64)) << 1
+    keys += (layer << (_PLACE_BITS + 1) | (y1 > y0)).repeat(counts)
+    keys.sort()
+    return keys
+
+
+def _borders(crossings: Integers) -> tuple[Integers, Integers]:
+    """The places where a scan line enters or leaves a layer, in order, and those layers."""
+    inside = np.cumsum((crossings & 1) * 2 - 1) != 0
+    borders = crossings[np.diff(inside, prepend=False)] >> 1
+    keys = (borders & (1 << _PLACE_BITS) - 1) << _LAYER_BITS | borders >> _PLACE_BITS
+    keys.sort()
+    return keys >> _LAYER_BITS, keys & (1 << _LAYER_BITS) - 1
+
+
+def _topmost(places: Integers, layers: Integers, count: int) -> tuple[Integers, Integers]:
+    """The layer that shows after each place, counted from 1. The background is 0."""
+    tops = np.zeros(len(places), np.int64)
+    for lowest in range(0, count, _LAYERS_AT_ONCE):
+        bits = np.zeros(count, np.int64)
+        group = bits[lowest : lowest + _LAYERS_AT_ONCE]
+        group[:] = 1 << np.arange(len(group))
+        _, highest = np.frexp(np.bitwise_xor.accumulate(bits[layers]))
+        np.add(highest, lowest, out=tops, where=highest > 0)
+    return places, tops

@@ -1,0 +1,143 @@
+"""Reads the layers of vector files as tables: all of them, or only what is near some ground."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import pyproj
+import shapely
+from geopandas import GeoDataFrame
+from rasterio.crs import CRS
+
+from ..errors import InputError, RsganWarning
+from ..geo.vectors import Layer, layers_of, reading_vectors
+from .features import Bounds, frame, projected
+from .placing import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
+from .table import Table, plain
+
+_OSM_SUFFIXES = (".pbf", ".osm")
+_OSM_LAYERS = ("lines", "multipolygons")
+_QUICK_BYTES = 5 << 20
+# Enough to hold the coast that puts a grid at sea.
+_NEAR_METRES = 2000
+_VAST_METRES = 500_000
+
+Place = tuple[shapely.Geometry, CRS]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """``layers`` and ``near`` narrow what is read. A layer with no CRS is taken to be in ``crs``.
+
+    A file that would make too large a map at ``resolution`` is refused before it is read.
+    """
+
+    layers: Sequence[str] = ()
+    near: Sequence[Place] = ()
+    crs: CRS | None = None
+    resolution: float = RESOLUTION
+
+    def window(self, crs: CRS) -> Bounds | None:
+        """The box to read in ``crs``. None means everything."""
+        if not self.near:
+            return None
+        bounds = shapely.total_bounds([projected(shape, own, crs) for shape, own in self.near])
+        if not np.isfinite(bounds).all():
+            return None
+        left, bottom, right, top = bounds + in_units(_NEAR_METRES, crs) * np.array([-1, -1, 1, 1])
+        return float(left), float(bottom), float(right), float(top)
+
+
+def layers_in(paths: Sequence[Path], names: Sequence[str]) -> list[tuple[Path, Layer]]:
+    """The layers with these names or, with none, all that may hold lines or polygons."""
+    found = [(path, layer) for path in paths for layer in layers_of(path)]
+    for name in names:
+        if plain(name) not in {plain(layer.name) for _, layer in found}:
+            known = ", ".join(layer.name for _, layer in found)
+            raise InputError(f"There is no layer {name}. Give --layer one of: {known}.")
+    if names:
+        return [each for each in found if plain(each[1].name) in map(plain, names)]
+    return [
+        (path, layer)
+        for path, layer in found
+        if (layer.name in _OSM_LAYERS if _is_osm(path) else "Point" not in layer.geometry_type)
+    ]
+
+
+def stated_crs(path: Path, layer: Layer) -> CRS | None:
+    with reading_vectors(path):
+        return _usable(pyogrio.read_info(layer.source, layer=layer.name)["crs"])
+
+
+def declared_box(path: Path, selection: Selection) -> shapely.Polygon | None:
+    """The box in degrees that an OpenStreetMap extract was cut to, if its header has one."""
+    if not _is_osm(path):
+        return None
+    with reading_vectors(path):
+        bounds = pyogrio.read_info(path, layer="lines")["total_bounds"]
+    if bounds is None:
+        return None
+    if not selection.near and path.stat().st_size > _QUICK_BYTES:
+        left, bottom, right, top = np.divide(bounds, in_units(selection.resolution, None))
+        width = (right - left) * math.cos(math.radians((bounds[1] + bounds[3]) / 2))
+        check_size(top - bottom, width, selection.resolution, MOST_UNASKED_PIXELS)
+    return frame(bounds)
+
+
+def read_table(path: Path, layer: Layer, selection: Selection) -> Table:
+    # GDAL's fast index needs nodes in order, which editors and Overpass do not keep in XML.
+    options: dict[str, object] = {"USE_CUSTOM_INDEXING": "NO"} if _is_xml(path) else {}
+    stated = stated_crs(path, layer) if selection.near else None
+    # GeoJSON is parsed whole anyway, and may not be in the degrees that it claims.
+    if stated and "json" not in path.suffix.lower():
+        options["bbox"] = selection.window(stated)
+    with warnings.catch_warnings():
+        # An extract's edge cuts rings short. What is left of them is mended later.
+        warnings.filterwarnings("ignore", "organizePolygons")
+        rows = layer.read(**options)
+    crs = _usable(rows.crs)
+    if crs and crs.is_geographic and (np.abs(rows.total_bounds) > [361, 91] * 2).any():
+        crs, problem = None, "has coordinates that cannot be the degrees that its CRS says"
+    else:
+        problem = "has no CRS"
+    if crs is None and len(rows):
+        if selection.crs is None:
+            raise InputError(
+                f"{path} {problem}. Give the CRS that it is in with --crs, such as EPSG:4326 for "
+                "longitude and latitude, or export it again with its CRS."
+            )
+        message = f"{path} {problem}, so it was taken to be in {selection.crs}."
+        warnings.warn(message, RsganWarning, stacklevel=2)
+    crs = crs or selection.crs or LONGITUDE_LATITUDE
+    if window := selection.window(crs):
+        rows = _within(rows, frame(window), in_units(_VAST_METRES, crs))
+    return Table(rows, crs, path, layer.name)
+
+
+def _within(rows: GeoDataFrame, window: shapely.Polygon, vast: float) -> GeoDataFrame:
+    """The far side of an ocean or a country may have no place in the map's CRS, so it is cut."""
+    shapes = rows.geometry.to_numpy().copy()
+    near = shapely.intersects(window.envelope, shapely.envelope(shapes))
+    cut = near & (shapely.length(shapes) > vast)
+    pieces = shapely.intersection(shapely.make_valid(shapes[cut]), window)
+    shapes[cut] = shapely.segmentize(pieces, window.length / 128)
+    return rows.set_geometry(shapes, crs=rows.crs)[near]
+
+
+def _usable(crs: pyproj.CRS | str | None) -> CRS | None:
+    """A GeoPackage marks an unknown CRS with one whose name begins "Undefined"."""
+    if crs is None or pyproj.CRS(crs).name.startswith("Undefined"):
+        return None
+    return CRS.from_user_input(pyproj.CRS(crs).to_2d().srs)
+
+
+def _is_osm(path: Path) -> bool:
+    return path.suffix.lower() in _OSM_SUFFIXES
+
+
+def _is_xml(path: Path) -> bool:
+    return path.suffix.lower() == ".osm"

@@ -1,0 +1,107 @@
+"""One layer's shapes and their fields, with OpenStreetMap's packed tags as fields too."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import geopandas
+import numpy as np
+import pandas
+import shapely
+from numpy.typing import NDArray
+from rasterio.crs import CRS
+
+from .features import POLYGON, simple_parts
+
+Mask = NDArray[np.bool_]
+
+PACKED_FIELDS = ("other_tags", "all_tags", "tags")
+# A pair as GDAL packs it ("key"=>"value"), or as JSON does.
+_TAG = re.compile(r'"((?:[^"\\]|\\.)*)"\s*(?:=>|:)\s*"((?:[^"\\]|\\.)*)"')
+_NO = frozenset(("", "no", "false", "f", "n", "0", "none"))
+
+
+def plain(value: object) -> str:
+    """A name or value as it is compared: without case or outer space, and 3.0 as 3."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        value = int(value)
+    return str(value).strip().casefold()
+
+
+class Table:
+    """Has a row for each single line or polygon, so a feature of several parts has several."""
+
+    def __init__(self, frame: geopandas.GeoDataFrame, crs: CRS, path: Path, layer: str) -> None:
+        self.crs, self.path, self.layer = crs, path, layer
+        self.geometries, self._rows = simple_parts(frame.geometry.to_numpy())
+        self.is_polygon: Mask = shapely.get_type_id(self.geometries) == POLYGON
+        self.is_closed: Mask = shapely.is_closed(self.geometries) & (
+            shapely.get_num_points(self.geometries) > 3
+        )
+        self._frame = frame.drop(columns=frame.geometry.name)
+        self.fields = {plain(name): str(name) for name in reversed(self._frame.columns)}
+        self._coded: dict[str, tuple[NDArray[np.intp], list[str]]] = {}
+
+    def __len__(self) -> int:
+        return len(self.geometries)
+
+    @property
+    def title(self) -> str:
+        alone = plain(self.layer) == plain(self.path.stem)
+        return self.path.name if alone else f"{self.path.name} (layer {self.layer})"
+
+    @property
+    def names(self) -> set[str]:
+        """What a mapping may call this layer."""
+        stem = self.path.name.partition(".")[0]
+        return set(map(plain, (self.layer, self.path.name, self.path.stem, stem)))
+
+    def has(self, field: str) -> bool:
+        return plain(field) in self.fields or plain(field) in self._tags
+
+    def each(self, field: str, read: Callable[[str], Any]) -> NDArray[Any]:
+        """``read`` of every row's plain value, which is "" where there is none."""
+        codes, values = self._code(plain(field))
+        return np.array([read(plain(value)) for value in values])[codes]
+
+    def holds(self, field: str, wanted: Iterable[str]) -> Mask:
+        """Where ``field`` has one of the plain values. "*" is any but an empty one or a no."""
+        values = frozenset(wanted)
+        return self.each(field, lambda text: text in values or ("*" in values and text not in _NO))
+
+    def counts(self, field: str, among: Mask) -> dict[str, int]:
+        """The values as they are spelt, commonest first, with the rows of ``among`` for each."""
+        codes, values = self._code(plain(field))
+        counts = np.bincount(codes[among], minlength=len(values))
+        order = np.argsort(-counts, kind="stable")
+        return {values[i]: int(counts[i]) for i in order if counts[i] and values[i].strip()}
+
+    def _code(self, field: str) -> tuple[NDArray[np.intp], list[str]]:
+        """Each row's place in a list of the field's values, so that each is looked at once."""
+        if field not in self._coded:
+            column = np.full(len(self._frame), "", object)
+            if field in self.fields:
+                found = self._frame[self.fields[field]]
+                known = found.notna().to_numpy()
+                column[known] = [v if isinstance(v, str) else plain(v) for v in found[known]]
+            if tagged := self._tags.get(field):
+                column[list(tagged)] = list(tagged.values())
+            codes, values = pandas.factorize(column)
+            self._coded[field] = codes[self._rows], list(values) or [""]
+        return self._coded[field]
+
+    @cached_property
+    def _tags(self) -> dict[str, dict[int, str]]:
+        tags: dict[str, dict[int, str]] = defaultdict(dict)
+        for field in self.fields.keys() & PACKED_FIELDS:
+            for row, packed in enumerate(self._frame[self.fields[field]].to_numpy(object)):
+                if isinstance(packed, dict):
+                    pairs = [(key, str(value)) for key, value in packed.items()]
+                else:
+                    pairs = _TAG.findall(packed) if isinstance(packed, str) else []
+                for key, value in pairs:
+                    tags[key.casefold()][row] = value.replace('\\"', '"')
+        return tags
