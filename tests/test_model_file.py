@@ -41,7 +41,7 @@ def altered(members, tmp_path):
         ({"card.json": b"[" * 100_000}, "not a whole rsgan model"),
         ({"card.json": b" " * 2_000_000}, "larger than 1 MB"),
         ({"card.json": b'{"format_version": 3}'}, "Upgrade rsgan"),
-        ({"generator.onnx": None}, "no generator.onnx"),
+        ({"draft_encoder.onnx": None}, "no draft_encoder.onnx"),
         ({"generator.onnx": b"junk"}, "cannot run"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -75,7 +75,7 @@ def test_pickled_weights_are_not_loaded(altered, town_file, tmp_path, run):
 
 
 def test_external_onnx_data_is_refused(altered, members, tmp_path):
-    graph = onnx.load_from_string(members["generator.onnx"])
+    graph = onnx.load_from_string(members["draft_encoder.onnx"])
     onnx.save(graph, tmp_path / "g.onnx", save_as_external_data=True, location="data.bin")
     with pytest.raises(ModelError, match="outside the file"):
         rs_bnglgan.load_model(altered({"generator.onnx": (tmp_path / "g.onnx").read_bytes()}))

@@ -38,7 +38,7 @@ def test_torch_equals_onnx_runtime(scene, run, device):
 
 def test_an_old_onnx_runtime_runs_without_its_blocked_layout(scene, run, monkeypatch):
     monkeypatch.setattr(onnx_runtime.onnxruntime, "__version__", "1.26.0")
-    session = onnx_runtime.OnnxRuntime(rs_bnglgan.load_model(), 1)._sessions["generator.onnx"]
+    session = onnx_runtime.OnnxRuntime(rs_bnglgan.load_model(), 1)._session("draft_encoder.onnx")
     assert session.get_session_options().graph_optimization_level.name == "ORT_ENABLE_EXTENDED"
     assert largest_difference(run(scene[0])[0], scene[1]) <= 1
 

@@ -10,15 +10,18 @@ import numpy as np
 from ..geo.chips import Box
 from ..geo.lattice import Pixels
 
-_STEP, _RIM = 224, 32
+STEP, _RIM = 224, 32
+
+FEATHERED_REACH = STEP + 2 * _RIM
+"""The most that a tile reaches beyond the box that it is painted for."""
 
 
 def feathered(paint: Callable[[Box], Pixels], box: Box) -> Pixels:
     """``box``, from tiles that ``paint`` makes. Their weights sum to 1 at every pixel."""
-    rising = np.minimum((np.arange(_STEP + 2 * _RIM, dtype=np.float32) + 0.5) / (2 * _RIM), 1)
+    rising = np.minimum((np.arange(STEP + 2 * _RIM, dtype=np.float32) + 0.5) / (2 * _RIM), 1)
     ramp = np.minimum(rising, rising[::-1])
     weights, blend = np.outer(ramp, ramp), None
-    for core in box.grown(_RIM).snapped(_STEP).chips(_STEP, _STEP):
+    for core in box.grown(_RIM).snapped(STEP).chips(STEP, STEP):
         tile = core.grown(_RIM)
         pixels, shared = paint(tile) * weights, tile.clipped(box)
         if blend is None:

@@ -1,58 +1,103 @@
 """The CPU runtime: the model's ONNX graphs in ONNX Runtime, with no torch."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from ..errors import ModelError
+from ..errors import ModelError, needs_extra
 from ..geo.lattice import Pixels
-from ..models.archive import DRAFT_ENCODER, GENERATOR, Model
-from .runtimes import Codes
+from ..models.archive import DECODER, DRAFT_ENCODER, ENCODER, GENERATOR, TARGET_ENCODER, Model
+from .runtimes import Codes, Decode
+
+_Tensors = Mapping[str, NDArray[Any]]
+
+# Free space joins up only within a region, and pages that are never touched cost nothing.
+_FIRST_REGION = 512 << 20
+
+
+def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+    """A session on the CPU for chips of any shape, which reads no file and opens no connection."""
+    onnxruntime.disable_telemetry_events()  # In case the caller imported it before rsgan.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 27):
+        # The blocked layout of older releases silently drops the sum from a FusedConv.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.log_severity_level = 4
+    options.enable_mem_pattern = False  # It would keep a buffer for each shape of chip.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    _register_arena()
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    # A file is no folder, so no external data can be found in it.
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", __file__
+    )
+    return onnxruntime.InferenceSession(
+        graph, options, ["CPUExecutionProvider"], enable_fallback=False
+    )
+
+
+@cache
+def _register_arena() -> None:
+    """One pool of memory for all sessions. With one each, the encoder's would mostly lie idle."""
+    kind, place = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    with suppress(Exception):  # The caller has registered one already.
+        memory = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, place)
+        settings = onnxruntime.OrtArenaCfg({"initial_chunk_size_bytes": _FIRST_REGION})
+        onnxruntime.create_and_register_allocator(memory, settings)
 
 
 class OnnxRuntime:
     def __init__(self, model: Model, threads: int) -> None:
-        self._model = model
-        onnxruntime.disable_telemetry_events()  # In case the caller imported it before rsgan.
-        self._sessions = {
-            name: self._open(model.members[name], threads if name == GENERATOR else 1)
-            for name in (GENERATOR, DRAFT_ENCODER)
-            if name in model.members
-        }
+        self._model, self._threads = model, threads
+        self._sessions: dict[str, onnxruntime.InferenceSession] = {}
+        self._lock = threading.Lock()
 
-    def generate(self, source: Pixels, codes: Codes, noise: NDArray[np.uint8]) -> Pixels:
-        return self._run(GENERATOR, source=source, codes=codes, noise=noise)
+    def encode(self, source: Pixels) -> Decode:
+        rest, features = GENERATOR, _batch(source=source)
+        if ENCODER in self._model.members:
+            rest, features = DECODER, self._run(ENCODER, features)
+        return lambda codes, noise: self._one(
+            rest, {**features, **_batch(codes=codes, noise=noise)}
+        )
 
     def recover(self, draft: Pixels) -> Codes:
-        return self._run(DRAFT_ENCODER, draft=draft)
+        return self._one(DRAFT_ENCODER, _batch(draft=draft))
 
-    def _open(self, graph: bytes, threads: int) -> onnxruntime.InferenceSession:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 27):
-            # The blocked layout of older releases silently drops the sum from a FusedConv.
-            level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-            options.graph_optimization_level = level
-        options.log_severity_level = 4
-        options.enable_mem_pattern = False  # It would keep a buffer for each shape of chip.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # A file is no folder, so no external data can be found in it.
-        options.add_session_config_entry(
-            "session.model_external_initializers_file_folder_path", __file__
-        )
-        with self._blaming_the_model():
-            return onnxruntime.InferenceSession(
-                graph, options, ["CPUExecutionProvider"], enable_fallback=False
-            )
+    def infer(self, target: Pixels) -> Codes:
+        """E_t: the most likely z_t of a real target."""
+        if TARGET_ENCODER not in self._model.members:
+            return self._infer_in_torch(target)
+        return self._one(TARGET_ENCODER, _batch(target=target))
 
-    def _run(self, name: str, **inputs: NDArray[Any]) -> NDArray[np.float32]:
-        batch = {key: np.ascontiguousarray(value)[None] for key, value in inputs.items()}
+    @cached_property
+    def _infer_in_torch(self) -> Callable[[Pixels], Codes]:
+        with needs_extra(f"--style with a model in format 1, such as {self._model.path.name},"):
+            from .torch_runtime import TorchRuntime
+        return TorchRuntime(self._model, "cpu").infer
+
+    def _session(self, name: str) -> onnxruntime.InferenceSession:
+        with self._lock:
+            if name not in self._sessions:
+                threads = self._threads if name in (GENERATOR, ENCODER, DECODER) else 1
+                self._sessions[name] = open_session(self._model.members[name], threads)
+            return self._sessions[name]
+
+    def _run(self, name: str, inputs: _Tensors) -> _Tensors:
         with self._blaming_the_model():
-            output: NDArray[np.float32] = self._sessions[name].run(None, batch)[0][0]
+            session = self._session(name)
+            names = [output.name for output in session.get_outputs()]
+            return dict(zip(names, session.run(names, inputs), strict=True))
+
+    def _one(self, name: str, inputs: _Tensors) -> NDArray[np.float32]:
+        """The first output, for the only item of the batch."""
+        output: NDArray[np.float32] = next(iter(self._run(name, inputs).values()))[0]
         return output
 
     @contextmanager
@@ -63,3 +108,7 @@ class OnnxRuntime:
             if "alloc" in str(error):
                 raise MemoryError(str(error)) from error
             raise ModelError(f"ONNX Runtime cannot run {self._model.path}: {error}") from error
+
+
+def _batch(**inputs: NDArray[Any]) -> _Tensors:
+    return {name: np.ascontiguousarray(value)[None] for name, value in inputs.items()}

@@ -1,19 +1,53 @@
 """Generates any box of a scene, with the same pixels whichever boxes are asked for."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
-from ..errors import ModelError
+from ..errors import ModelError, OptionError
 from ..geo.chips import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model
-from ..models.card import has_dgnrl
-from .feathering import feathered
+from ..models.card import Card, has_dgnrl
+from .feathering import FEATHERED_REACH, feathered
 from .feed import Feed
 from .noise import chip_noise, draw_codes
 from .runtimes import Codes, Runtime
+from .style import Style
+
+MAX_SAMPLES = 100
 
 _PROBE_SIZE = 128
 _PIXELS_A_PROBE = 1024
+
+
+class Version(NamedTuple):
+    """One of the pictures that a scene may become: the seed of its texture, and its two codes."""
+
+    seed: int
+    codes: Codes
+
+
+def check_samples(count: int, least: int = 1) -> None:
+    if not least <= count <= MAX_SAMPLES:
+        raise OptionError(f"--samples must be from {least} to {MAX_SAMPLES}, not {count}.")
+
+
+def probe_boxes(card: Card, extent: Box) -> list[Box]:
+    """Where drafts are painted to find a scene's codes. The places depend on its extent alone."""
+    if not has_dgnrl(card.variant):
+        return []
+    boxes = extent.samples(2 if max(extent.shape) > _PIXELS_A_PROBE else 1, _PROBE_SIZE)
+    corners = (box.snapped(card.geometry.stride)[:2] for box in boxes)
+    return [Box(top, left, top + _PROBE_SIZE, left + _PROBE_SIZE) for top, left in corners]
+
+
+def reach(card: Card) -> int:
+    """The most lattice pixels that are read beyond a side of a painted box."""
+    geometry = card.geometry
+    return geometry.halo + (FEATHERED_REACH if geometry.feathered else geometry.stride)
 
 
 class Painter:
@@ -22,39 +56,53 @@ class Painter:
 
     def paint(self, box: Box, codes: Codes) -> Pixels:
         """The standardised target over ``box`` of the lattice."""
-        if self._model.card.geometry.feathered:
-            return feathered(lambda tile: self._paint(tile, codes), box)
-        return self._paint(box, codes)
+        return next(self.paint_each(box, [Version(self._seed, codes)]))
 
-    def _paint(self, box: Box, codes: Codes) -> Pixels:
+    def paint_each(self, box: Box, versions: Sequence[Version]) -> Iterator[Pixels]:
+        """Each version in turn, from one reading and one encoding of the source."""
+        if self._model.card.geometry.feathered:
+            return iter(feathered(partial(self._paint_all, versions), box))
+        return self._paint_each(box, versions)
+
+    def _paint_all(self, versions: Sequence[Version], box: Box) -> Pixels:
+        return np.stack(list(self._paint_each(box, versions)))
+
+    def _paint_each(self, box: Box, versions: Sequence[Version]) -> Iterator[Pixels]:
         card = self._model.card
         chip = box.snapped(card.geometry.stride)
-        source = self._feed.read(chip.grown(card.geometry.halo))
-        noise = chip_noise(self._seed, chip, card.geometry, card)
-        target = self._runtime.generate(source, codes, noise)
-        if target.shape != (card.target.channels, *chip.shape) or not np.isfinite(target).all():
-            raise ModelError(
-                f"{self._model.path} gave pixels that are not finite or do not match its card. "
-                "The model is damaged, or the input is far outside the range it was trained on."
-            )
-        return target[:, *box.inside(chip)]
+        decode = self._runtime.encode(self._feed.read(chip.grown(card.geometry.halo)))
+        for seed, codes in versions:
+            target = decode(codes, chip_noise(seed, chip, card.geometry, card))
+            if target.shape != (card.target.channels, *chip.shape) or not np.isfinite(target).all():
+                raise ModelError(
+                    f"{self._model.path} gave pixels that are not finite or do not match its "
+                    "card. The model is damaged, or the input is far outside the range it was "
+                    "trained on."
+                )
+            yield target[:, *box.inside(chip)]
 
-    def scene_codes(self, extent: Box) -> Codes:
-        """The pair [recovered z_s, z_t] for a whole scene.
+    def scene_codes(self, extent: Box, style: Style | None = None) -> Codes:
+        """The pair [recovered z_s, z_t] for a whole scene."""
+        return self.versions(extent, 1, style)[0].codes
 
-        The seed gives z_s and z_t. With DgNRL, E_s then recovers z_s from drafts of up to four
-        probes, whose places depend on the scene alone.
+    def versions(self, extent: Box, count: int = 1, style: Style | None = None) -> list[Version]:
+        """The versions of a scene that the painter's seed and those after it give.
+
+        A seed gives z_s and z_t, unless ``style`` does. With DgNRL, E_s then recovers z_s from
+        drafts of the probes.
         """
         card = self._model.card
-        z_s, z_t, spare = draw_codes(card, self._seed)
-        if has_dgnrl(card.variant):
-            count = 2 if max(extent.shape) > _PIXELS_A_PROBE else 1
-            corners = (
-                box.snapped(card.geometry.stride)[:2] for box in extent.samples(count, _PROBE_SIZE)
-            )
-            probes = (
-                Box(top, left, top + _PROBE_SIZE, left + _PROBE_SIZE) for top, left in corners
-            )
-            drafts = (self.paint(probe, np.concatenate([z_s, spare])) for probe in probes)
-            z_s = np.mean([self._runtime.recover(draft) for draft in drafts], axis=0)
-        return np.concatenate([z_s, z_t])
+        seeds = [(self._seed + index) % 2**64 for index in range(count)]
+        z_s, z_t, spare = np.stack([draw_codes(card, seed) for seed in seeds], axis=1)
+        if style is not None:
+            z_t[:] = style.z_t
+        if style is not None and style.z_s is not None:
+            z_s[:] = style.z_s
+        elif has_dgnrl(card.variant):
+            drafts = list(map(Version, seeds, np.hstack([z_s, spare])))
+            recovered = [
+                [self._runtime.recover(draft) for draft in self.paint_each(probe, drafts)]
+                for probe in probe_boxes(card, extent)
+            ]
+            z_s = np.mean(recovered, axis=0)
+        return list(map(Version, seeds, np.hstack([z_s, z_t])))

@@ -1,22 +1,30 @@
 """What runs the networks, and which one a device name means."""
 
 import importlib.util
-import os
 import re
 import shutil
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..cores import usable_cores as usable_cores
 from ..errors import OptionError, needs_extra
 from ..geo.lattice import Pixels
 from ..models.archive import Model
+from .cuda_driver import wake_driver
 
 Codes = NDArray[np.float32]
 
+Decode = Callable[[Codes, NDArray[np.uint8]], Pixels]
+"""Takes codes and noise, and gives a standardised target without the source's halo."""
+
 MAX_WORKERS = 4
 """Chips in the network at once. More cores share these, so memory does not grow with cores."""
+
+GPU_WORKERS = 8
+"""A GPU paints a chip sooner than one thread can prepare it, so it takes more to keep it fed."""
 
 # Starting torch and CUDA takes about as long as the CPU needs for this many pixels a core.
 _GPU_PAYS_FROM = 15_000_000
@@ -25,16 +33,11 @@ _GPU_PAYS_FROM = 15_000_000
 class Runtime(Protocol):
     """Runs a model's networks on one chip. Any number of threads may call it."""
 
-    def generate(self, source: Pixels, codes: Codes, noise: NDArray[np.uint8]) -> Pixels:
-        """G: a standardised source with its halo to a standardised target without."""
+    def encode(self, source: Pixels) -> Decode:
+        """G, as far as a standardised source decides it. The result does the rest, many times."""
 
     def recover(self, draft: Pixels) -> Codes:
         """E_s: the z_s that a draft shows."""
-
-
-def usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def check_device(name: str) -> None:
@@ -50,11 +53,22 @@ def resolve_device(name: str, pixels: int) -> str:
         return name
     worthwhile = pixels >= _GPU_PAYS_FROM * min(usable_cores(), 2 * MAX_WORKERS)
     if worthwhile and shutil.which("nvidia-smi") and importlib.util.find_spec("torch"):
+        wake_driver()
         import torch
 
         if torch.cuda.is_available() and importlib.util.find_spec("safetensors"):
             return "cuda"
     return "cpu"
+
+
+def workers_for(device: str) -> int:
+    """How many chips to have in hand at once on a resolved device."""
+    return min(usable_cores(), GPU_WORKERS if device.startswith("cuda") else MAX_WORKERS)
+
+
+def chip_side(device: str) -> int:
+    """The default chip. A larger one wastes less on its halo, but each in hand takes memory."""
+    return 1024 if device.startswith("cuda") or usable_cores() <= 2 else 768
 
 
 def open_runtime(model: Model, device: str, workers: int) -> Runtime:
@@ -63,6 +77,8 @@ def open_runtime(model: Model, device: str, workers: int) -> Runtime:
         from .onnx_runtime import OnnxRuntime
 
         return OnnxRuntime(model, threads=max(1, usable_cores() - workers + 1))
+    if device.startswith("cuda"):
+        wake_driver()
     with needs_extra(f"--device {device}"):
         from .torch_runtime import TorchRuntime
-    return TorchRuntime(model, device.removeprefix("torch-"))
+    return TorchRuntime(model, device)

@@ -1,42 +1,37 @@
 """The torch runtime, for CUDA, Apple GPUs and the CPU."""
 
-import threading
-from typing import Any
+from functools import partial
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import nn
 
 from ..geo.lattice import Pixels
 from ..models.archive import Model
-from ..models.devices import torch_device
 from ..models.weights import load_networks
-from .runtimes import Codes
+from .runtimes import Codes, Decode
+from .torch_worker import TorchWorker
+
+CUDA_PICTURE_PRECISION = torch.float32
+"""For a model that makes 8-bit pictures. ``benchmarks/gpu.py`` also checks and times float16."""
 
 
 class TorchRuntime:
     def __init__(self, model: Model, device: str) -> None:
-        self._device = torch_device(device)
-        self._networks = load_networks(model).to(self._device)
-        # One chip at a time: torch spreads it over the device, while other threads read and write.
-        self._lock = threading.Lock()
+        coarse = device.startswith("cuda") and model.card.target.is_picture
+        self._worker = TorchWorker(device, CUDA_PICTURE_PRECISION if coarse else torch.float32)
+        self._networks = load_networks(model)
+        self._generator = self._worker.place(self._networks.generator)
+        # The code encoders see a few small probes, and so run on the CPU at full precision.
+        self._probes = TorchWorker("cpu")
 
-    def generate(self, source: Pixels, codes: Codes, noise: NDArray[np.uint8]) -> Pixels:
-        return self._run(self._networks.generator, source, codes, noise)
+    def encode(self, source: Pixels) -> Decode:
+        features = self._worker.run(self._generator.encode, source)
+        return partial(self._worker.fetch, partial(self._generator.decode, features))
 
     def recover(self, draft: Pixels) -> Codes:
         assert self._networks.draft_encoder is not None
-        return self._run(self._networks.draft_encoder, draft)
+        return self._probes.fetch(self._networks.draft_encoder, draft)
 
-    @torch.inference_mode()
-    def _run(self, network: nn.Module, *inputs: NDArray[Any]) -> NDArray[np.float32]:
-        try:
-            first, *others = (torch.from_numpy(each).to(self._device)[None] for each in inputs)
-            # TF32, cuDNN's default, keeps only 10 bits, and this must match the CPU.
-            with self._lock, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                output = network(first.contiguous(memory_format=torch.channels_last), *others)
-            result: NDArray[np.float32] = output[0].contiguous().cpu().numpy()
-        except torch.OutOfMemoryError as error:
-            raise MemoryError(str(error)) from error
-        return result
+    def infer(self, target: Pixels) -> Codes:
+        encoder = self._networks.target_encoder
+        assert encoder is not None
+        return self._probes.fetch(lambda picture: encoder(picture)[0], target)

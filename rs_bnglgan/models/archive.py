@@ -14,17 +14,25 @@ from pydantic import ValidationError
 
 from ..errors import ModelError
 from ..files import is_file, write_whole
-from .card import FORMAT_VERSION, Card, has_dgnrl
+from .card import FORMAT_VERSION, Card, has_dgnrl, has_npil
 
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
-GENERATOR = "generator.onnx"
+ENCODER = "encoder.onnx"
+DECODER = "decoder.onnx"
 DRAFT_ENCODER = "draft_encoder.onnx"
+TARGET_ENCODER = "target_encoder.onnx"
+GENERATOR = "generator.onnx"
+"""Format 1 holds the generator as this one graph, and E_t only among the weights."""
 
 DEFAULT_MODEL = "map2sat"
 _EXTERNAL_DATA_KEY = b"\n\x08location"  # As protobuf writes it.
 _STARTERS = Path(__file__).parent
-_MAX_BYTES = {CARD: 1 << 20, WEIGHTS: 1 << 30, GENERATOR: 1 << 30, DRAFT_ENCODER: 1 << 26}
+_MAX_BYTES = {
+    CARD: 1 << 20,
+    **dict.fromkeys((WEIGHTS, GENERATOR, ENCODER, DECODER), 1 << 30),
+    **dict.fromkeys((DRAFT_ENCODER, TARGET_ENCODER), 1 << 26),
+}
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ def load_model(model: str | PathLike[str] = DEFAULT_MODEL) -> Model:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
             with zipfile.ZipFile(file) as archive:
                 card = _parse_card(_read(archive, CARD), path)
-                names = [WEIGHTS, GENERATOR, *([DRAFT_ENCODER] if has_dgnrl(card.variant) else [])]
+                names = _needed(card, whole=GENERATOR in archive.namelist())
                 return Model(card, path, sha256, {name: _read(archive, name) for name in names})
     except ValidationError as error:
         first = error.errors()[0]
@@ -73,6 +81,15 @@ def save_model(path: Path, card: Card, members: Mapping[str, bytes]) -> None:
         for name, member in members.items():
             archive.writestr(zipfile.ZipInfo(name), member)
     write_whole(path, content.getvalue())
+
+
+def _needed(card: Card, *, whole: bool) -> list[str]:
+    names = [WEIGHTS, GENERATOR] if whole else [WEIGHTS, ENCODER, DECODER]
+    if has_dgnrl(card.variant):
+        names.append(DRAFT_ENCODER)
+    if has_npil(card.variant) and not whole:
+        names.append(TARGET_ENCODER)
+    return names
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:

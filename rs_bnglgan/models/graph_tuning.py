@@ -6,6 +6,7 @@ ONNX Runtime would do the like itself for one fixed chip size, but not for chips
 import numpy as np
 import onnx
 from onnx import helper
+from onnx.utils import Extractor
 
 _CONTRIB = "com.microsoft"
 _BLOCK = 16
@@ -15,6 +16,21 @@ def tune(model: onnx.ModelProto) -> None:
     _convolve_before_resizing(model.graph)
     _add_inside_convolutions(model.graph)
     model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
+
+
+def split(model: onnx.ModelProto, shared: str) -> tuple[onnx.ModelProto, onnx.ModelProto]:
+    """What follows from the input ``shared`` alone, and the rest, which takes its outputs."""
+    graph = model.graph
+    others = [value.name for value in graph.input if value.name != shared]
+    early, late, handed = {shared}, set(others), list[str]()
+    for node in graph.node:
+        if late.intersection(node.input):
+            late.update(filter(None, node.output))
+            handed += [name for name in node.input if name in early and name not in handed]
+        elif early.intersection(node.input):
+            early.update(filter(None, node.output))
+    cutter, outputs = Extractor(model), [value.name for value in graph.output]
+    return cutter.extract_model([shared], handed), cutter.extract_model(handed + others, outputs)
 
 
 def _convolve_before_resizing(graph: onnx.GraphProto) -> None:

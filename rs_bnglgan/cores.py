@@ -1,0 +1,34 @@
+"""How many cores this process may really use."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+
+
+def usable_cores() -> int:
+    """The cores in the process's affinity, or fewer under a container's or a job's CPU quota."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    return min([len(affinity(0)) if affinity else os.cpu_count() or 1, *_quotas()])
+
+
+def _quotas() -> Iterator[int]:
+    """The quota, in whole cores, of each control group around the process that has one."""
+    with suppress(OSError, ValueError):
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers and "cpu" not in controllers.split(","):
+                continue
+            # Version 2 names no controller, and keeps both numbers in one file.
+            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+            group = PurePosixPath(path.lstrip("/"))
+            for each in (group, *group.parents):
+                with suppress(OSError, ValueError):  # No such file, or "max".
+                    texts = [(_GROUPS / controllers / each / name).read_text() for name in files]
+                    quota, period = map(int, " ".join(texts).split())
+                    if quota > 0:
+                        yield math.ceil(quota / period)

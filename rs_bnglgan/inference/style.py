@@ -1,0 +1,107 @@
+"""``--style``: codes from a reference picture through NPIL, or from an earlier output's tags."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from rasterio.io import DatasetReader
+
+from ..errors import InputError, OptionError, RsganWarning
+from ..geo.chips import Box
+from ..geo.datasets import files_behind, open_dataset
+from ..geo.gdal import gdal_session
+from ..models.archive import Model
+from ..models.card import has_npil
+from ..networks import CODE_SIZE
+from ..progress import Progress, silent
+from .coverage import Coverage
+from .feed import Feed, reader_for
+from .provenance import PREFIX
+from .resolution import choose_lattice
+from .runtimes import Codes
+
+_PROBE_SIZE = 256  # About the crops that E_t learns from.
+_LEAST_SIZE = 64
+_PROBES_A_SIDE = 4
+
+
+@dataclass(frozen=True)
+class Style:
+    """``z_s`` is None where the seed still chooses it. ``files`` are those that were read."""
+
+    z_t: Codes
+    z_s: Codes | None
+    files: frozenset[Path]
+
+
+def read_style(name: str | PathLike[str], model: Model, progress: Progress = silent) -> Style:
+    """Both codes of an earlier output of this model, or else the z_t that a picture shows."""
+    with gdal_session(), open_dataset(os.fspath(name)) as dataset:
+        tags, files = dataset.tags(), frozenset(files_behind(dataset))
+        if tags.get(f"{PREFIX}MODEL_SHA256") == model.sha256:
+            z_t, z_s = (_tagged(tags, key, dataset.name) for key in ("CODE_T", "CODE_S"))
+            return Style(z_t, z_s, files)
+        if not has_npil(model.card.variant):
+            raise OptionError(
+                f"{model.card.name} was trained without NPIL, so it cannot read a style from a "
+                "picture. Give --style one of its own outputs, or try another --seed."
+            )
+        return Style(_inferred(dataset, model, progress), None, files)
+
+
+def _tagged(tags: Mapping[str, str], key: str, name: str) -> Codes:
+    try:
+        code = np.array(tags.get(PREFIX + key, "").split(","), np.float32)
+        if code.shape == (CODE_SIZE,) and np.isfinite(code).all():
+            return code
+    except ValueError:
+        pass
+    raise InputError(
+        f"The tag {PREFIX}{key} of {name} is not {CODE_SIZE} numbers. Give --style another file."
+    )
+
+
+def _inferred(dataset: DatasetReader, model: Model, progress: Progress) -> Codes:
+    """E_t's mean over probes of the picture, at the model's scale."""
+    from .onnx_runtime import OnnxRuntime
+
+    card = model.card
+    try:
+        reader = reader_for(dataset, card.target, None, progress)
+    except InputError as error:
+        raise InputError(
+            f"--style takes a raster like the model's output ({', '.join(card.target.names)}), "
+            f"and it cannot tell which bands of {dataset.name} those are. Copy them into a file "
+            "of their own: gdal_translate -b 3 -b 2 -b 1."
+        ) from error
+    # A reference of unknown scale still has its colours, and nothing is drawn from it.
+    with warnings.catch_warnings(action="ignore", category=RsganWarning):
+        lattice = choose_lattice(reader.grid, card.pixel_size, "auto")
+    probes = _valid_probes(Coverage(reader, lattice), lattice.extent)
+    if not probes:
+        raise InputError(f"{dataset.name} has no valid pixel, so --style finds no style in it.")
+    feed, runtime = Feed(reader, lattice, card.target), OnnxRuntime(model, threads=1)
+    code: Codes = np.mean([runtime.infer(feed.read(probe)) for probe in probes], axis=0)
+    return code
+
+
+def _valid_probes(coverage: Coverage, extent: Box) -> list[Box]:
+    """Evenly spread boxes that are nearly all valid: smaller ones if need be, or else the best."""
+
+    def share(box: Box) -> float:
+        return float(coverage.read(box).mean())
+
+    for size in (_PROBE_SIZE, _PROBE_SIZE // 2, _LEAST_SIZE):
+        boxes = extent.samples(_PROBES_A_SIDE * _PROBE_SIZE // size, size)
+        if probes := [box for box in boxes if share(box) >= 0.95]:
+            break
+    else:
+        best = max(extent.chips(_PROBE_SIZE, _PROBE_SIZE), key=share)
+        best = max(best.chips(_LEAST_SIZE, _LEAST_SIZE), key=share)
+        probes = [best] if share(best) else []
+    # E_t has no padding, so a tiny picture is mirrored outwards.
+    return [box.grown(max(0, _LEAST_SIZE + 1 - min(box.shape)) // 2) for box in probes]
