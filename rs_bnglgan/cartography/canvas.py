@@ -35,14 +35,17 @@ class _Layer(NamedTuple):
 
 
 class DrawnMap:
-    """RGB bytes, to be read on any thread. ``style`` replaces that of the features."""
+    """RGB bytes, to be read on any thread. ``style`` replaces that of the features.
+
+    ``mapping`` is the text of the rules that were given or guessed, for a model to carry.
+    """
 
     masked = False
 
     def __init__(self, features: Features, grid: Grid, style: Style | None = None) -> None:
         self._down, self._across = pixel_metres(grid)
         assert grid.transform is not None
-        self.grid, self.files = grid, set(features.files)
+        self.grid, self.files, self.mapping = grid, set(features.files), features.mapping
         self._source, self._style = features, style or features.style
         self.features = features.to_crs(grid.crs)
         self._index = self.features.index

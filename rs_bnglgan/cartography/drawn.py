@@ -1,7 +1,6 @@
 """Opens vector files as a map. Importing this module loads none of the vector libraries."""
 
 import math
-import os
 import sqlite3
 import zipfile
 from collections.abc import Sequence
@@ -55,6 +54,8 @@ def open_drawn(
     resolution: float | None = None,
     layer: str | Sequence[str] | None = None,
     area: "Area | None" = None,
+    carried: str | None = None,
+    for_training: bool = False,
     progress: Progress = silent,
 ) -> "DrawnMap":
     """Read vector files, and place them on a grid. There is always something on it to draw.
@@ -67,8 +68,11 @@ def open_drawn(
         resolution: The pixel size in metres, where there is no ``like``.
         layer: The layers to read, if not all.
         area: Only the features near it are read. With no ``like``, the grid covers its bounds.
+        carried: The text of a model's own mapping. It is used where no ``mapping`` is given.
+        for_training: With no mapping, give a colour to each class that the style has no kind for.
         progress: Called as the files are read.
     """
+    from .mapping import Mapping
     from .opening import Request, draw
 
     names = [sources] if isinstance(sources, str | PathLike) else list(sources)
@@ -78,5 +82,8 @@ def open_drawn(
         raise OptionError(f"--resolution must be metres above 0, such as 0.9, not {resolution}.")
     grids = [like] if isinstance(like, Grid) else list(like or ())
     layers = [layer] if isinstance(layer, str) else list(layer or ())
-    paths = [Path(os.fspath(name)) for name in names]
-    return draw(Request(paths, mapping, crs, grids, resolution, layers, area), progress)
+    rules = None if mapping is None else Mapping.read(Path(mapping))
+    if carried and not rules:
+        rules = Mapping.parse(carried, "the model's mapping")
+    paths = list(map(Path, names))
+    return draw(Request(paths, rules, crs, grids, resolution, layers, area, for_training), progress)

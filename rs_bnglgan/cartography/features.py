@@ -37,7 +37,8 @@ class Features:
     """Valid, flat polygons, outer rings anticlockwise, and lines. Each array has a row a shape.
 
     ``extent`` is the ground that the data covers, where that is not the bounds of its shapes.
-    ``style`` has a pen for each kind, and ``files`` are those that the shapes were read from.
+    ``style`` has a pen for each kind. The shapes were read from ``files``, by the rules in the
+    text ``mapping``.
     """
 
     geometries: Geometries
@@ -47,6 +48,7 @@ class Features:
     crs: CRS
     extent: shapely.Geometry | None = None
     style: Style = field(default_factory=lambda: STYLE)
+    mapping: str | None = None
     files: frozenset[Path] = frozenset()
     _projected: dict[CRS, Self] = field(default_factory=dict, init=False, repr=False)
 

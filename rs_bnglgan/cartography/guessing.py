@@ -1,18 +1,17 @@
 """Rules for a layer of unknown schema, from the words in its name and in its values."""
 
-import json
+import colorsys
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-import numpy as np
-
-from .rules import NOTHING, Rule
+from .rules import NOTHING, Rule, Shape
 from .table import PACKED_FIELDS, Mask, Table, plain
 
 _MOST_CLASSES = 80
-_SHOWN_FIELDS, _SHOWN_VALUES, _SHOWN_LETTERS = 6, 8, 40
-_CLASS_FIELD = re.compile("class|type|typ|kind|use|cat|cover|func|zon")
+_CLASS_FIELD = re.compile("class|typ|kind|use$|^use|^cat|cover|func|zon|code")
+_FRACTION = re.compile(r"-?\d+\.\d+")
 _WATER = "water waterway waterbody hydrography river stream creek canal"
 
 # The first kind with one of the words wins.
@@ -32,7 +31,7 @@ _LINE_WORDS = {
 _AREA_WORDS = {
     "building": "building bldg footprint roof",
     NOTHING: "industrial business office commercial residential housing treatment",
-    "paved": "parking",
+    "parking": "parking",
     "water": f"{_WATER} lake pond reservoir sea ocean",
     "cemetery": "cemetery",
     "pitch": "pitch",
@@ -42,82 +41,75 @@ _AREA_WORDS = {
     "sand": "beach sand",
     "street": "road roadbed carriageway",
 }
+_WORDS = {"line": _LINE_WORDS, "polygon": _AREA_WORDS}
 
 
 def guess(table: Table, among: Mask) -> list[Rule]:
     """Rules for the rows ``among``. There are none if no word gives a hint."""
-    name = f"{table.layer} {table.path.stem}"
-    rules = []
-    if (lines := among & ~table.is_polygon).any():
-        whole = _kind(name, _LINE_WORDS) or _kind(name, {"street": "centerline centreline"})
-        if whole in (None, "street"):
-            rules += _by_value(table, lines, _LINE_WORDS, line=True)
-        rules += [Rule(whole, shape="line")] if whole not in (None, NOTHING) else []
-    if (areas := among & table.is_polygon).any():
-        if (whole := _kind(name, _AREA_WORDS)) in (None, NOTHING):
-            rules += _by_value(table, areas, _AREA_WORDS, line=False)
-        else:
-            rules.append(Rule(whole, shape="polygon"))
+    # A file's name says nothing of one layer among several.
+    name, rules = f"{table.layer} {table.path.stem if table.alone else ''}", []
+    for shape, rows in _by_shape(table, among):
+        whole = _kind(name, _WORDS[shape])
+        if shape == "line":
+            whole = whole or _kind(name, {"street": "centerline centreline"})
+        if whole in ((None, "street") if shape == "line" else (None, NOTHING)):
+            rules += _by_value(table, rows, shape)
+        if whole and whole != NOTHING:
+            rules.append(Rule(whole, layer=plain(table.layer), shape=shape))
     return rules if any(rule.draw != NOTHING for rule in rules) else []
 
 
-def in_words(rules: Sequence[Rule], table: Table) -> str:
-    """What guessed rules do, for a warning."""
-    parts = []
-    for rule in rules:
-        rows = f"{'other' if parts else 'all'} {rule.shape}s"
-        for field, values in rule.where.items():
-            rows = f"{table.fields[field]} = {_listed(sorted(values))}"
-        parts.append(f"{rows} as {rule.draw}")
-    return "; ".join(parts)
+def coloured(table: Table, among: Mask, colours: Iterator[str]) -> list[Rule]:
+    """Rules that give each class of the rows ``among`` the next of ``colours``."""
+    rules = []
+    for shape, rows in _by_shape(table, among):
+        fields = class_fields(table, rows)
+        for field in [field for field in fields if _CLASS_FIELD.search(field)][:1]:
+            values = sorted(set(map(plain, fields[field])))
+            rules += [Rule(next(colours), {field: frozenset([v])}, shape=shape) for v in values]
+        if not any(rule.shape == shape for rule in rules):
+            rules.append(Rule(next(colours), layer=plain(table.layer), shape=shape))
+    return rules
 
 
-def described(tables: Sequence[Table]) -> str:
-    """The fields and values of some layers, and a mapping to start from."""
-    lines, rules = [], []
-    for table in tables:
-        everything, polygons = np.ones(len(table), bool), int(table.is_polygon.sum())
-        lines.append(
-            f"{table.title} has {len(table) - polygons:,} lines and {polygons:,} polygons."
-        )
-        classes = _class_fields(table, everything)
-        for field, counts in list(classes.items())[:_SHOWN_FIELDS]:
-            lines.append(f"  {table.fields[field]}: {_listed(list(counts))}")
-        if others := [name for field, name in table.fields.items() if field not in classes]:
-            lines.append(f"  Fields of many values or none: {_listed(others[::-1])}")
-        rules += ["", "[[rule]]", f"layer = {_quoted(table.layer)}"]
-        for field, counts in list(classes.items())[:1]:
-            values = ", ".join(map(_quoted, list(counts)[:2]))
-            rules.append(f"where = {{ {_quoted(table.fields[field])} = [{values}] }}")
-        rules.append(f'draw = "{"building" if 2 * polygons > len(table) else "street"}"')
-    return "\n".join([*lines, "Save rules like these in a file, and give it as --mapping:", *rules])
+def palette() -> Iterator[str]:
+    """Colours far from those just before them."""
+    for number in itertools.count():
+        shade = colorsys.hls_to_rgb(number * 0.618034, (0.72, 0.55, 0.4)[number % 3], 0.55)
+        yield "#" + bytes(round(255 * part) for part in shade).hex()
 
 
-def _by_value(table: Table, among: Mask, words: dict[str, str], *, line: bool) -> list[Rule]:
+def _by_shape(table: Table, among: Mask) -> list[tuple[Shape, Mask]]:
+    groups: dict[Shape, Mask] = {"line": ~table.is_polygon, "polygon": table.is_polygon}
+    return [(shape, among & rows) for shape, rows in groups.items() if (among & rows).any()]
+
+
+def _by_value(table: Table, among: Mask, shape: Shape) -> list[Rule]:
     """Rules on the field whose values tell the most rows."""
     best: list[Rule] = []
     most = 0
-    for field, counts in _class_fields(table, among).items():
+    for field, counts in class_fields(table, among).items():
         found, told = defaultdict(set), 0
         for value, count in counts.items():
-            if kind := _kind(value, words):
+            if kind := _kind(value, _WORDS[shape]):
                 found[kind].add(plain(value))
                 told += count
         if told > most:
             most = told
             best = [
-                Rule(kind, {field: frozenset(values)}, shape="line" if line else "polygon")
+                Rule(kind, {field: frozenset(values)}, shape=shape)
                 for kind, values in found.items()
-                if line or kind != NOTHING
+                if shape == "line" or kind != NOTHING
             ]
     return best
 
 
-def _class_fields(table: Table, among: Mask) -> dict[str, dict[str, int]]:
+def class_fields(table: Table, among: Mask) -> dict[str, dict[str, int]]:
     """The fields with few values, and their counts. The likeliest classes come first."""
     fields = [field for field in table.fields if "name" not in field and field not in PACKED_FIELDS]
     counts = {field: table.counts(field, among) for field in fields}
     few = [field for field in fields if 0 < len(counts[field]) <= _MOST_CLASSES]
+    few = [field for field in few if not all(map(_FRACTION.fullmatch, counts[field]))]
     few.sort(key=lambda field: (not _CLASS_FIELD.search(field), len(field)))
     return {field: counts[field] for field in few}
 
@@ -126,12 +118,3 @@ def _kind(text: str, words: dict[str, str]) -> str | None:
     found = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)}
     found |= {word.removesuffix(ending) for word in found for ending in ("s", "es")}
     return next((kind for kind, known in words.items() if found & set(known.split())), None)
-
-
-def _listed(values: Sequence[str]) -> str:
-    shown = ", ".join(_quoted(value[:_SHOWN_LETTERS]) for value in values[:_SHOWN_VALUES])
-    return shown + (f" and {more} more" if (more := len(values) - _SHOWN_VALUES) > 0 else "")
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

@@ -4,7 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,14 +21,26 @@ _COLOUR = re.compile("#[0-9a-f]{6}")
 class Mapping:
     """With ``openstreetmap``, the default rules take the rows that the file's own leave."""
 
-    path: Path
     rules: tuple[Rule, ...]
     openstreetmap: bool
+    text: str
+    name: str
+    path: Path | None = None
 
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            content = tomllib.loads(path.read_text("utf-8-sig"))
+            text = path.read_text("utf-8-sig")
+        except OSError as error:
+            raise OptionError(f"Cannot read the mapping {path}: {error.strerror}.") from error
+        except UnicodeDecodeError as error:
+            raise OptionError(f"The mapping {path} is not UTF-8. Save it as that.") from error
+        return replace(cls.parse(text, str(path)), path=path)
+
+    @classmethod
+    def parse(cls, text: str, name: str) -> Self:
+        try:
+            content = tomllib.loads(text)
             _check_among("key", content, ("rule", "openstreetmap"))
             tables, defaults = content.get("rule"), content.get("openstreetmap", False)
             if not (tables and isinstance(tables, list)):
@@ -36,13 +48,9 @@ class Mapping:
             if not isinstance(defaults, bool):
                 raise ValueError("openstreetmap must be true or false")
             rules = tuple(_numbered_rule(*each) for each in enumerate(tables, 1))
-        except OSError as error:
-            raise OptionError(f"Cannot read the mapping {path}: {error.strerror}.") from error
-        except UnicodeDecodeError as error:
-            raise OptionError(f"The mapping {path} is not UTF-8. Save it as that.") from error
         except ValueError as error:
-            raise OptionError(f"The mapping {path} is wrong: {error}.") from error
-        return cls(path, rules, defaults)
+            raise OptionError(f"Cannot use {name} as a mapping: {error}.") from error
+        return cls(rules, defaults, text, name)
 
     @property
     def style(self) -> Style:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 from rasterio.crs import CRS
@@ -13,6 +12,7 @@ from ..geo.grid import Grid
 from ..progress import Progress
 from .canvas import DrawnMap
 from .features import frame, projected
+from .mapping import Mapping
 from .placing import (
     RESOLUTION,
     check_size,
@@ -32,12 +32,13 @@ class Request:
     """The arguments of ``open_drawn``."""
 
     paths: Sequence[Path]
-    mapping: str | PathLike[str] | None
+    mapping: Mapping | None
     crs: CRS | str | None
     grids: Sequence[Grid]
     resolution: float | None
     layers: Sequence[str]
     area: Area | None
+    for_training: bool
 
 
 def draw(request: Request, progress: Progress) -> DrawnMap:
@@ -48,7 +49,8 @@ def draw(request: Request, progress: Progress) -> DrawnMap:
     own = grids[0].crs if grids else crs
     near: list[Place] = [(footprint(grid, grid.box), grid.crs) for grid in grids]
     place = None if request.area is None else _place_of(request.area, own, request)
-    selection = Selection(request.layers, [place] if place else near, crs or own, resolution)
+    near = [place] if place else near
+    selection = Selection(request.layers, near, crs or own, resolution, request.for_training)
     features = read_features(request.paths, request.mapping, selection, progress)
 
     if place and not grids:
@@ -73,7 +75,7 @@ def _place_of(area: Area, crs: CRS | None, request: Request) -> Place:
     if crs := area.crs or crs:
         return shape, CRS.from_user_input(crs)
     layers = layers_in(request.paths, request.layers)
-    stated = stated_crs(*layers[0]) if layers else None
+    stated = stated_crs(layers[0]) if layers else None
     if not stated or (stated.is_geographic and not frame((-180, -90, 180, 90)).covers(shape)):
         data = "degrees" if stated else "an unknown CRS"
         raise OptionError(f"The data is in {data}. Name the CRS of the bounds with --crs.")

@@ -79,6 +79,8 @@ def render(
     """
     started, target = time.monotonic(), Path(out)
     form = Format.choose(target, creation_options or {}, None, cog=cog)
+    if like is not None and resolution is not None:
+        raise OptionError("--like sets the pixel size, so leave --resolution out.")
     area = _area(aoi, bounds)
     with gdal_session():
         inputs = set(area.files if area else ())

@@ -18,6 +18,7 @@ NOTHING = "nothing"
 HIGHEST_LEVEL = 2
 WIDEST_METRES = 1000
 
+Shape = Literal["line", "polygon"]
 Conditions = Mapping[str, frozenset[str]]
 """The plain values that each field may have."""
 
@@ -33,7 +34,7 @@ class Rule:
     where: Conditions = field(default_factory=dict)
     unless: Conditions = field(default_factory=dict)
     layer: str | None = None
-    shape: Literal["line", "polygon"] | None = None
+    shape: Shape | None = None
     width: float | str | None = None
     unit: str = "m"
     lanes: str | None = None

@@ -13,11 +13,11 @@ import shapely
 from geopandas import GeoDataFrame
 from rasterio.crs import CRS
 
-from ..errors import InputError, RsganWarning
-from ..geo.vectors import Layer, layers_of, reading_vectors
+from ..errors import InputError, OptionError, RsganWarning
+from ..geo.vectors import Layer, layers_of, names_of, reading_vectors
 from .features import Bounds, frame, projected
 from .placing import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
-from .table import Table, plain
+from .table import Origin, Table, plain
 
 _OSM_SUFFIXES = (".pbf", ".osm")
 _OSM_LAYERS = ("lines", "multipolygons")
@@ -40,6 +40,7 @@ class Selection:
     near: Sequence[Place] = ()
     crs: CRS | None = None
     resolution: float = RESOLUTION
+    for_training: bool = False
 
     def window(self, crs: CRS) -> Bounds | None:
         """The box to read in ``crs``. None means everything."""
@@ -52,25 +53,22 @@ class Selection:
         return float(left), float(bottom), float(right), float(top)
 
 
-def layers_in(paths: Sequence[Path], names: Sequence[str]) -> list[tuple[Path, Layer]]:
+def layers_in(paths: Sequence[Path], names: Sequence[str]) -> list[Origin]:
     """The layers with these names or, with none, all that may hold lines or polygons."""
-    found = [(path, layer) for path in paths for layer in layers_of(path)]
+    layers = {path: layers_of(path) for path in paths}
+    found = [Origin(path, layer, len(own) == 1) for path, own in layers.items() for layer in own]
     for name in names:
-        if plain(name) not in {plain(layer.name) for _, layer in found}:
-            known = ", ".join(layer.name for _, layer in found)
-            raise InputError(f"There is no layer {name}. Give --layer one of: {known}.")
+        if plain(name) not in {plain(each.layer.name) for each in found}:
+            known = names_of([each.layer for each in found])
+            raise OptionError(f"There is no layer {name}. Give --layer one of: {known}.")
     if names:
-        return [each for each in found if plain(each[1].name) in map(plain, names)]
-    return [
-        (path, layer)
-        for path, layer in found
-        if (layer.name in _OSM_LAYERS if _is_osm(path) else "Point" not in layer.geometry_type)
-    ]
+        return [each for each in found if plain(each.layer.name) in map(plain, names)]
+    return [each for each in found if _may_draw(each.path, each.layer)]
 
 
-def stated_crs(path: Path, layer: Layer) -> CRS | None:
-    with reading_vectors(path):
-        return _usable(pyogrio.read_info(layer.source, layer=layer.name)["crs"])
+def stated_crs(origin: Origin) -> CRS | None:
+    with reading_vectors(origin.path):
+        return _usable(pyogrio.read_info(origin.layer.source, layer=origin.layer.name)["crs"])
 
 
 def declared_box(path: Path, selection: Selection) -> shapely.Polygon | None:
@@ -88,12 +86,12 @@ def declared_box(path: Path, selection: Selection) -> shapely.Polygon | None:
     return frame(bounds)
 
 
-def read_table(path: Path, layer: Layer, selection: Selection) -> Table:
+def read_table(origin: Origin, selection: Selection) -> Table:
+    path, layer, _ = origin
     # GDAL's fast index needs nodes in order, which editors and Overpass do not keep in XML.
     options: dict[str, object] = {"USE_CUSTOM_INDEXING": "NO"} if _is_xml(path) else {}
-    stated = stated_crs(path, layer) if selection.near else None
     # GeoJSON is parsed whole anyway, and may not be in the degrees that it claims.
-    if stated and "json" not in path.suffix.lower():
+    if selection.near and "json" not in path.suffix.lower() and (stated := stated_crs(origin)):
         options["bbox"] = selection.window(stated)
     with warnings.catch_warnings():
         # An extract's edge cuts rings short. What is left of them is mended later.
@@ -115,7 +113,7 @@ def read_table(path: Path, layer: Layer, selection: Selection) -> Table:
     crs = crs or selection.crs or LONGITUDE_LATITUDE
     if window := selection.window(crs):
         rows = _within(rows, frame(window), in_units(_VAST_METRES, crs))
-    return Table(rows, crs, path, layer.name)
+    return Table(rows, crs, origin)
 
 
 def _within(rows: GeoDataFrame, window: shapely.Polygon, vast: float) -> GeoDataFrame:
@@ -133,6 +131,10 @@ def _usable(crs: pyproj.CRS | str | None) -> CRS | None:
     if crs is None or pyproj.CRS(crs).name.startswith("Undefined"):
         return None
     return CRS.from_user_input(pyproj.CRS(crs).to_2d().srs)
+
+
+def _may_draw(path: Path, layer: Layer) -> bool:
+    return layer.name in _OSM_LAYERS if _is_osm(path) else "Point" not in layer.geometry_type
 
 
 def _is_osm(path: Path) -> bool:

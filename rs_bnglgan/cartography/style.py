@@ -1,6 +1,7 @@
 """What each kind of feature looks like. Colours and sizes are measured from the training maps.
 
-Lengths are in metres on the ground, so a map can be drawn at any pixel size.
+Those maps have no sand, squares or fields. Such kinds take the colour that map2sat turns into the
+most alike ground. Lengths are in metres on the ground, so they suit any pixel size.
 """
 
 from collections.abc import Mapping
@@ -52,10 +53,11 @@ STYLE: Style = {
     "cemetery": _area("#dfdad4", 4),
     "park": _area("#cbdfac", 5),
     "wood": _area("#cbdfac", 5),
-    "grass": _area("#cbdfac", 5),
-    "sand": _area("#faf2c7", 7),
-    "pitch": _area("#c2da9e", 8),
-    "paved": _area("#e3e3e3", 9, 5),
+    "sand": _area("#dccfb4", 6),
+    "paved": _area("#d3cabd", 7, 5),
+    "parking": _area("#e3e3e3", 8),
+    "grass": _area("#c2da9e", 9),
+    "pitch": _area("#c2da9e", 9),
     "water": Pen((Coat("#b2d1ff", 11),), 4, shore="#88b2fb"),
     "pier": _area(GROUND, 12, 3),
     "runway": _area("#d3cabd", 13, 30),

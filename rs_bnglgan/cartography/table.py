@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas
 import numpy as np
@@ -14,6 +14,7 @@ import shapely
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
+from ..geo.vectors import Layer
 from .features import POLYGON, simple_parts
 
 Mask = NDArray[np.bool_]
@@ -31,18 +32,31 @@ def plain(value: object) -> str:
     return str(value).strip().casefold()
 
 
+class Origin(NamedTuple):
+    """``alone`` says that the file has no other layer."""
+
+    path: Path
+    layer: Layer
+    alone: bool
+
+
 class Table:
     """Has a row for each single line or polygon, so a feature of several parts has several."""
 
-    def __init__(self, frame: geopandas.GeoDataFrame, crs: CRS, path: Path, layer: str) -> None:
-        self.crs, self.path, self.layer = crs, path, layer
+    def __init__(self, frame: geopandas.GeoDataFrame, crs: CRS, origin: Origin) -> None:
+        self.crs, self.path, self.layer, self.alone = (
+            crs,
+            origin.path,
+            origin.layer.name,
+            origin.alone,
+        )
         self.geometries, self._rows = simple_parts(frame.geometry.to_numpy())
         self.is_polygon: Mask = shapely.get_type_id(self.geometries) == POLYGON
         self.is_closed: Mask = shapely.is_closed(self.geometries) & (
             shapely.get_num_points(self.geometries) > 3
         )
         self._frame = frame.drop(columns=frame.geometry.name)
-        self.fields = {plain(name): str(name) for name in reversed(self._frame.columns)}
+        self.fields = {plain(name): str(name) for name in self._frame.columns}
         self._coded: dict[str, tuple[NDArray[np.intp], list[str]]] = {}
 
     def __len__(self) -> int:
@@ -50,8 +64,7 @@ class Table:
 
     @property
     def title(self) -> str:
-        alone = plain(self.layer) == plain(self.path.stem)
-        return self.path.name if alone else f"{self.path.name} (layer {self.layer})"
+        return self.path.name if self.alone else f"{self.path.name} (layer {self.layer})"
 
     @property
     def names(self) -> set[str]:
