@@ -1,10 +1,12 @@
 """Writing a file so that it is whole or absent."""
 
 import os
+import re
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,9 +18,19 @@ def is_file(name: str | Path) -> bool:
     return os.path.isfile(name)  # noqa: PTH113
 
 
+def folded(name: str | Path) -> str:
+    """The same for any two names that some disk does not tell apart."""
+    return unicodedata.normalize("NFC", os.fspath(name)).casefold()
+
+
 def name_key(path: Path) -> str:
     """The same for any two paths that some disk takes as one file."""
-    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
+    return folded(os.path.realpath(path))
+
+
+def _scratch_prefix(target: Path) -> str:
+    name = target.name
+    return f"{name}." if len(name) <= 50 else f"{name[:41]}~{zlib.crc32(os.fsencode(name)):08x}."
 
 
 @contextmanager
@@ -29,13 +41,23 @@ def scratch_beside(target: Path) -> Iterator[Path]:
     """
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(".partial", f"{target.name[:50]}.", target.parent))
+        folder = Path(tempfile.mkdtemp(".partial", _scratch_prefix(target), target.parent))
     except OSError as error:
         raise OutputError(f"Cannot write in {target.parent}: {error.strerror}.") from error
     try:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def sweep_beside(targets: Iterable[Path]) -> None:
+    """Remove what killed runs left of these targets. No live run may be writing them."""
+    prefixes = {(target.parent, _scratch_prefix(target)) for target in targets}
+    for parent in {parent for parent, _ in prefixes}:
+        for folder in parent.glob("*.partial"):
+            match = re.fullmatch(r"(.*\.)[a-z0-9_]{8}\.partial", folder.name)
+            if match and (parent, match[1]) in prefixes:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def publish(finished: Path, target: Path) -> None:

@@ -22,13 +22,9 @@ from shapely.affinity import translate
 from ..errors import InputError, OptionError, RsganWarning
 from .chips import Box
 from .grid import Grid
-from .masks import Mask
+from .masks import Mask, NoOverlapError
 
 _PIECES_A_SIDE = 200
-
-
-class NoOverlapError(InputError):
-    """The area covers no pixel of the raster."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +33,14 @@ class Cutline:
 
     box: Box
     pixels: shapely.Geometry
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every pixel of ``box`` is inside."""
+        top, left, bottom, right = self.box
+        return bool(
+            self.pixels.covers(shapely.box(left + 0.49, top + 0.49, right - 0.49, bottom - 0.49))
+        )
 
     def mask(self, box: Box) -> Mask:
         top, left, bottom, right = box.grown(1)
@@ -106,6 +110,25 @@ class Area:
         if left >= right or bottom >= top:
             raise OptionError(f"--bounds must be left,bottom,right,top in that order, not {text}.")
         return cls(shapely.box(left, bottom, right, top), crs, f"--bounds {text}")
+
+    @classmethod
+    def choose(
+        cls,
+        aoi: "str | PathLike[str] | Area | None",
+        aoi_layer: str | None = None,
+        bounds: Sequence[float] | None = None,
+        bounds_crs: Any = None,
+    ) -> "Area | None":
+        """The area that a command's options ask for, if any."""
+        if aoi is not None and bounds is not None:
+            raise OptionError("Give --aoi or --bounds, not both.")
+        if aoi_layer is not None and aoi is None:
+            raise OptionError("--aoi-layer names a layer of --aoi, which is not given.")
+        if bounds_crs is not None and bounds is None:
+            raise OptionError("--bounds-crs gives the CRS of --bounds, which is not given.")
+        if bounds is not None:
+            return cls.from_bounds(bounds, bounds_crs)
+        return aoi if aoi is None or isinstance(aoi, Area) else cls.read(aoi, aoi_layer)
 
     @property
     def sha256(self) -> str:

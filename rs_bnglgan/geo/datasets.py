@@ -90,7 +90,7 @@ def _why_unreadable(name: str, error: Exception) -> str:
     if suffix in _VECTOR_SUFFIXES:
         return (
             f"{name} holds no raster that GDAL can read. If it is vector data, draw it as a map "
-            "and export that as a GeoTIFF."
+            "with rsgan render."
         )
     return f"{name} is damaged, cut short or not a raster ({cause}). Copy or export it again."
 

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from ..cores import usable_cores
 from ..errors import OptionError
 
 _DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
@@ -15,7 +16,7 @@ _TYPES = {"PNG": ("uint8", "uint16"), "JPEG": ("uint8",)}
 _MAX_SIDES = {"PNG": 1_000_000, "JPEG": 65_500}
 
 # DEFLATE opens in every GIS. On generated imagery, higher levels gain little for their time.
-_SHARED_OPTIONS = {"COMPRESS": "DEFLATE", "BIGTIFF": "IF_SAFER", "NUM_THREADS": "ALL_CPUS"}
+_SHARED_OPTIONS = {"COMPRESS": "DEFLATE", "BIGTIFF": "IF_SAFER", "NUM_THREADS": str(usable_cores())}
 DEFAULT_OPTIONS = {
     "GTiff": _SHARED_OPTIONS | {"TILED": "YES", "ZLEVEL": "1", "PREDICTOR": "2"},
     "COG": _SHARED_OPTIONS | {"LEVEL": "1", "PREDICTOR": "YES", "RESAMPLING": "AVERAGE"},

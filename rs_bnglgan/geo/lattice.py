@@ -90,6 +90,11 @@ class Lattice:
         top, left = self.grid.world_origin()
         return box.moved(-top, -left)
 
+    def around(self, where: Box, reach: int) -> Box:
+        """The raster's pixels that ``where`` and ``reach`` more of the lattice are made from."""
+        where = where.grown(reach).clipped(self.extent)
+        return self.native_box(where) if self.is_native else self.onto_lattice(where).needs
+
     def needed_for(self, box: Box) -> Box:
         """The lattice pixels that ``box`` of the raster is made from."""
         if not self.is_native:

@@ -1,17 +1,32 @@
 """Which pixels are valid, and what the network sees in place of the others."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
+from ..errors import InputError
 from .chips import Box
 from .scaling import Values
 
 Mask = NDArray[np.bool_]
 """Rows, columns; True where the pixel is valid."""
+
+
+class NoOverlapError(InputError):
+    """An area covers no pixel of a raster."""
+
+
+class Stencil(Protocol):
+    """The part of a raster to work on. ``mask`` takes any box within ``box``."""
+
+    @property
+    def box(self) -> Box: ...
+
+    def mask(self, box: Box) -> Mask: ...
 
 
 class Validity:

@@ -1,5 +1,6 @@
 """Writes several rasters in one pass. Each is checked before the work and appears whole."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -89,8 +90,9 @@ class Outputs:
 def check_distinct(paths: Sequence[Path]) -> None:
     """Refuse two outputs of one name, in any letter case: many disks do not tell cases apart."""
     keys = [name_key(path) for path in paths]
+    counts = Counter(keys)
     for path, key in zip(paths, keys, strict=True):
-        if keys.count(key) > 1:
+        if counts[key] > 1:
             raise OptionError(f"{path} is named for two outputs. Give each its own name.")
 
 

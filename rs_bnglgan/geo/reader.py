@@ -2,6 +2,7 @@
 
 import re
 import threading
+import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -91,6 +92,24 @@ class Reader:
     def white(self) -> int | None:
         """The stored value of white, if values are colours. Finding it may read the whole scene."""
         return self._white or self.settle_white(lambda: self.sample(self.grid.box.area))
+
+    @white.setter
+    def white(self, white: int | None) -> None:
+        self._white = white
+
+    @property
+    def depth(self) -> str | None:
+        """How colours are stored, if they are. Parts of one scene that agree share a white."""
+        if not self._picture or self._palette is not None:
+            return None
+        bits = self.dataset.tags(self.bands[0], "IMAGE_STRUCTURE").get("NBITS", "")
+        return f"{self.dataset.dtypes[self.bands[0] - 1]} {bits}"
+
+    @property
+    def traits(self) -> str:
+        """All that a sidecar may change in how the file is read."""
+        palette = None if self._palette is None else zlib.crc32(self._palette.tobytes())
+        return repr((self.grid.profile(), self.bands, self.dataset.nodatavals, palette))
 
     def settle_white(self, sample: Callable[[], Values]) -> int | None:
         """Find ``white``. If the type does not tell it, ``sample`` gives values of the scene."""

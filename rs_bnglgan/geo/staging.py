@@ -8,7 +8,7 @@ import logging
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +47,7 @@ def windowed(source: Source, rows: int, scratch: Path | None) -> Iterator[Source
         if source.in_strips and needed > 0.6 * CACHE_BYTES:
             with tempfile.TemporaryDirectory(".partial", "input.", scratch) as folder:
                 path = _tiled(source, Path(folder, "input.partial"))
-                with rasterio.open(path) as copy:
+                with closing(rasterio.open(path)) as copy:
                     yield _Copy(copy, masked=source.masked)
             return
     yield source

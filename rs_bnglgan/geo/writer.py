@@ -12,6 +12,7 @@ import rasterio.shutil
 from rasterio.enums import Resampling
 from rasterio.io import DatasetWriter, MemoryFile
 
+from ..cores import usable_cores
 from ..errors import OptionError, OutputError
 from ..progress import Progress
 from .chips import Box
@@ -95,11 +96,8 @@ class Writer:
 
     def put(self, box: Box, patch: Patch) -> None:
         values, valid = patch
-        nodata = self._format.nodata
-        if nodata is not None:
-            values = _avoiding(values, nodata)
-        if self._layout.masked:
-            values = np.where(valid, values, values.dtype.type(nodata or 0))
+        if self._layout.masked or self._format.nodata is not None:
+            values = marked(patch, self._format.nodata)
         if self._alpha:
             opacity = valid.astype(values.dtype) * np.iinfo(values.dtype).max
             values = np.concatenate([values, opacity[None]])
@@ -114,7 +112,9 @@ class Writer:
             method = "mode" if self._layout.palette else "average"
             progress(1, "Building overviews")
             with rasterio.Env(
-                GDAL_NUM_THREADS="ALL_CPUS", ZLEVEL_OVERVIEW=1, GDAL_TIFF_OVR_BLOCKSIZE=BLOCK
+                GDAL_NUM_THREADS=str(usable_cores()),
+                ZLEVEL_OVERVIEW=1,
+                GDAL_TIFF_OVR_BLOCKSIZE=BLOCK,
             ):
                 self._dataset.build_overviews(factors, Resampling[method])
         self._dataset.close()
@@ -168,6 +168,12 @@ class Writer:
                 complaints.append(root_cause(error))
         if complaints:
             raise OptionError(f"GDAL refuses --co for {form.driver}: {complaints[0]}")
+
+
+def marked(patch: Patch, nodata: float | None) -> Values:
+    """The values, with ``nodata`` at the invalid pixels and no other. With None, 0 at those."""
+    values = patch.values if nodata is None else _avoiding(patch.values, nodata)
+    return np.where(patch.valid, values, values.dtype.type(nodata or 0))
 
 
 def _avoiding(values: Values, nodata: float) -> Values:

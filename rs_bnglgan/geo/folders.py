@@ -1,0 +1,114 @@
+"""Turns folders, globs and files into a list of scenes, each with a name of its own."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError, OptionError
+from ..files import folded
+from .listing import is_sidecar, rasters_in
+
+_WILDCARD = re.compile(r"[*?[]")
+_NOT_A_PATH = re.compile(r"/vsi|\w\w+:")
+
+
+class Found(NamedTuple):
+    """``relative`` is where the scene's outputs go within a folder, without their suffix."""
+
+    name: str
+    relative: Path
+
+    def output(self, folder: Path, suffix: str) -> Path:
+        return folder / f"{self.relative}{suffix}"
+
+
+def is_glob(name: str) -> bool:
+    """A name that a shell left for rsgan to expand. A file of that very name comes first."""
+    return bool(_WILDCARD.search(name)) and not (os.path.lexists(name) or _NOT_A_PATH.match(name))
+
+
+def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] = ()) -> list[Found]:
+    """Each scene once, in order of name, leaving out what lies in the output folders ``outs``."""
+    texts, folders = list(map(os.fspath, sources)), [_absolute(out) for out in outs]
+    roots = [_absolute(_root(text)) for text in texts if not _NOT_A_PATH.match(text)]
+    try:
+        root = Path(os.path.commonpath(roots))
+    except ValueError:  # There are none, or they are on different drives.
+        root = None
+    inner = [folder for folder in folders if not (root and root.is_relative_to(folder))]
+    places: dict[str, tuple[str, Path]] = {}
+    for text in texts:
+        if _NOT_A_PATH.match(text) and not os.path.lexists(text):
+            leaf = re.split(r"[/\\]", text.partition("?")[0])[-1]
+            places[text] = text, Path(re.sub(r"[^\w.-]+", "_", leaf).strip("._") or "scene")
+            continue
+        for path in _expanded(text, folders):
+            full = _absolute(path)
+            if not any(map(full.is_relative_to, inner)):
+                relative = full.relative_to(root or full.anchor)
+                places.setdefault(str(full), (str(path), relative))
+    if not places:
+        raise InputError(
+            f"There is no raster in {', '.join(texts)}. A folder is searched for the usual "
+            "extensions, such as .tif, .png and .jp2. Name other files, or give a glob."
+        )
+    names, paths = zip(*sorted(places.values(), key=lambda place: place[1]), strict=True)
+    return list(map(Found, names, _unique_stems(paths)))
+
+
+def _absolute(path: str | Path) -> Path:
+    """Links are not followed, so that a folder of links is mirrored as it looks."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _root(text: str) -> Path:
+    """The folder that a source is counted from."""
+    path = Path(text)
+    if is_glob(text):
+        return Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
+    return path if path.is_dir() else path.parent
+
+
+def _expanded(text: str, outs: Collection[Path]) -> list[Path]:
+    if is_glob(text):
+        matches = sorted(map(Path, glob.glob(text, recursive=True)))  # noqa: PTH207
+        if not matches:
+            raise InputError(f"No file matches {text}.")
+    else:
+        matches = [Path(text)]
+        if not os.path.lexists(text):
+            raise InputError(f"There is no file or folder {text}.")
+        if any(matches[0].resolve() == out.resolve() for out in outs):
+            raise OptionError(
+                f"{text} is both the source and an output folder, so a second run would take "
+                f"outputs for scenes. Write to another, such as {Path(text, 'translated')}."
+            )
+    return [
+        path
+        for match in matches
+        if not is_sidecar(match)
+        for path in (rasters_in(match, outs) if match.is_dir() else [match])
+    ]
+
+
+def _unique_stems(paths: Sequence[Path]) -> list[Path]:
+    """a.tif beside a.png become a_tif and a_png. Names that differ only in case are numbered."""
+    stems = [path.with_suffix("") for path in paths]
+    counts = Counter(map(folded, stems))
+    taken = {key for key, count in counts.items() if count == 1}
+    for index, (path, stem) in enumerate(zip(paths, stems, strict=True)):
+        if counts[folded(stem)] > 1:
+            first = chosen = f"{stem}_{path.suffix[1:]}"
+            number = 1
+            while folded(chosen) in taken:
+                number += 1
+                chosen = f"{first}_{number}"
+            taken.add(folded(chosen))
+            stems[index] = Path(chosen)
+    return stems
