@@ -27,7 +27,11 @@ def info(
     if as_json:
         console.print_json(facts)
     else:
-        typer.echo("\n".join(_lines(facts)))
+        print_facts(facts)
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    typer.echo("\n".join(_lines(facts)))
 
 
 def _lines(facts: Mapping[str, object], indent: str = "") -> Iterator[str]:
@@ -37,5 +41,5 @@ def _lines(facts: Mapping[str, object], indent: str = "") -> Iterator[str]:
             yield label
             yield from _lines(value, indent + "  ")
         else:
-            items = value if isinstance(value, list) else ["none" if value is None else value]
-            yield f"{label} {console.printable(', '.join(map(str, items)))}"
+            items = value if isinstance(value, list) else [] if value is None else [value]
+            yield f"{label} {console.printable(', '.join(map(str, items)) or 'none')}"

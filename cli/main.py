@@ -8,7 +8,6 @@ import typer
 
 import rs_bnglgan
 
-
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,

@@ -1,23 +1,42 @@
 """``rsgan train``."""
 
+import os
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import rs_bnglgan
 
 from . import console
-from .options import Json, Overwrite, Quiet, Seed, Verbose
+from . import pair_options as pairs
+from .info import print_facts
+from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
+
+_PAIRS_SHOWN = 10
 
 
 def train(
-    data: Annotated[
-        Path,
-        typer.Option(help="A folder of side-by-side pairs, or one with train/.", metavar="DIR"),
-    ],
     out: Annotated[Path, typer.Option("--out", "-o", help="The run folder.", metavar="RUN")],
-    preset: Annotated[str, typer.Option(help="Settings to start from.", metavar="NAME")] = "maps",
+    data: pairs.Data = None,
+    source: pairs.Source = None,
+    target: pairs.Target = None,
+    source_side: pairs.SourceSide = None,
+    source_bands: pairs.SourceBands = None,
+    target_bands: pairs.TargetBands = None,
+    source_kind: pairs.SourceKind = "auto",
+    target_kind: pairs.TargetKind = "auto",
+    aoi: pairs.Aoi = None,
+    mapping: pairs.Mapping = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(
+            help="Settings to start from: maps (the default for a picture), bands (for other "
+            "targets), sar2optical, paper, facades and more.",
+            metavar="NAME",
+        ),
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(help="TOML whose keys replace the preset's.", metavar="FILE")
     ] = None,
@@ -27,35 +46,70 @@ def train(
     epochs: Annotated[
         float | None, typer.Option(help="Or: how often to cover the pairs.", metavar="N")
     ] = None,
+    steps: Annotated[int | None, typer.Option(help="Or: how many steps.", metavar="N")] = None,
     variant: Annotated[
-        Literal["baseline", "npil", "dgnrl", "full"],
+        Literal["baseline", "npil", "dgnrl", "full"] | None,
         typer.Option(help="Which of the two code modules to use."),
-    ] = "full",
+    ] = None,
+    start_from: Annotated[
+        str | None, typer.Option("--from", help="A model to fine-tune.", metavar="NAME|FILE")
+    ] = None,
     seed: Seed = 0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.", metavar="D")] = "auto",
     resume: Annotated[bool, typer.Option("--resume", help="Go on from RUN's checkpoint.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the pairs and settings, and train nothing.")
+    ] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
     quiet: Quiet = False,
     verbose: Verbose = False,
 ) -> None:
-    """Train a model on pairs of pictures, and write RUN/model.rsgan."""
-    with console.reporting(verbose=verbose), console.progress_display(quiet=quiet) as progress:
-        model = rs_bnglgan.train(
+    """Train a model on pairs of rasters, and write RUN/model.rsgan."""
+    leads = os.environ.get("RANK", "0") == "0"
+    with (
+        console.reporting(verbose=verbose),
+        console.progress_display(quiet=quiet or not leads) as progress,
+    ):
+        result = rs_bnglgan.train(
             data,
             out,
+            source=source,
+            target=target,
+            source_side=source_side,
+            source_bands=band_numbers(source_bands, "--source-bands"),
+            target_bands=band_numbers(target_bands, "--target-bands"),
+            source_kind=source_kind,
+            target_kind=target_kind,
+            aoi=aoi,
+            mapping=mapping,
             preset=preset,
             config=config,
             minutes=minutes,
             epochs=epochs,
+            steps=steps,
             variant=variant,
+            start_from=start_from,
             seed=seed,
             device=device,
             resume=resume,
             overwrite=overwrite,
+            dry_run=dry_run,
             progress=progress,
         )
-    if as_json:
-        console.print_json({"model": model.path, **model.card.training.model_dump()})
+    if not leads:
+        return
+    if not isinstance(result, rs_bnglgan.Model):
+        (console.print_json if as_json else _print_plan)(asdict(result))
+    elif as_json:
+        console.print_json({"model": result.path, **result.card.training.model_dump()})
     else:
-        typer.echo(model.path)
+        typer.echo(result.path)
+
+
+def _print_plan(facts: Any) -> None:
+    listed = facts.pop("pairs")
+    heading = f"{len(listed)} pairs"
+    if len(listed) > _PAIRS_SHOWN:
+        heading += f" (the first {_PAIRS_SHOWN}; --json lists all)"
+    print_facts({heading: {p.pop("name"): p for p in listed[:_PAIRS_SHOWN]}, **facts})

@@ -40,6 +40,7 @@ _HOMES = {
     "info": "inference.info",
     "load_model": "models.archive",
     "render": "cartography.render",
+    "segmenter": "evaluation.segmenter",
     "train": "training.train",
     "translate": "inference.translate",
     "translate_array": "inference.arrays",

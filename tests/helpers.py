@@ -31,6 +31,20 @@ backbones = []
 """
 
 
+def texture(seed, bands, height, width, blur=6):
+    """Smooth random fields with a deviation of 1."""
+    white = np.random.default_rng(seed).standard_normal((bands, height, width))
+    squares = np.add.outer(np.fft.fftfreq(height) ** 2, np.fft.fftfreq(width) ** 2)
+    fields = np.fft.ifft2(np.fft.fft2(white) * np.exp(-squares * (np.pi * blur) ** 2)).real
+    return fields / fields.std()
+
+
+def placed(down, across, size=10, crs="EPSG:32618"):
+    """The profile of a raster that begins this many pixels from a common corner."""
+    transform = Affine(size, 0, 585_000 + size * across, 0, -size, 4_500_000 - size * down)
+    return {"crs": crs, "transform": transform}
+
+
 def command(*arguments, first=""):
     return [sys.executable, "-P", "-c", first + LAUNCH, *map(str, arguments)]
 

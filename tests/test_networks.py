@@ -5,12 +5,24 @@ import torch
 
 from rs_bnglgan.networks import losses
 from rs_bnglgan.networks.generator import NOISE_BANDS, STRIDE, Generator
+from rs_bnglgan.networks.smp_generator import SmpGenerator
+
+SMALL = (4, 4, 4, 4)
 
 
-@pytest.mark.parametrize("depths", [(1, 1, 1, 1), (3, 2, 2, 1), (2, 3, 1, 2)])
-def test_a_part_equals_the_same_part_of_the_whole(depths):
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Generator(2, 5, SMALL, SMALL, (1, 1, 1, 1), detail_width=4),
+        lambda: Generator(2, 5, SMALL, SMALL, (3, 2, 2, 1)),
+        lambda: Generator(2, 5, SMALL, SMALL, (2, 3, 1, 2)),
+        lambda: SmpGenerator(2, 5, "resnet18", SMALL),
+    ],
+)
+def test_a_part_equals_the_same_part_of_the_whole(build):
     torch.manual_seed(0)
-    generator = Generator(2, 5, (4, 4, 4, 4), (4, 4, 4, 4), depths).double().eval()
+    generator = build().double().eval()
+    assert generator.local
     rim, cells = 2 * generator.halo, generator.noise_cells
     source, codes = torch.randn(1, 2, 96 + rim, 96 + rim).double(), torch.randn(1, 16).double()
     noise = torch.randint(256, (1, NOISE_BANDS, cells(96), cells(96)))
@@ -41,9 +53,10 @@ def test_eq_6_scores_0_8_at_chance():
 
 def test_eq_5_and_8_take_high_scores_as_real():
     high, low = [torch.full((2, 1, 3, 3), 2.0)], [torch.full((2, 1, 3, 3), -2.0)]
-    assert losses.discriminator_loss(high, low) == 0
-    assert losses.discriminator_loss(low, high) == 6
-    assert losses.adversarial_loss(high) < losses.adversarial_loss(low)
+    valid = torch.ones(2, 1, 24, 24)
+    assert losses.discriminator_loss(high, low, valid) == 0
+    assert losses.discriminator_loss(low, high, valid) == 6
+    assert losses.adversarial_loss(high, valid) < losses.adversarial_loss(low, valid)
 
 
 @pytest.mark.parametrize(("code", "total"), [(0.5, 3.5), (0.1, 2.75)])

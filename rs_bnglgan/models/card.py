@@ -40,7 +40,10 @@ class Geometry(Record):
 
 
 class Training(Record):
-    """How the model was made. ``losses`` are means over the last steps."""
+    """How the model was made. ``losses`` are means over the last steps.
+
+    ``fingerprint`` identifies the pairs, so that their validation ground can be found again.
+    """
 
     data: str
     terms: str
@@ -50,6 +53,9 @@ class Training(Record):
     minutes: float
     hardware: str
     losses: dict[str, float]
+    fingerprint: str | None = None
+    source_side: Literal["left", "right"] | None = None
+    validation: Literal["held out", "val folder"] | None = None
 
 
 class Scores(Record):

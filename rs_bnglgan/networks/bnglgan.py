@@ -50,6 +50,12 @@ class BnGLGAN(nn.Module):
         self.target_encoder = TargetEncoder(target_bands) if npil else None
         self.draft_encoder = DraftEncoder(target_bands) if dgnrl else None
 
+    def ignore_noise(self) -> None:
+        """Make the generator a plain function of its source, for good."""
+        for name, parameter in self.generator.levels.named_parameters():
+            if name.endswith(("noise.weight", "style.weight")):
+                parameter.requires_grad_(False).zero_()
+
     def forward(self, source: Tensor, target: Tensor, drafts: int) -> Passes:
         """Make a draft of the first ``drafts`` sources, and a final picture of every one."""
         count, _, height, width = target.shape

@@ -25,6 +25,7 @@ class PatchDiscriminator(nn.Module):
 
     def __init__(self, bands: int, width: int) -> None:
         super().__init__()
+        self.width = width
         widths = (bands, width, 2 * width, 4 * width, 6 * width)
         stages = [nn.Sequential(_conv(a, b, 4, 2), _activation()) for a, b in pairwise(widths)]
         self.fine, self.coarse = nn.Sequential(*stages[:-1]), stages[-1]
@@ -66,9 +67,10 @@ class Discriminators(nn.Module):
         super().__init__()
         self.patch = PatchDiscriminator(source_bands + target_bands, width)
         self.condition = nn.Sequential(nn.Conv2d(source_bands, _CONDITION_WIDTH, 4, 4), nn.Tanh())
+        self.condition.requires_grad_(bool(feature_channels))
         self.heads = nn.ModuleList(_FeatureHead(channels) for channels in feature_channels)
 
     def forward(self, source: Tensor, image: Tensor, features: Sequence[Tensor]) -> list[Tensor]:
-        condition = self.condition(source)
+        condition = self.condition(source) if self.heads else source
         scores = [head(condition, maps) for head, maps in zip(self.heads, features, strict=True)]
         return [*self.patch(source, image), *scores]

@@ -12,15 +12,18 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 class FrozenFeatures(nn.Module):
     """Feature maps of a timm network at a stride of 4 or more, each channel standardised."""
 
-    def __init__(self, name: str, layers: Sequence[int], weights: str | None = None) -> None:
+    def __init__(self, name: str, layers: Sequence[int], bands: int = 3) -> None:
         import timm
 
         super().__init__()
         extra: dict[str, Any] = {"dynamic_img_size": True} if name.startswith("vit") else {}
-        if weights:
-            extra["pretrained_cfg_overlay"] = {"file": weights}
         network: Any = timm.create_model(
-            name, pretrained=True, features_only=True, out_indices=tuple(layers), **extra
+            name,
+            pretrained=True,
+            in_chans=bands,
+            features_only=True,
+            out_indices=tuple(layers),
+            **extra,
         )
         self.channels: list[int] = network.feature_info.channels()
         self.network: nn.Module = network

@@ -7,23 +7,35 @@ from torch import Tensor
 from torch.nn import functional
 
 
+def valid_mean(values: Tensor, valid: Tensor) -> Tensor:
+    """The mean of a map of any resolution, each cell counting for its share of valid pixels."""
+    weights = functional.adaptive_avg_pool2d(valid, (values.shape[2], values.shape[3]))
+    return (values.float() * weights).mean() / weights.mean().clamp(min=1e-6)
+
+
 def prior_loss(mean: Tensor, log_variance: Tensor) -> Tensor:
     """Eq. 4: the KL divergence of E_t's posterior from N(0, I)."""
     return 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance).sum(dim=1).mean()
 
 
-def discriminator_loss(real: Sequence[Tensor], generated: Sequence[Tensor]) -> Tensor:
-    """Eq. 5 and 8, the discriminators' side, in hinge form. The target is the real sample."""
+def discriminator_loss(
+    real: Sequence[Tensor], generated: Sequence[Tensor], valid: Tensor
+) -> Tensor:
+    """Eq. 5 and 8, the discriminators' side, in hinge form. The target is the real sample.
+
+    ``valid`` is for the generated pictures, of which the first match the real ones.
+    """
     terms = [
-        (1 - yes.float()).relu().mean() + (1 + no.float()).relu().mean()
+        valid_mean((1 - yes.float()).relu(), valid[: len(yes)])
+        + valid_mean((1 + no.float()).relu(), valid)
         for yes, no in zip(real, generated, strict=True)
     ]
     return torch.stack(terms).mean()
 
 
-def adversarial_loss(generated: Sequence[Tensor]) -> Tensor:
+def adversarial_loss(generated: Sequence[Tensor], valid: Tensor) -> Tensor:
     """The generator's side of Eq. 5 (scores of drafts) and Eq. 8 (scores of final pictures)."""
-    return -torch.stack([scores.float().mean() for scores in generated]).mean()
+    return -torch.stack([valid_mean(scores, valid) for scores in generated]).mean()
 
 
 def code_loss(recovered: Tensor, drawn: Tensor) -> Tensor:
@@ -31,18 +43,24 @@ def code_loss(recovered: Tensor, drawn: Tensor) -> Tensor:
     return functional.l1_loss(recovered, drawn)
 
 
-def pixel_loss(final: Tensor, target: Tensor, cell: int = 1) -> Tensor:
+def pixel_loss(final: Tensor, target: Tensor, valid: Tensor, cell: int = 1) -> Tensor:
     """pix2pix's L1, added to Eq. 9 so that z_t has something to carry.
 
     On averages of ``cell`` x ``cell`` pixels it holds tone and layout without rewarding blur.
     """
-    return functional.avg_pool2d(final - target, cell).abs().mean()
+    errors = final - target if cell == 1 else functional.avg_pool2d(final - target, cell)
+    return valid_mean(errors.abs(), valid)
 
 
-def feature_loss(final: Sequence[Tensor], target: Sequence[Tensor], size: int) -> Tensor:
-    """Not in the paper: L1 between pretrained features, averaged over 32 px of a ``size`` crop."""
+def class_loss(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
+    """Cross-entropy, which stands in for the pixel loss when the target is classes."""
+    return valid_mean(-(logits.log_softmax(dim=1) * target).sum(dim=1, keepdim=True), valid)
+
+
+def feature_loss(final: Sequence[Tensor], target: Sequence[Tensor], valid: Tensor) -> Tensor:
+    """Not in the paper: L1 between pretrained features, averaged over 32 px."""
     terms = [
-        pixel_loss(ours, real, max(1, 32 * real.shape[-1] // size)).float()
+        pixel_loss(ours, real, valid, max(1, 32 * real.shape[-1] // valid.shape[-1]))
         for ours, real in zip(final, target, strict=True)
     ]
     return torch.stack(terms).mean()

@@ -1,62 +1,77 @@
 """The state of a run, saved whole so that ``--resume`` can go on from it."""
 
 import io
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from ..errors import ModelError, OptionError
 from ..files import write_whole
 from .step import Trainer
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 
 
 @dataclass
 class RunState:
-    """What a run was asked to do, the time it has trained, and one row of losses an interval."""
+    """All of a run but its networks.
+
+    Attributes:
+        request: What the run was asked to do. A resumed run must be asked the same.
+        bands: The source's and the target's scaling, fitted once.
+        history: One row of losses an interval.
+        best: The averaged weights that scored best on validation, at ``best_step``.
+    """
 
     request: dict[str, Any]
+    bands: list[dict[str, Any]] = field(default_factory=list)
     seconds: float = 0.0
+    waited: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)
+    best: dict[str, Tensor] = field(default_factory=dict)
+    best_step: int = 0
+
+    def check_same(self, request: dict[str, Any]) -> None:
+        """Keys that the run's release did not record cannot be compared."""
+        asked, saved = _flat(request), _flat(self.request)
+        if changed := [key for key, value in asked.items() if saved.get(key, value) != value]:
+            raise OptionError(
+                f"This run was started with other values of: {', '.join(changed)}. "
+                "Repeat its command with --resume, or train into a new folder."
+            )
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    trainer: dict[str, Any]
+    state: RunState
 
 
 def save_checkpoint(path: Path, trainer: Trainer, state: RunState) -> None:
     content = io.BytesIO()
-    on_cuda = trainer.device.type == "cuda"
-    random = torch.cuda.get_rng_state(trainer.device) if on_cuda else torch.get_rng_state()
-    torch.save(
-        {
-            "version": CHECKPOINT_VERSION,
-            "trainer": trainer.state_dict(),
-            "state": asdict(state),
-            "random": random,
-        },
-        content,
-    )
+    parts = {"trainer": trainer.state_dict(), "state": vars(state)}
+    torch.save({"version": CHECKPOINT_VERSION, **parts}, content)
     write_whole(path, content.getvalue())
 
 
-def load_checkpoint(path: Path, trainer: Trainer, request: dict[str, Any]) -> RunState:
-    """Restore ``trainer`` and the random state, if the checkpoint is of the same ``request``."""
+def load_checkpoint(path: Path) -> Checkpoint:
+    """One of format 1 has no ``bands``: ``migration`` rebuilds them."""
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
-        version = int(saved["version"])
+        if int(saved["version"]) <= CHECKPOINT_VERSION:
+            return Checkpoint(saved["trainer"], RunState(**saved["state"]))
     except Exception as error:  # A damaged pickle can raise almost anything.
         raise ModelError(f"{path} is not a whole rsgan checkpoint.") from error
-    if version > CHECKPOINT_VERSION:
-        raise ModelError(f"{path} was written by a later rsgan. Upgrade rsgan.")
-    state = RunState(**saved["state"])
-    if changed := [key for key, value in request.items() if state.request.get(key) != value]:
-        raise OptionError(
-            f"This run was started with other values of: {', '.join(changed)}. "
-            "Repeat its command with --resume, or train into a new folder."
+    raise ModelError(f"{path} was written by a later rsgan. Upgrade rsgan.")
+
+
+def _flat(tables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tables.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
         )
-    trainer.load_state_dict(saved["trainer"])
-    if trainer.device.type == "cuda":
-        torch.cuda.set_rng_state(saved["random"], trainer.device)
-    else:
-        torch.set_rng_state(saved["random"])
-    return state
+    return flat

@@ -1,5 +1,6 @@
 """The files of a run folder."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +17,28 @@ class RunFolder:
         return self.path / "model.rsgan"
 
     @property
+    def best(self) -> Path:
+        return self.path / "best.rsgan"
+
+    @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.pt"
 
     @property
     def losses(self) -> Path:
         return self.path / "losses.csv"
+
+    @property
+    def curves(self) -> Path:
+        return self.path / "losses.png"
+
+    @property
+    def events(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def samples(self) -> Path:
+        return self.path / "dry-run.png"
 
     def preview(self, step: int) -> Path:
         return self.path / "previews" / f"step-{step:07d}.png"
@@ -32,17 +49,26 @@ class RunFolder:
             raise OptionError("Give --resume or --overwrite, not both.")
         if resume and not self.checkpoint.is_file():
             raise OptionError(f"There is no run to resume: {self.checkpoint} is missing.")
-        found = [path for path in (self.model, self.checkpoint, self.losses) if path.exists()]
-        if found and not (resume or overwrite):
+        files = self.model, self.best, self.checkpoint, self.losses, self.curves
+        if (found := [path for path in files if path.exists()]) and not (resume or overwrite):
             raise OutputError(
                 f"{found[0]} exists. Add --resume to go on with that run, or --overwrite to "
                 "replace it."
             )
 
-    def prove_writable(self) -> None:
+    def check_spares(self, model: Path) -> None:
+        if any(path.exists() and path.samefile(model) for path in (self.model, self.best)):
+            raise OutputError(f"This run would replace {model}. Fine-tune into another folder.")
+
+    def prepare(self) -> None:
+        """Prove that the folder can be written, and drop what a killed run left unfinished."""
         with scratch_beside(self.model):
             pass
+        for file in (self.model, self.best, self.checkpoint, self.losses, self.curves):
+            for unfinished in self.path.glob(f"{file.name}.*.partial"):
+                shutil.rmtree(unfinished, ignore_errors=True)
 
-    def clear_previews(self) -> None:
-        for preview in self.path.glob("previews/step-*.png"):
-            preview.unlink()
+    def clear_logs(self) -> None:
+        for pattern in ("previews/step-*.png", "tensorboard/events.out.tfevents.*"):
+            for path in self.path.glob(pattern):
+                path.unlink()

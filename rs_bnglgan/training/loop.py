@@ -1,5 +1,6 @@
 """The training loop: steps until the budget is spent, with logs and checkpoints on the way."""
 
+import logging
 import math
 import signal
 import threading
@@ -8,15 +9,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from ..errors import TrainingError
 from ..progress import Progress
 from .checkpoint import RunState
+from .crops import Crops
 from .step import Trainer
+from .team import Team
 
 _LOG_STEPS = 100
 _SAVE_SECONDS = 120
+_MOST_SKIPPED = 20
+_STEPS_AHEAD = 4
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,39 +34,67 @@ class Budget:
     seconds: float = math.inf
     steps: float = math.inf
 
+    def spent(self, seconds: float, steps: int) -> float:
+        return min(1.0, max(seconds / self.seconds, steps / self.steps))
 
-def run_loop(
-    trainer: Trainer, state: RunState, budget: Budget, save: Callable[[], None], progress: Progress
-) -> None:
-    """Train to the end of ``budget``. Ctrl-C or SIGTERM finishes the step, saves, and raises."""
-    started, last_save = time.monotonic() - state.seconds, state.seconds
-    rows: list[torch.Tensor] = []
 
-    def done() -> float:
-        return min(1.0, max(state.seconds / budget.seconds, trainer.steps / budget.steps))
+@dataclass
+class Loop:
+    trainer: Trainer
+    state: RunState
+    team: Team
+    seed: int
 
-    with _deferred_stop() as stop:
-        while done() < 1:
-            terms = trainer.step(done())
-            rows.append(torch.stack(list(terms.values())))
-            state.seconds = time.monotonic() - started
-            stopping = bool(stop)
-            saving = stopping or done() >= 1 or state.seconds - last_save >= _SAVE_SECONDS
-            if saving or len(rows) >= _LOG_STEPS:
-                means = dict(zip(terms, torch.stack(rows).mean(dim=0).tolist(), strict=True))
-                rows.clear()
-                if not all(map(math.isfinite, means.values())):
-                    raise TrainingError(
-                        f"The losses are not finite at step {trainer.steps}, and the last "
-                        "checkpoint was left as it is. Try a lower recipe.learning_rate."
-                    )
-                state.history.append({"step": trainer.steps, "seconds": state.seconds, **means})
-            if saving:
-                save()
-                last_save = state.seconds
-            if stopping:
-                break
-            progress(done(), f"Training, step {trainer.steps}")
+    def run(
+        self, batches: Iterator[Crops], budget: Budget, save: Callable[[], None], progress: Progress
+    ) -> None:
+        """Train to the end of ``budget``. Ctrl-C or SIGTERM ends the step, saves, and raises."""
+        trainer, state = self.trainer, self.state
+        started, last_save = time.monotonic() - state.seconds, state.seconds
+        interval = min(_SAVE_SECONDS, max(20, budget.seconds / 4))
+        rows: list[torch.Tensor] = []
+        stopping = False
+        with _deferred_stop() as stop:
+            while not stopping and (done := budget.spent(state.seconds, trainer.steps)) < 1:
+                progress(done, f"Training, step {trainer.steps}")
+                terms = self._step(batches, done)
+                rows.append(torch.stack(list(terms.values())))
+                if len(rows) % _STEPS_AHEAD == 0:
+                    rows[-1].cpu()  # Waits for a GPU, so that the clock is that of the work done.
+                state.seconds, stops = self.team.greatest(time.monotonic() - started, len(stop))
+                stopping = bool(stops)
+                finished = budget.spent(state.seconds, trainer.steps) >= 1
+                saving = stopping or finished or state.seconds - last_save >= interval
+                if saving or len(rows) >= _LOG_STEPS:
+                    self._record(list(terms), torch.stack(rows).cpu())
+                    rows.clear()
+                if saving:
+                    save()
+                    last_save = state.seconds
+        if stopping:  # The signal went to another process of the team, or its handler let it pass.
+            raise KeyboardInterrupt
+        _log.debug("Waited %.1f s of %.1f s for data", state.waited, state.seconds)
+
+    def _step(self, batches: Iterator[Crops], done: float) -> dict[str, torch.Tensor]:
+        asked = time.monotonic()
+        crops = next(batches)
+        self.state.waited += time.monotonic() - asked
+        # Seeding each step leaves no random state to save, on any number of processes.
+        key = np.random.SeedSequence([self.seed, self.team.rank, self.trainer.steps])
+        torch.manual_seed(int(key.generate_state(1, np.uint64)[0]))
+        return self.trainer.step(crops, done)
+
+    def _record(self, names: list[str], rows: torch.Tensor) -> None:
+        """Add the mean of the steps that were taken to the history."""
+        skipped = rows[:, names.index("skipped")] > 0
+        if skipped.all() and len(rows) >= min(_MOST_SKIPPED, self.trainer.steps):
+            raise TrainingError(
+                f"The losses were not finite in the {len(rows)} steps up to {self.trainer.steps}, "
+                "and the last checkpoint was left as it is. Try a lower recipe.learning_rate."
+            )
+        means = dict(zip(names, rows[~skipped].nanmean(dim=0).nan_to_num().tolist(), strict=True))
+        row = {"step": self.trainer.steps, "seconds": self.state.seconds}
+        self.state.history.append(row | means | {"skipped": int(skipped.sum())})
 
 
 @contextmanager
@@ -77,4 +113,3 @@ def _deferred_stop() -> Iterator[list[int]]:
             signal.signal(number, handler)
     if received:
         signal.raise_signal(received[0])
-        raise KeyboardInterrupt  # The handler let it pass, but the run is unfinished.

@@ -1,69 +1,89 @@
-"""Reads pix2pix's layout: each file holds a source and its target side by side."""
+"""Reads pairs in blocks, both sides on one grid."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from functools import lru_cache
+from itertools import pairwise, product
 
-import numpy as np
-from PIL import Image
-
-from ..errors import InputError
+from ..geo.align import Aligned
+from ..geo.chips import Box
+from ..geo.datasets import open_dataset
+from ..geo.reader import Patch, Reader, Source
+from ..inference.feed import reader_for
 from ..models.bands import Bands
-from .sampling import Picture
+from ..progress import silent
+from .views import Pair, View
 
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
+_OPEN_FILES = 32
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """Sources and their targets, in the same order."""
+class Block:
+    """A box of a pair's grid. What lies in ``hidden`` is read as nodata, on both sides."""
 
-    sources: Sequence[Picture]
-    targets: Sequence[Picture]
-
-
-def find_pairs(data: Path) -> tuple[list[Path], list[Path]]:
-    """The files to train on and to preview: ``train/`` and ``val/``, or else ``data`` itself."""
-    if not data.is_dir():
-        raise InputError(f"There is no folder {data}.")
-    folder = data / "train" if (data / "train").is_dir() else data
-    training = _pictures_in(folder)
-    if not training:
-        raise InputError(f"{folder} holds no pairs: no file ends in {', '.join(_SUFFIXES)}.")
-    return training, _pictures_in(data / "val") or training
+    pair: Pair
+    box: Box
+    hidden: tuple[Box, ...] = ()
 
 
-def read_pairs(files: Sequence[Path], source_side: str) -> Pairs:
-    with ThreadPoolExecutor() as pool:
-        lefts, rights = zip(*pool.map(_read_halves, files), strict=True)
-    return Pairs(lefts, rights) if source_side == "left" else Pairs(rights, lefts)
+@dataclass(frozen=True)
+class Sample:
+    """The source over ``around``, and the target over ``box``, valid only where both are."""
+
+    source: Patch
+    target: Patch
+    box: Box
+    around: Box
 
 
-def measure_bands(pictures: Sequence[Picture]) -> Bands:
-    """Each band's median and deviation. A map's classes may differ by only a few grey levels."""
-    sample = np.concatenate([picture[::16, ::16].reshape(-1, 3) for picture in pictures])
-    return Bands(
-        names=("red", "green", "blue"),
-        dtype="uint8",
-        centre=np.median(sample, axis=0).tolist(),
-        spread=np.maximum(sample.std(axis=0), 1).round(2).tolist(),
-    )
+def blocks_of(pairs: Iterable[Pair], side: int) -> list[Block]:
+    """Cut each pair evenly into blocks of at most ``side`` pixels a side."""
+
+    def spans(length: int) -> Iterable[tuple[int, int]]:
+        count = math.ceil(length / side)
+        return pairwise(length * index // count for index in range(count + 1))
+
+    return [
+        Block(pair, Box(top, left, bottom, right))
+        for pair in pairs
+        for (top, bottom), (left, right) in product(*map(spans, pair.grid.box.shape))
+    ]
 
 
-def _pictures_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _SUFFIXES)
+class PairReader:
+    """Reads the bands of a model's two sides, on any thread."""
+
+    def __init__(self, source: Bands, target: Bands) -> None:
+        self.source, self.target = source, target
+        self._reader = lru_cache(_OPEN_FILES)(_open)
+
+    def source_of(self, pair: Pair) -> Source:
+        if isinstance(pair.source, View):
+            return self._aligned(pair, pair.source, self.source)
+        return pair.source.on(pair.grid)
+
+    def read(self, block: Block, margin: int = 0) -> Sample:
+        pair, box = block.pair, block.box
+        around = box.grown(margin).clipped(pair.grid.box)
+        source = self.source_of(pair).read(around)
+        target = self._aligned(pair, pair.target, self.target).read(box)
+        seen = source.valid.copy()
+        for hidden in (each.clipped(around) for each in block.hidden):
+            if min(hidden.shape) > 0:
+                seen[hidden.inside(around)] = False
+        valid = target.valid & seen[box.inside(around)]
+        if pair.area is not None:
+            valid &= pair.area.on(pair.grid).mask(box)
+        return Sample(Patch(source.values, seen), Patch(target.values, valid), box, around)
+
+    def _aligned(self, pair: Pair, view: View, side: Bands) -> Source:
+        # The halves of a side-by-side picture share a reader, so that it is decoded once.
+        alike = side.is_picture and self.source.is_picture and side.numbers == self.source.numbers
+        reader = self._reader(view.path, self.source if alike else side)
+        return Aligned(reader, view.grid, pair.grid, classes=bool(side.classes))
 
 
-def _read_halves(path: Path) -> tuple[Picture, Picture]:
-    try:
-        with Image.open(path) as image:
-            if image.mode.startswith(("I", "F")):
-                raise InputError(f"{path} has more than 8 bits a band. Pairs must be 8-bit.")
-            pixels = np.array(image.convert("RGB"))
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read the pair {path}: {error}.") from error
-    width = pixels.shape[1]
-    if width % 2:
-        raise InputError(f"{path} is {width} px wide, so it is not two equal halves side by side.")
-    return pixels[:, : width // 2], pixels[:, width // 2 :]
+def _open(path: str, side: Bands) -> Reader:
+    """The file closes when the last thread lets go of its reader."""
+    return reader_for(open_dataset(path), side, None, silent)

@@ -1,6 +1,11 @@
 """The numbers that steer a training step. Plain dataclasses, so the step needs only torch."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+from ..networks.generator import STRIDE
+
+Flips = Literal["none", "mirror", "all"]
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,19 @@ class Recipe:
     patch_width: int
     backbones: tuple[Backbone, ...]
     weights: Weights
+    flips: Flips = "none"
+    mixed_precision: bool = True
 
     @property
     def drafts(self) -> int:
         """How many crops of a batch also get a draft."""
         return max(1, round(self.draft_share * self.batch))
+
+    @property
+    def adversarial(self) -> bool:
+        return self.weights.final > 0 or self.weights.draft > 0
+
+    @property
+    def drawn_size(self) -> int:
+        """The side that is generated. The discriminators see ``crop`` of it, at any offset."""
+        return self.crop + -self.crop % STRIDE + STRIDE * self.adversarial

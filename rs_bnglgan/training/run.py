@@ -1,150 +1,149 @@
-"""One training run: from pairs and settings to the files of the run folder."""
+"""One training run: from a plan to the files of the run folder."""
 
-import csv
-import io
+import itertools
 import math
-import platform
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Generator
+from contextlib import closing
+from functools import partial
 
 import torch
-from huggingface_hub import try_to_load_from_cache
 
-from ..errors import TrainingError
+from ..errors import OptionError, TrainingError
 from ..files import write_whole
-from ..models.card import Card, Training, Variant
-from ..models.export import export_model, geometry_of
+from ..inference.runtimes import usable_cores
+from ..models.hub import with_pretrained
 from ..models.weights import build_networks
+from ..networks.bnglgan import BnGLGAN
 from ..networks.discriminators import Discriminators
 from ..networks.features import FrozenFeatures
 from ..progress import Progress
-from .checkpoint import RunState, load_checkpoint, save_checkpoint
+from . import logs
+from .checkpoint import Checkpoint, RunState, save_checkpoint
+from .crops import Crops
 from .folder import RunFolder
-from .loop import Budget, run_loop
-from .pairs import find_pairs, measure_bands, read_pairs
-from .previews import Previews
-from .recipe import Backbone
-from .sampling import PictureStore, Sampler, rarity_weights
-from .settings import Settings
+from .inheritance import inherit
+from .loop import Loop
+from .pairs import PairReader
+from .plan import Plan
+from .sampling import Sampler
 from .step import Trainer
+from .team import Team
+from .validation import Validation
 
-_PREVIEW_ROWS = 4
+_CALIBRATION_CROPS = 48
+_MOST_LOADERS = 10
 
 
 class Run:
-    """Reads the pairs and builds everything that trains on them."""
+    """Builds everything that trains on a plan, afresh or from a checkpoint."""
 
-    def __init__(
-        self, data: Path, settings: Settings, variant: Variant, seed: int, device: torch.device
-    ) -> None:
-        self._settings, self._variant, recipe = settings, variant, settings.recipe
-        files, held_out = find_pairs(data)
-        pairs = read_pairs(files, settings.data.source_side)
-        self._pairs = len(files)
-        self._pixels = sum(math.prod(target.shape[:2]) for target in pairs.targets)
-        self._source = source = measure_bands(pairs.sources)
-        self._target = target = measure_bands(pairs.targets)
-        shown = held_out[:: math.ceil(len(held_out) / _PREVIEW_ROWS)]
-        previewed = read_pairs(shown, settings.data.source_side)
-        self._previews = Previews(previewed, source, target, device)
-        self._request = settings.model_dump(mode="json", exclude={"model", "data"}) | {
-            "source_side": settings.data.source_side,
-            "variant": variant,
-            "seed": seed,
-            "device": device.type,
-            "pairs": [self._pairs, self._pixels, *source.spread, *target.spread],
-        }
+    def __init__(self, plan: Plan, team: Team, checkpoint: Checkpoint | None = None) -> None:
+        self.plan, self.team = plan, team
+        request = plan.request() | {"device": team.device.type}
+        if checkpoint is not None:
+            checkpoint.state.check_same(request)
+        self.trainer = _trainer(plan, team, fresh=checkpoint is None)
+        bands = [side.model_dump(mode="json") for side in (plan.source, plan.target)]
+        self.state = RunState(request, bands) if checkpoint is None else checkpoint.state
+        self.state.request = request
+        if checkpoint is not None:
+            self.trainer.load_state_dict(checkpoint.trainer)
+        settings, self._reader = plan.settings, PairReader(plan.source, plan.target)
+        halo, memory = self.trainer.model.generator.halo, 1e9 * settings.data.memory_gb
+        self.sampler = Sampler(plan.split.training, self._reader, settings.recipe, halo, memory)
+        self._logged = len(self.state.history)
+        # A CPU's step needs the cores, and a GPU's needs its crops sooner.
+        share = usable_cores() // (1 if team.device.type == "cuda" else 4)
+        self._loaders = max(1, min(_MOST_LOADERS, share // team.size))
 
-        if device.type == "cuda":
-            torch.cuda.set_device(device.index or 0)
-            torch.backends.cudnn.benchmark = True
-        backbones = [_pretrained(backbone) for backbone in recipe.backbones]
-        torch.manual_seed(seed)
-        bands = len(source.names), len(target.names)
-        channels = [count for backbone in backbones for count in backbone.channels]
-        self.trainer = Trainer(
-            build_networks(settings.architecture, variant, *bands),
-            Discriminators(*bands, recipe.patch_width, channels),
-            backbones,
-            Sampler(
-                PictureStore(pairs.sources, source.centre, source.spread, device),
-                PictureStore(pairs.targets, target.centre, target.spread, device),
-                rarity_weights(pairs.sources, recipe.rarity),
-            ),
-            recipe,
-        )
-        self._state = RunState(self._request)
+    def batches(self, rank: int) -> Generator[Crops]:
+        return self.sampler.batches([self.plan.job.seed, rank], self.trainer.steps, self._loaders)
 
-    def steps_in(self, epochs: float) -> int:
-        """An epoch is as many crops as have the area of all the pairs."""
-        recipe = self._settings.recipe
-        return math.ceil(epochs * self._pixels / (recipe.batch * recipe.crop**2))
+    def train(self, folder: RunFolder, progress: Progress) -> None:
+        plan, trainer, budget = self.plan, self.trainer, self.plan.budget(self.team.size)
+        if budget.spent(self.state.seconds, trainer.steps) >= 1:
+            return
+        self.sampler.preload(min(_MOST_LOADERS, usable_cores()), progress)
+        validation = Validation(plan.split.validation, self._reader, trainer, plan.settings.model)
+        if not trainer.steps and trainer.objective.backbones:
+            with closing(self.batches(0)) as batches:
+                count = math.ceil(_CALIBRATION_CROPS / plan.settings.recipe.batch)
+                for crops in itertools.islice(batches, count):
+                    trainer.objective.calibrate(trainer.load(crops)[1])
+        save = partial(self._save, folder, validation)
+        with closing(self.batches(self.team.rank)) as batches:
+            Loop(trainer, self.state, self.team, plan.job.seed).run(batches, budget, save, progress)
 
-    def resume(self, folder: RunFolder) -> None:
-        self._state = load_checkpoint(folder.checkpoint, self.trainer, self._request)
-
-    def train(self, folder: RunFolder, budget: Budget, progress: Progress) -> None:
-        fresh = not self.trainer.steps
-
-        def save() -> None:
-            nonlocal fresh
-            if fresh:
-                folder.clear_previews()
-                fresh = False
-            save_checkpoint(folder.checkpoint, self.trainer, self._state)
-            write_whole(folder.losses, _as_csv(self._state.history))
-            self._previews.write(
-                self.trainer.average.generator,
-                self._settings.model,
-                folder.preview(self.trainer.steps),
+    def _save(self, folder: RunFolder, validation: Validation) -> None:
+        if not self.team.leads:
+            return
+        trainer, state = self.trainer, self.state
+        scores = validation.scores()
+        if not all(map(math.isfinite, scores.values())):
+            raise TrainingError(
+                f"The model's output is not finite at step {trainer.steps}, and the last "
+                "checkpoint was left as it is. Try a lower recipe.learning_rate."
             )
+        *_, judge = "", *scores
+        if scores.get(judge, 0) <= min(row.get(judge, math.inf) for row in state.history):
+            state.best = {k: v.cpu().clone() for k, v in trainer.average.state_dict().items()}
+            state.best_step = trainer.steps
+        state.history[-1] |= scores
+        save_checkpoint(folder.checkpoint, trainer, state)
+        if not self._logged:
+            folder.clear_logs()
+        write_whole(folder.losses, logs.as_csv(state.history))
+        write_whole(folder.curves, logs.as_curves(state.history))
+        if preview := validation.preview():
+            write_whole(folder.preview(trainer.steps), preview)
+        logs.add_events(folder.events, state.history[self._logged :])
+        self._logged = len(state.history)
 
-        run_loop(self.trainer, self._state, budget, save, progress)
 
-    def export(self, path: Path, command: str) -> None:
-        settings, trainer, device = self._settings, self.trainer, self.trainer.device
-        # The very last row may cover a single step.
-        *_, last = self._state.history[:-1] or self._state.history
-        card = Card(
-            **settings.model.model_dump(),
-            variant=self._variant,
-            source=self._source,
-            target=self._target,
-            architecture=settings.architecture,
-            geometry=geometry_of(trainer.average.generator),
-            training=Training(
-                data=settings.data.description,
-                terms=settings.data.terms,
-                pairs=self._pairs,
-                command=command,
-                steps=trainer.steps,
-                minutes=round(self._state.seconds / 60, 1),
-                hardware=torch.cuda.get_device_name(device)
-                if device.type == "cuda"
-                else f"{torch.get_num_threads()} {platform.machine()} CPU cores",
-                losses={k: round(v, 3) for k, v in last.items() if k not in ("step", "seconds")},
-            ),
+def _trainer(plan: Plan, team: Team, *, fresh: bool) -> Trainer:
+    recipe, channels = plan.settings.recipe, (plan.source.channels, plan.target.channels)
+    backbones = [
+        with_pretrained(
+            f"timm/{backbone.name}",
+            partial(FrozenFeatures, backbone.name, backbone.layers, channels[1]),
+            "To train without them, give --preset paper, or a --config file with "
+            "`backbones = []` under [recipe].",
+            TrainingError,
         )
-        export_model(path, card, trainer.average, trainer.discriminators.patch)
+        for backbone in recipe.backbones
+    ]
+    torch.manual_seed(plan.job.seed)
+    model = _networks(plan, pretrained=fresh and plan.settings.run.pretrained_encoder)
+    widths = [count for backbone in backbones for count in backbone.channels]
+    discriminators = (
+        Discriminators(*channels, recipe.patch_width, widths) if recipe.adversarial else None
+    )
+    if fresh and plan.job.parent is not None:
+        inherit(plan.job.parent, model, discriminators)
+    if not recipe.adversarial and plan.variant == "baseline":
+        model.ignore_noise()
+    classes = bool(plan.target.classes)
+    return Trainer(model, discriminators, backbones, recipe, team, classes=classes)
 
 
-def _pretrained(backbone: Backbone) -> FrozenFeatures:
+def _networks(plan: Plan, *, pretrained: bool) -> BnGLGAN:
+    architecture, channels = (
+        plan.settings.architecture,
+        (plan.source.channels, plan.target.channels),
+    )
+    build = partial(build_networks, architecture, plan.variant, *channels)
     try:
-        # Given the file, timm does not ask the hub whether there is a newer one.
-        cached = try_to_load_from_cache(f"timm/{backbone.name}", "model.safetensors")
-        weights = cached if isinstance(cached, str) else None
-        return FrozenFeatures(backbone.name, backbone.layers, weights)
-    except (OSError, RuntimeError, ValueError, LookupError) as error:
-        raise TrainingError(
-            f"Cannot load the pretrained network timm/{backbone.name}, which the first run "
-            f"downloads from huggingface.co: {error} To train without it, give a --config file "
-            "with `backbones = []` under [recipe]."
+        model = build()
+    except (KeyError, RuntimeError, ValueError, AssertionError) as error:
+        raise OptionError(
+            f"architecture.smp_encoder: segmentation-models-pytorch cannot build a U-Net on "
+            f"{architecture.smp_encoder} ({str(error).partition(', supported')[0]}). Try resnet18."
         ) from error
-
-
-def _as_csv(rows: Sequence[dict[str, float]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]))
-    writer.writeheader()
-    writer.writerows({name: round(value, 4) for name, value in row.items()} for row in rows)
-    return text.getvalue().encode()
+    if not (pretrained and architecture.smp_encoder):
+        return model
+    return with_pretrained(
+        f"of {architecture.smp_encoder}",
+        partial(build, pretrained=True),
+        "To train without them, put `pretrained_encoder = false` under [run].",
+        TrainingError,
+    )

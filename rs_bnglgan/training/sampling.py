@@ -1,96 +1,126 @@
-"""Random crops of the pairs, cut on the training device so that a step never waits for data."""
+"""Batches of random crops, made on threads ahead of the step that needs them.
 
-from collections.abc import Sequence
+A batch depends only on the seed, the process and the step's number, so a run resumes exactly.
+"""
+
+import itertools
+from collections.abc import Generator, Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn import functional
 
-Picture = NDArray[np.uint8]
-"""Rows, columns, bands."""
+from ..errors import InputError
+from ..geo.chips import Box
+from ..geo.threads import in_order
+from ..models.pictures import as_picture
+from ..progress import Progress
+from .augment import Augmenter
+from .crops import Crops
+from .pairs import Block, PairReader, Sample
+from .recipe import Recipe
+from .store import Store
+
+_LEAST_VALID = 0.25
+_TRIES = 8
+_FIRST_WINDOW = 16
+_COVERINGS = 2
+"""How often a streamed block's area is covered by crops before the window moves past it."""
 
 
-class PictureStore:
-    """Pictures of any sizes in one flat tensor, read back as standardised crops."""
+class Sampler:
+    """Data within ``memory`` bytes is held whole. Larger data passes through a sliding window."""
 
     def __init__(
-        self,
-        pictures: Sequence[Picture],
-        centre: Sequence[float],
-        spread: Sequence[float],
-        device: torch.device,
+        self, blocks: Sequence[Block], reader: PairReader, recipe: Recipe, halo: int, memory: float
     ) -> None:
-        self.sizes = torch.tensor([picture.shape[:2] for picture in pictures], device=device)
-        areas = self.sizes.prod(dim=1)
-        self._starts = areas.cumsum(0) - areas
-        shape = int(areas.sum()), len(centre)
-        self._pixels = torch.empty(shape, dtype=torch.uint8, device=device)
-        for picture, slot in zip(pictures, self._pixels.split(areas.tolist()), strict=True):
-            slot.view(picture.shape).copy_(torch.from_numpy(picture))
-        self._centre = torch.tensor(centre, device=device)
-        self._spread = torch.tensor(spread, device=device)
+        self._recipe, self._size = recipe, recipe.drawn_size
+        held = sum(_bytes(block, reader, halo) for block in blocks)
+        self.streams = held > memory
+        self._capacity = max(2, int(len(blocks) * min(1, memory / held)))
+        self.store = Store(blocks, reader, halo, self._capacity)
+        self._augment = Augmenter(
+            recipe.flips, 0 if reader.source.classes else recipe.source_jitter
+        )
+        self._weights = np.array([block.box.area for block in blocks], np.float64)
 
-    def crops(self, index: Tensor, corners: Tensor, size: int) -> Tensor:
-        """Squares from the pictures ``index``, mirrored past the edges as they are at inference."""
-        sizes = self.sizes[index][..., None]
-        places = (corners[..., None] + torch.arange(size, device=index.device)) % (2 * sizes)
-        rows, columns = torch.minimum(places, 2 * sizes - 1 - places).unbind(1)
-        row_starts = self._starts[index][:, None] + rows * sizes[:, 1]
-        pixels = self._pixels[row_starts[:, :, None] + columns[:, None, :]]
-        return ((pixels - self._centre) / self._spread).permute(0, 3, 1, 2)
+    def preload(self, workers: int, progress: Progress) -> None:
+        """Read data that fits, and weigh its blocks by what is valid and what is rare in them."""
+        if self.streams:
+            return
+        counts, count = [], len(self._weights)
+        for colours in in_order(self._colours, range(count), workers):
+            counts.append(colours)
+            progress(len(counts) / count, "Reading the pairs")
+        self._weights = rarity_weights(np.stack(counts), self._recipe.rarity)
+
+    def batches(self, seed: Sequence[int], first_step: int, workers: int) -> Generator[Crops]:
+        order = np.random.default_rng(seed).permutation(len(self._weights))
+
+        def batch(step: int) -> Crops:
+            random, choices = np.random.default_rng([*seed, step]), self._window(order, step)
+            chances = self._weights[choices] / self._weights[choices].sum()
+            picks = random.choice(choices, (self._recipe.batch, _TRIES), p=chances)
+            crops = [self._crop(indices, order, random) for indices in picks]
+            return Crops(*map(np.stack, zip(*crops, strict=True)))
+
+        return in_order(batch, itertools.count(first_step), workers)
+
+    def _window(self, order: NDArray[np.int64], step: int) -> NDArray[np.int64]:
+        if not self.streams:
+            return order
+        covered = step * self._recipe.batch * self._recipe.crop**2 / self._weights.mean()
+        stop = _FIRST_WINDOW + int(covered / _COVERINGS)
+        return order.take(range(max(0, stop - self._capacity * 3 // 4), stop), mode="wrap")
+
+    def _crop(
+        self, indices: NDArray[np.int64], order: NDArray[np.int64], random: np.random.Generator
+    ) -> Crops:
+        """From the first block that gives a crop with enough valid pixels, or else with any."""
+        others = np.roll(order, -int(random.integers(len(order))))
+        for tries, index in enumerate(itertools.chain(indices.tolist(), others)):
+            if (sample := self.store.sample(int(index))) is None:
+                continue
+            box = self._place(sample, random, on_valid=tries >= _TRIES // 2)
+            inside = box.clipped(sample.box).inside(sample.box)
+            if tries >= _TRIES // 2 or sample.target.valid[inside].mean() >= _LEAST_VALID:
+                source, target, valid = self.store.crop(sample, box)
+                seed = int(random.integers(2**32))
+                source, both = self._augment(source, np.dstack([target, valid]), seed)
+                return Crops(source, both[..., :-1], both[..., -1:])
+        raise InputError("The pairs have no pixel that is valid in both source and target.")
+
+    def _place(self, sample: Sample, random: np.random.Generator, *, on_valid: bool) -> Box:
+        room = np.maximum(np.subtract(sample.box.shape, self._size), 0)
+        corner = random.integers(room + 1)
+        if on_valid:
+            pixel = random.choice(np.flatnonzero(sample.target.valid))
+            corner = np.subtract(divmod(pixel, sample.box.shape[1]), self._size // 2).clip(0, room)
+        return Box(0, 0, self._size, self._size).moved(*(corner + sample.box[:2]).tolist())
+
+    def _colours(self, index: int) -> NDArray[np.int64]:
+        """How many of a block's valid pixels have each of 512 colours, in its source."""
+        if (sample := self.store.sample(index)) is None:
+            return np.zeros(512, np.int64)
+        values = sample.source.values[:, *sample.box.inside(sample.around)][:, ::4, ::4]
+        picture = as_picture(self.store.reader.source, values)[sample.target.valid[::4, ::4]]
+        return np.bincount(np.ravel_multi_index(tuple(picture.T // 32), (8, 8, 8)), minlength=512)
 
 
-def rarity_weights(sources: Sequence[Picture], rarity: float) -> NDArray[np.float64]:
-    """How often to draw each pair: by area, and more where its source has rare colours.
+def rarity_weights(counts: NDArray[np.int64], rarity: float) -> NDArray[np.float64]:
+    """How often to draw each block, from its ``counts`` of each colour.
 
     A pixel counts for ``share ** -rarity``, where ``share`` is the part of all pixels that have
     about its colour. That gives parks, water and motorways more of the steps.
     """
-    bins = (8,) * sources[0].shape[-1]
-    counts = np.stack(
-        [
-            np.bincount(
-                np.ravel_multi_index(tuple(source[::4, ::4].T // 32), bins).ravel(),
-                minlength=int(np.prod(bins)),
-            )
-            for source in sources
-        ]
-    )
-    share = np.maximum(counts.sum(axis=0) / counts.sum(), 1e-3)
-    weights: NDArray[np.float64] = counts @ share**-rarity
+    share = np.maximum(counts.sum(axis=0) / max(1, counts.sum()), 1e-3)
+    weights: NDArray[np.float64] = counts @ share**-rarity + 1e-9
     return weights
 
 
-class Sampler:
-    """Draws batches of source crops, with their halo, and the target crops inside them."""
-
-    def __init__(
-        self, sources: PictureStore, targets: PictureStore, weights: NDArray[np.float64]
-    ) -> None:
-        self._sources, self._targets = sources, targets
-        self.device = sources.sizes.device
-        self._limits = torch.tensor(weights.cumsum()[:-1] / weights.sum()).float().to(self.device)
-
-    def draw(self, count: int, size: int, halo: int) -> tuple[Tensor, Tensor]:
-        index = torch.searchsorted(self._limits, torch.rand(count, device=self.device))
-        room = (self._targets.sizes[index] - size).clamp(min=0) + 1
-        corners = (torch.rand(count, 2, device=self.device) * room).long()
-        return (
-            self._sources.crops(index, corners - halo, size + 2 * halo),
-            self._targets.crops(index, corners, size),
-        )
-
-
-def jitter(source: Tensor, strength: float) -> Tensor:
-    """Vary tint, grain and sharpness, as exporting, compressing or resampling a source would."""
-    if not strength:
-        return source
-    per_crop = source[:, :1, :1, :1]
-    blurred = functional.avg_pool2d(source, 3, 1, 1, count_include_pad=False)
-    blur = torch.rand_like(per_crop).square() * 1.3 - 0.3
-    tint = torch.randn_like(per_crop) + 0.5 * torch.randn_like(source[..., :1, :1])
-    grain = torch.rand_like(per_crop).square() * 3.5 * strength
-    varied = source.lerp(blurred, blur).add_(strength * tint - grain / 2)
-    return varied.addcmul_(grain, torch.rand_like(source))
+def _bytes(block: Block, reader: PairReader, halo: int) -> int:
+    source, target = (
+        len(side.names) * np.dtype(side.dtype).itemsize for side in (reader.source, reader.target)
+    )
+    return (
+        block.box.grown(halo).clipped(block.pair.grid.box).area * source + block.box.area * target
+    )

@@ -1,28 +1,44 @@
-"""Training settings: a preset or a user's TOML file, checked."""
+"""Training settings: a preset, with a user's TOML file laid over it, checked."""
 
+import difflib
 import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict
 from importlib import resources
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import PositiveFloat, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from ..errors import OptionError
-from ..models.card import Architecture, Profile
+from ..models.card import Architecture, Profile, Variant
 from ..models.record import Record
 from .recipe import Recipe
 
+Tables = dict[str, Any]
+
 _PRESETS = resources.files("rs_bnglgan.configs")
+_UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 class DataSettings(Record):
-    """Which half of a pair is the source, and whose the pairs are."""
+    """Which half of a pair is the source, whose the pairs are, and the memory they may take."""
 
     source_side: Literal["left", "right"]
     description: str = "not stated"
     terms: str = "not stated"
+    memory_gb: PositiveFloat = 2.5
+
+
+class RunSettings(Record):
+    """What applies when the command does not say."""
+
+    variant: Variant = "full"
+    epochs: PositiveFloat | None = None
+    pretrained_encoder: bool = True
 
 
 class Settings(Record):
@@ -30,20 +46,25 @@ class Settings(Record):
 
     model: Profile
     data: DataSettings
+    run: RunSettings = RunSettings()
     architecture: Architecture
     recipe: Recipe
 
     @model_validator(mode="after")
     def _recipe_can_run(self) -> Self:
-        recipe = self.recipe
+        recipe, weights = self.recipe, asdict(self.recipe.weights)
+        step = 32 if recipe.backbones else 8
         rules = {
-            "crop must be a multiple of 32, from 64": recipe.crop >= 64 and recipe.crop % 32 == 0,
+            f"crop must be a multiple of {step}, from 32": recipe.crop >= 32
+            and recipe.crop % step == 0,
             "batch must be above 0": recipe.batch > 0,
             "draft_share must be above 0, and at most 1": 0 < recipe.draft_share <= 1,
             "learning_rate must be above 0": recipe.learning_rate > 0,
             "betas must be from 0 to below 1": all(0 <= beta < 1 for beta in recipe.betas),
             "patch_width must be above 0": recipe.patch_width > 0,
-            "weights cannot be negative": min(asdict(recipe.weights).values()) >= 0,
+            "source_jitter cannot be negative": recipe.source_jitter >= 0,
+            "weights cannot be negative": min(weights.values()) >= 0,
+            "weights cannot all be 0": any(weights.values()),
         }
         for rule, holds in rules.items():
             if not holds:
@@ -56,19 +77,23 @@ def preset_names() -> list[str]:
 
 
 def load_settings(
-    preset: str, config: str | PathLike[str] | None, *, cuda: bool, pairs: int = 0
+    preset: str,
+    config: str | PathLike[str] | None,
+    *,
+    cuda: bool,
+    pairs: int = 0,
+    inherited: Sequence[Tables] = (),
 ) -> Settings:
-    """Read a preset, and lay the user's ``config`` file over it.
+    """Read a preset, and lay over it what is ``inherited``, then the user's ``config`` file.
 
     A preset's ``[known]`` table describes the public data that it is meant for. It applies only
     to that number of ``pairs``, so that a model of other data does not claim to be of those.
     """
-    if preset not in preset_names():
-        raise OptionError(f"There is no preset {preset}. Choose from: {', '.join(preset_names())}.")
-    layers = [tomllib.loads((_PRESETS / f"{preset}.toml").read_text("utf-8"))]
-    known = layers[0].pop("known")
-    if known.pop("pairs") == pairs:
+    layers = _preset_layers(preset)
+    known = [layer.pop("known", {}) for layer in layers][-1]
+    if known.pop("pairs", None) == pairs:
         layers.append(known)
+    layers += deepcopy(inherited)
     if config is not None:
         try:
             layers.append(tomllib.loads(Path(config).read_text("utf-8-sig")))
@@ -79,15 +104,50 @@ def load_settings(
     for layer in layers:
         changes = {"recipe": layer.pop("cuda", {})}
         for_cpu, for_cuda = _overlay(for_cpu, layer), _overlay(_overlay(for_cuda, layer), changes)
+    # Both, so that a slip in [cuda] shows before the file reaches a GPU.
+    name = str(config or preset)
+    return [_checked(for_cpu, name, "recipe"), _checked(for_cuda, name, "cuda")][cuda]
+
+
+def _preset_layers(name: str) -> list[Tables]:
+    """A preset, after the one that it ``extends``."""
+    if name not in preset_names():
+        raise OptionError(f"There is no preset {name}. Choose from: {', '.join(preset_names())}.")
+    tables = tomllib.loads((_PRESETS / f"{name}.toml").read_text("utf-8"))
+    return [*(_preset_layers(tables.pop("extends")) if "extends" in tables else ()), tables]
+
+
+def _checked(tables: object, name: str, recipe_table: str) -> Settings:
     try:
-        # Both, so that a slip in [cuda] shows before the file reaches a GPU.
-        return [Settings.model_validate(tables) for tables in (for_cpu, for_cuda)][cuda]
+        return Settings.model_validate(tables)
     except ValidationError as error:
-        problems = "; ".join(
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".lstrip(": ")
-            for problem in error.errors()
-        )
-        raise OptionError(f"{config or preset} has wrong settings: {problems}.") from error
+        problems = "; ".join(map(_explained, error.errors()))
+        problems = problems.replace("recipe.", f"{recipe_table}.")
+        raise OptionError(f"{name} has wrong settings: {problems}.") from error
+
+
+def _explained(problem: ErrorDetails) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] not in _UNKNOWN_KEY:
+        return f"{key}: {problem['msg'].removeprefix('Value error, ')}".lstrip(": ")
+    schema = Settings.model_json_schema()
+    *tables, last = (part for part in problem["loc"] if isinstance(part, str))
+
+    def likeness(known: tuple[str, ...]) -> float:
+        ratio = difflib.SequenceMatcher(None, last.lower(), known[-1]).ratio()
+        return ratio + 0.1 * (list(known[:-1]) == tables)
+
+    nearest = max([*_keys(schema, schema["$defs"]), ("cuda",)], key=likeness)
+    return f"{key} is not a known key (the nearest is {'.'.join(nearest)})"
+
+
+def _keys(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
+    schema = schema.get("items", schema)
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    for name, inner in schema.get("properties", {}).items():
+        yield (name,)
+        yield from ((name, *key) for key in _keys(inner, definitions))
 
 
 def _overlay(base: object, changes: object) -> object:

@@ -1,93 +1,131 @@
 """``rs_bnglgan.train``."""
 
-import math
-import os
-import shlex
-from os import PathLike
-from pathlib import Path
-from typing import get_args
+from __future__ import annotations
 
-from ..errors import OptionError, check_seed, needs_extra
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import OptionError, needs_extra
+from ..geo.gdal import gdal_session
 from ..models.archive import Model, load_model
 from ..models.card import Variant
 from ..progress import Progress, silent
 from .folder import RunFolder
-from .settings import load_settings
+from .job import Job, Side
+from .matching import Name, PairRequest
+from .survey import Kind, SideRequest
 
-DEFAULT_MINUTES = 20
+if TYPE_CHECKING:
+    from .dry_run import DryRun
 
 
 def train(
-    data: str | PathLike[str],
-    out: str | PathLike[str],
+    data: Name | None = None,
+    out: Name | None = None,
     *,
-    preset: str = "maps",
-    config: str | PathLike[str] | None = None,
+    source: Name | Sequence[Name] | None = None,
+    target: Name | None = None,
+    source_side: Side | None = None,
+    source_bands: Sequence[int] | None = None,
+    target_bands: Sequence[int] | None = None,
+    source_kind: Kind = "auto",
+    target_kind: Kind = "auto",
+    aoi: Name | None = None,
+    mapping: Name | None = None,
+    preset: str | None = None,
+    config: Name | None = None,
     minutes: float | None = None,
     epochs: float | None = None,
-    variant: Variant = "full",
+    steps: int | None = None,
+    variant: Variant | None = None,
+    start_from: Name | Model | None = None,
     seed: int = 0,
     device: str = "auto",
     resume: bool = False,
     overwrite: bool = False,
+    dry_run: bool = False,
     progress: Progress = silent,
-) -> Model:
-    """Train on the side-by-side pairs in ``data``, and write ``out/model.rsgan``.
+) -> Model | DryRun:
+    """Train on pairs of rasters, write ``out/model.rsgan``, and return that model.
 
     Args:
-        data: A folder of pairs, or one that holds ``train/`` and perhaps ``val/``.
-        out: The run folder. It also gets a checkpoint, losses and preview sheets.
-        preset: The settings to start from.
+        data: A folder of pairs in one of pix2pix's layouts. Or give ``source`` and ``target``.
+        out: The run folder. It also gets the best model, a checkpoint, logs and previews.
+        source: A raster or a folder of them, or one or more vector files.
+        target: A raster or a folder of them, on any grid.
+        source_side: Which half of each pair in ``data`` is the source: left (A) or right (B).
+        source_bands: The source's bands to use, counted from 1.
+        target_bands: The target's bands to use.
+        source_kind: Whether the source is a ``picture``, ``values`` or ``classes``.
+        target_kind: The same for the target.
+        aoi: Polygons. Only the ground within them is used.
+        mapping: A TOML file that says how to draw vector sources.
+        preset: The settings to start from: ``maps`` if the target is a picture, else ``bands``.
         config: A TOML file whose keys replace the preset's.
-        minutes: How long to train; 20 if neither this nor ``epochs`` is given.
-        epochs: How many times to cover the area of the pairs.
+        minutes: How long to train; 20 if neither the call nor the preset gives a length.
+        epochs: Or how many times to cover the area of the pairs.
+        steps: Or how many steps to take.
         variant: Which of NPIL and DgNRL to switch on.
+        start_from: A starter's name or a model, to fine-tune.
         seed: Seeds the first weights, the crops and the codes.
         device: ``auto`` (CUDA when present), ``cpu``, ``cuda`` or ``cuda:N``.
         resume: Go on from the checkpoint in ``out``.
         overwrite: Replace an earlier run in ``out``.
-        progress: Called after each step.
+        dry_run: Train nothing. Write a sheet of samples, and return what would be done.
+        progress: Called as the work goes on.
     """
-    if minutes is not None and epochs is not None:
-        raise OptionError("Give --minutes or --epochs, not both.")
-    unit, length = ("minutes", minutes) if epochs is None else ("epochs", epochs)
-    length = DEFAULT_MINUTES if length is None else length
-    if not 0 < length < math.inf:
-        raise OptionError(f"--{unit} must be above 0, not {length:g}.")
-    if variant not in get_args(Variant):
-        raise OptionError(f"There is no variant {variant}. Use {', '.join(get_args(Variant))}.")
-    check_seed(seed)
+    if out is None:
+        raise OptionError("Give --out, the run folder.")
     if device.partition(":")[0] not in ("auto", "cpu", "cuda"):
         raise OptionError(f"Training runs on auto, cpu, cuda or cuda:N, not {device}.")
+    if start_from is not None and not isinstance(start_from, Model):
+        start_from = load_model(start_from)
+    job = Job(
+        PairRequest.of(data, source, target, aoi=aoi, mapping=mapping),
+        source_side,
+        SideRequest(source_bands, source_kind),
+        SideRequest(target_bands, target_kind),
+        preset,
+        None if config is None else Path(config),
+        minutes,
+        epochs,
+        steps,
+        variant,
+        start_from,
+        seed,
+    )
     folder = RunFolder(Path(out))
-    folder.check(resume=resume, overwrite=overwrite)
+    if resume or not dry_run:
+        folder.check(resume=resume, overwrite=overwrite)
+    if start_from is not None:
+        folder.check_spares(start_from.path)
 
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     with needs_extra("Training"):
         import onnxscript  # noqa: F401  (the export needs it: fail now, not after the run)
 
-        from ..models.devices import torch_device
-        from .loop import Budget
-        from .pairs import find_pairs
+        from .checkpoint import load_checkpoint
+        from .dry_run import rehearse
+        from .plan import make_plan
+        from .publishing import publish_models
         from .run import Run
+        from .team import join_team
 
-        where = torch_device(device)
-        pairs = len(find_pairs(Path(data))[0])
-        settings = load_settings(preset, config, cuda=where.type == "cuda", pairs=pairs)
-        progress(0, "Reading the pairs")
-        run = Run(Path(data), settings, variant, seed, where)
-
-    if resume:
-        run.resume(folder)
-    folder.prove_writable()
-    budget = Budget(seconds=60 * length) if epochs is None else Budget(steps=run.steps_in(epochs))
-    run.train(folder, budget, progress)
-
-    # Only the last part of each path: a shared model should not tell where its maker keeps files.
-    words = ["rsgan", "train", "--preset", preset]
-    words += ["--config", Path(config).name] if config is not None else []
-    words += ["--data", Path(data).absolute().name, f"--{unit}", f"{length:g}"]
-    words += ["--variant", variant, "--seed", str(seed), "--out", folder.path.absolute().name]
-    progress(1, "Writing the model")
-    run.export(folder.model, shlex.join(words))
+    with gdal_session(), join_team(device) as team:
+        progress = progress if team.leads else silent
+        checkpoint = load_checkpoint(folder.checkpoint) if resume else None
+        saved = checkpoint.state if checkpoint else None
+        plan = make_plan(job, saved, progress, cuda=team.device.type == "cuda")
+        if dry_run:
+            return rehearse(plan, folder.samples)
+        run = Run(plan, team, checkpoint)
+        if team.leads:
+            folder.prepare()
+        run.train(folder, progress)
+        if team.leads:
+            progress(1, "Writing the model")
+            publish_models(run, folder)
+        team.greatest(0)
     return load_model(folder.model)

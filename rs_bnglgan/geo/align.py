@@ -1,0 +1,103 @@
+"""Reads a raster on another grid: any CRS, pixel size and extent."""
+
+import math
+
+import numpy as np
+import rasterio.warp
+from affine import Affine
+from rasterio.crs import CRS
+from rasterio.enums import Resampling
+
+from .chips import Box
+from .grid import Grid
+from .reader import Patch, Source
+from .scaling import to_type
+
+_READ_SIZE = 2048
+_KERNEL = 2
+_NO_CRS = CRS.from_wkt('LOCAL_CS["pixels",UNIT["metre",1]]')
+
+
+class Aligned:
+    """``source``, whose pixels lie on ``own``, as a source on ``grid``. Both have transforms.
+
+    Pixels are copied where the grids coincide. Otherwise classes take the nearest or commonest
+    value, and the rest are interpolated, or averaged where they are much finer.
+    """
+
+    def __init__(self, source: Source, own: Grid, grid: Grid, *, classes: bool = False) -> None:
+        self._source, self._own, self._grid, self._classes = source, own, grid, classes
+        self._shift = _whole_shift(own, grid)
+        covered = self._shift and own.box.clipped(grid.box.moved(*self._shift)).shape
+        self.masked = source.masked or covered != grid.box.shape
+
+    def read(self, box: Box) -> Patch:
+        if self._shift is not None:
+            return self._copied(box.moved(*self._shift))
+        needs = self._needs(box)
+        if needs.area <= _READ_SIZE**2 or box.area == 1:
+            return self._warped(box, needs)
+        parts = {part: self.read(part) for part in box.chips(*(-(-n // 2) for n in box.shape))}
+        whole = _blank(next(iter(parts.values())), box)
+        for part, patch in parts.items():
+            whole.values[:, *part.inside(box)], whole.valid[part.inside(box)] = patch
+        return whole
+
+    def _copied(self, box: Box) -> Patch:
+        """``box`` of the source's own pixels, which may reach beyond them."""
+        inner = box.clipped(self._own.box)
+        if inner == box:
+            return self._source.read(box)
+        if min(inner.shape) <= 0:
+            return _blank(self._source.read(Box(0, 0, 1, 1)), box)
+        patch = self._source.read(inner)
+        whole = _blank(patch, box)
+        whole.values[:, *inner.inside(box)], whole.valid[inner.inside(box)] = patch
+        return whole
+
+    def _needs(self, box: Box) -> Box:
+        """The source's pixels under ``box``, and those that interpolation reads around them."""
+        top, left, bottom, right = box.grown(_KERNEL)
+        places = np.meshgrid(np.linspace(left, right, 9), np.linspace(top, bottom, 9))
+        xs, ys = self._grid.transform @ tuple(each.ravel() for each in places)
+        if self._own.crs != self._grid.crs:
+            xs, ys = map(np.array, rasterio.warp.transform(self._grid.crs, self._own.crs, xs, ys))
+        columns, rows = ~self._own.transform @ (xs, ys)
+        return Box.around(rows, columns).grown(_KERNEL + 1)
+
+    def _warped(self, box: Box, needs: Box) -> Patch:
+        finer = math.sqrt(needs.area / box.grown(_KERNEL).area) >= 2
+        if self._classes:
+            method = Resampling.mode if finer else Resampling.nearest
+        else:
+            method = Resampling.average if finer else Resampling.bilinear
+        values, valid = self._copied(needs)
+        exact = np.result_type(values, np.float32)
+        warped = np.full((len(values), *box.shape), np.nan, exact)
+        rasterio.warp.reproject(
+            np.where(valid, values, exact.type(np.nan)),
+            warped,
+            src_transform=self._own.transform @ Affine.translation(needs.left, needs.top),
+            dst_transform=self._grid.transform @ Affine.translation(box.left, box.top),
+            src_crs=self._own.crs or _NO_CRS,
+            dst_crs=self._grid.crs or _NO_CRS,
+            src_nodata=np.nan,
+            dst_nodata=np.nan,
+            resampling=method,
+        )
+        return Patch(to_type(np.nan_to_num(warped), values.dtype.name), ~np.isnan(warped[0]))
+
+
+def _whole_shift(own: Grid, grid: Grid) -> tuple[int, int] | None:
+    """Where ``grid`` begins in ``own``, if their pixels coincide."""
+    if own.crs != grid.crs:
+        return None
+    corners = np.array([[0, grid.width, 0], [0, 0, grid.height]])
+    moves = np.array(~own.transform @ grid.transform @ tuple(corners)) - corners
+    across, down = whole = np.rint(moves[:, 0])
+    return (int(down), int(across)) if np.abs(moves - whole[:, None]).max() < 0.01 else None
+
+
+def _blank(like: Patch, box: Box) -> Patch:
+    values = np.zeros((len(like.values), *box.shape), like.values.dtype)
+    return Patch(values, np.zeros(box.shape, bool))

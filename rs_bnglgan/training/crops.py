@@ -1,0 +1,17 @@
+"""A batch of crops, as the sampler makes it and the step takes it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Crops(NamedTuple):
+    """Standardised crops, channels last. Sources have the generator's halo around them.
+
+    ``valid`` has one channel, of 0 and 1. Where it is 0, the target is 0 too.
+    """
+
+    source: NDArray[np.float32]
+    target: NDArray[np.float32]
+    valid: NDArray[np.float32]

@@ -1,0 +1,90 @@
+"""``--dry-run``: what a run would do, and a sheet on which a misaligned pair shows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..files import write_whole
+from ..geo.chips import Box
+from ..geo.grid import Grid
+from ..geo.scaling import Values
+from ..models.pictures import as_picture
+from .ground import is_placed
+from .pairs import Block, PairReader
+from .plan import Plan
+from .validation import sheet, spread_out
+from .views import Pair, View
+
+_ROWS, _SIDE, _SQUARE = 6, 320, 40
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """Plain values. Each row of ``sheet`` is a source, its target, and the two as a chequer."""
+
+    pairs: list[dict[str, str]]
+    unmatched: list[str]
+    pixel_size: float | None
+    megapixels: dict[str, float]
+    source: dict[str, Any]
+    target: dict[str, Any]
+    settings: dict[str, Any]
+    sheet: Path
+
+
+def rehearse(plan: Plan, path: Path) -> DryRun:
+    matches, reader = plan.matches, PairReader(plan.source, plan.target)
+    rows = [_row(block, reader) for block in spread_out(plan.split.training, 4 * _ROWS)]
+    shown = [row for row in rows if row[1].any()] or rows
+    write_whole(path, sheet(shown[:: -(-len(shown) // _ROWS)]))
+    budget = plan.budget(1)
+    length = {"steps": budget.steps} if budget.steps < np.inf else {"minutes": budget.seconds / 60}
+    chosen = {"preset": plan.preset, "variant": plan.variant, "source_side": plan.source_side}
+    return DryRun(
+        [_listed(pair) for pair in (*matches.pairs, *matches.validation)],
+        list(matches.unmatched),
+        plan.settings.model.pixel_size,
+        {
+            "pairs": round(plan.pixels / 1e6, 3),
+            "validation": round(sum(block.box.area for block in plan.split.validation) / 1e6, 3),
+        },
+        plan.source.model_dump(mode="json", exclude_defaults=True),
+        plan.target.model_dump(mode="json", exclude_defaults=True),
+        chosen | length | plan.settings.model_dump(mode="json", exclude={"run"}),
+        path,
+    )
+
+
+def _listed(pair: Pair) -> dict[str, str]:
+    source = pair.source
+    return {
+        "name": pair.name,
+        "source": _told(source) if isinstance(source, View) else "drawn from vectors",
+        "target": _told(pair.target),
+        "grid": _grid(pair.grid),
+    }
+
+
+def _told(view: View) -> str:
+    return f"{view.path} ({_grid(view.grid)})"
+
+
+def _grid(grid: Grid) -> str:
+    size, ground = f"{grid.width} x {grid.height} px", grid.ground_size()
+    if not (is_placed(grid) and ground):
+        return size
+    code = grid.crs.to_authority(confidence_threshold=100)
+    return f"{size} of {ground[1]:.3g} m, {':'.join(code) if code else 'own CRS'}"
+
+
+def _row(block: Block, reader: PairReader) -> list[Values]:
+    box = next(block.box.samples(1, _SIDE))
+    sample = reader.read(Block(block.pair, box, block.hidden))
+    pictures = np.zeros((2, _SIDE, _SIDE, 3), np.uint8)
+    where = box.inside(Box(box.top, box.left, box.top + _SIDE, box.left + _SIDE))
+    pictures[0][where] = as_picture(reader.source, *sample.source)
+    pictures[1][where] = as_picture(reader.target, *sample.target)
+    chequer = (np.indices((_SIDE, _SIDE)) // _SQUARE).sum(axis=0) % 2
+    return [*pictures, np.where(chequer[..., None], pictures[1], pictures[0])]

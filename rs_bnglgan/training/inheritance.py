@@ -1,0 +1,53 @@
+"""Fine-tuning: what a new run takes over from the model that it starts from."""
+
+import logging
+
+from torch import nn
+
+from ..models.archive import Model
+from ..models.bands import Bands
+from ..models.weights import load_discriminator, load_networks
+from ..networks.bnglgan import BnGLGAN
+from ..networks.discriminators import Discriminators
+from .settings import Tables
+
+_log = logging.getLogger(__name__)
+
+
+def inherited_tables(parent: Model) -> list[Tables]:
+    """The settings that must match the parent's weights, or that were chosen for them."""
+    card, patch = parent.card, load_discriminator(parent)
+    return [
+        {
+            "model": card.model_dump(include={"style_centre", "style_spread", "layout_spread"})
+            | {"description": f"Fine-tuned from {card.name}."},
+            "run": {"variant": card.variant, "pretrained_encoder": False},
+            "architecture": card.architecture.model_dump(),
+            "recipe": {} if patch is None else {"patch_width": patch.width},
+        }
+    ]
+
+
+def takes_over(parent: Bands, fitted: Bands) -> Bands:
+    """The scaling or classes that the parent's weights expect, if the new side is of its kind."""
+    if (parent.names, parent.dtype) != (fitted.names, fitted.dtype):
+        return fitted
+    if parent.classes or fitted.classes:
+        known = fitted.classes and set(fitted.classes) <= set(parent.classes)
+        kept = parent.model_dump(include={"classes", "colours"}) if known else {}
+        return fitted.model_copy(update=kept)
+    return fitted.model_copy(update={"centre": parent.centre, "spread": parent.spread})
+
+
+def inherit(parent: Model, model: BnGLGAN, discriminators: Discriminators | None) -> None:
+    """Copy every weight that fits. With other bands, the first or last layers start afresh."""
+    _copy(load_networks(parent), model)
+    if discriminators is not None and (patch := load_discriminator(parent)) is not None:
+        _copy(patch, discriminators.patch)
+
+
+def _copy(old: nn.Module, new: nn.Module) -> None:
+    shapes = {name: tensor.shape for name, tensor in new.state_dict().items()}
+    fitting = {name: t for name, t in old.state_dict().items() if shapes.get(name) == t.shape}
+    _log.debug("Took over %d of %d tensors", len(fitting), len(shapes))
+    new.load_state_dict(fitting, strict=False)

@@ -1,0 +1,85 @@
+"""What a training run is asked to do, checked before any file is read."""
+
+import math
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from ..errors import OptionError, check_seed
+from ..models.archive import Model
+from ..models.card import Variant
+from .matching import PairRequest
+from .survey import SideRequest
+
+Side = Literal["left", "right"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """None means that the preset, the data or the ``parent`` model decides."""
+
+    pairs: PairRequest
+    source_side: Side | None = None
+    source: SideRequest = SideRequest()  # noqa: RUF009  (frozen)
+    target: SideRequest = SideRequest()  # noqa: RUF009
+    preset: str | None = None
+    config: Path | None = None
+    minutes: float | None = None
+    epochs: float | None = None
+    steps: int | None = None
+    variant: Variant | None = None
+    parent: Model | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        lengths = {"minutes": self.minutes, "epochs": self.epochs, "steps": self.steps}
+        given = {unit: length for unit, length in lengths.items() if length is not None}
+        if len(given) > 1:
+            raise OptionError("Give {}, not both.".format(" or ".join(f"--{u}" for u in given)))
+        for unit, length in given.items():
+            if not 0 < length < math.inf:
+                raise OptionError(f"--{unit} must be above 0, not {length:g}.")
+        if self.variant not in (None, *get_args(Variant)):
+            variants = ", ".join(get_args(Variant))
+            raise OptionError(f"There is no variant {self.variant}. Use {variants}.")
+        if self.source_side not in (None, *get_args(Side)):
+            raise OptionError(f"--source-side is left or right, not {self.source_side}.")
+        if self.source_side is not None and self.pairs.data is None:
+            raise OptionError("--source-side is for --data. Swap --source and --target instead.")
+        check_seed(self.seed)
+
+    def command(self, preset: str, variant: Variant, out: Path) -> str:
+        """The command that repeats the run.
+
+        It has only the last part of each path: a model should not tell where files are kept.
+        """
+        pairs = self.pairs
+        paths = [
+            ("config", self.config),
+            ("data", pairs.data),
+            *(("source", name) for name in pairs.source),
+            ("target", pairs.target),
+            ("mapping", pairs.mapping),
+            ("aoi", pairs.aoi),
+            ("from", self.parent and self.parent.path),
+        ]
+        options: list[tuple[str, object]] = [("preset", preset)]
+        options += [(name, _last_part(path)) for name, path in paths if path is not None]
+        for role, side in (("source", self.source), ("target", self.target)):
+            options.append((f"{role}-bands", side.numbers and ",".join(map(str, side.numbers))))
+            options.append((f"{role}-kind", None if side.kind == "auto" else side.kind))
+        options += [("source-side", self.source_side), ("steps", self.steps)]
+        options += [
+            (u, f"{n:g}") for u, n in (("minutes", self.minutes), ("epochs", self.epochs)) if n
+        ]
+        options += [("variant", variant), ("seed", self.seed), ("out", _last_part(out))]
+        words = (
+            word for name, value in options if value is not None for word in (f"--{name}", value)
+        )
+        return shlex.join(["rsgan", "train", *map(str, words)])
+
+
+def _last_part(path: str | Path) -> str:
+    """A URL's query may hold a key, so it goes too."""
+    return Path(str(path).partition("?")[0]).absolute().name

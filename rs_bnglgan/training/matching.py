@@ -1,0 +1,162 @@
+"""From what the user asked for to the pairs, each with the grid on which it is read."""
+
+import hashlib
+import os
+import re
+import statistics
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
+
+from affine import Affine
+
+from ..cartography.drawn import is_vector
+from ..errors import InputError, OptionError, RsganWarning
+from ..geo.area import Area
+from ..geo.grid import Grid
+from ..inference.resolution import choose_lattice
+from .ground import is_placed
+from .layouts import find_layout
+from .partners import drawn_on, halves, partners
+from .views import Pair, views_in
+
+Name = str | os.PathLike[str]
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class PairRequest:
+    """Where the pairs are. ``source_side`` is for ``data``: left means A, and right B."""
+
+    data: Path | None = None
+    source: tuple[str, ...] = ()
+    target: str | None = None
+    source_side: Literal["left", "right"] = "left"
+    aoi: Path | None = None
+    mapping: Path | None = None
+    pixel_size: float | None = None
+
+    def __post_init__(self) -> None:
+        given = self.data is not None, bool(self.source), self.target is not None
+        if given not in ((True, False, False), (False, True, True)):
+            raise OptionError("Give either --data, or both --source and --target.")
+
+    @classmethod
+    def of(
+        cls,
+        data: Name | None,
+        source: Name | Sequence[Name] | None,
+        target: Name | None,
+        *,
+        aoi: Name | None = None,
+        mapping: Name | None = None,
+    ) -> Self:
+        sources = [source] if isinstance(source, str | os.PathLike) else source or ()
+        return cls(
+            None if data is None else Path(data),
+            tuple(map(os.fspath, sources)),
+            None if target is None else os.fspath(target),
+            aoi=None if aoi is None else Path(aoi),
+            mapping=None if mapping is None else Path(mapping),
+        )
+
+
+@dataclass(frozen=True)
+class Matches:
+    """``validation`` has the pairs that the data itself sets apart. Sizes are in metres."""
+
+    pairs: Sequence[Pair]
+    validation: Sequence[Pair]
+    unmatched: Sequence[str]
+    pixel_size: float | None
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same pairs, wherever they are kept."""
+        facts = [(pair.name, pair.grid.box, pair.grid.world_origin()) for pair in self.pairs]
+        area = self.pairs[0].area
+        outline = b"" if area is None else area.geometry.wkb
+        return hashlib.sha256(ascii(facts).encode() + outline).hexdigest()[:16]
+
+
+def match_pairs(request: PairRequest) -> Matches:
+    """Every pair, on its source's grid, or at the common pixel size if its own is far off."""
+    unmatched: list[str] = []
+    if request.data is None:
+        assert request.target is not None
+        parts = [_match(request.source, request.target, request.mapping, unmatched), []]
+    else:
+        layout = find_layout(request.data)
+        turn = 1 if request.source_side == "left" else -1
+        parts = [
+            _from_layout(folders[::turn], request.source_side, unmatched)
+            for folders in (layout.training, layout.validation)
+        ]
+    if unmatched:
+        more = f" and {len(unmatched) - _MOST_NAMED} more" * (len(unmatched) > _MOST_NAMED)
+        listing = ", ".join(unmatched[:_MOST_NAMED]) + more
+        warnings.warn(f"These have no partner, and are left out: {listing}.", RsganWarning, 2)
+    size = request.pixel_size or _common_size(parts[0])
+    parts = [[_at_size(pair, size) for pair in part] for part in parts]
+    if request.aoi is not None:
+        parts = _within(parts, request.aoi)
+    return Matches(parts[0], parts[1], unmatched, size)
+
+
+def _from_layout(folders: Sequence[Path], side: str, unmatched: list[str]) -> list[Pair]:
+    found = [views_in(folder, subfolders=len(folders) == 2) for folder in folders]
+    if len(found) != 2:
+        return [halves(view, side) for views in found for view in views]
+    sources, targets = (
+        [replace(view, key=re.sub("_[AB]$", "", view.key)) for view in views] for views in found
+    )
+    return partners(sources, targets, unmatched)
+
+
+def _match(
+    sources: Sequence[str], target: str, mapping: Path | None, unmatched: list[str]
+) -> list[Pair]:
+    targets = views_in(target)
+    if all(map(is_vector, sources)):
+        return drawn_on(targets, sources, mapping, unmatched)
+    if mapping is not None or any(map(is_vector, sources)):
+        raise OptionError("--source takes rasters or vectors, not both; --mapping is for vectors.")
+    return partners([view for name in sources for view in views_in(name)], targets, unmatched)
+
+
+def _common_size(pairs: Sequence[Pair]) -> float | None:
+    sample = pairs[:: 1 + len(pairs) // 100]
+    sizes = list(filter(None, (pair.grid.ground_size() for pair in sample)))
+    return float(f"{statistics.median_low(map(max, sizes)):.3g}") if sizes else None
+
+
+def _at_size(pair: Pair, size: float | None) -> Pair:
+    """Resampled as translation would resample its source."""
+    if (
+        not is_placed(grid := pair.grid)
+        or (lattice := choose_lattice(grid, size, "auto")).is_native
+    ):
+        return pair
+    down, across = lattice.scale
+    shape = max(1, int(grid.height * down)), max(1, int(grid.width * across))
+    grid = Grid(*shape, grid.crs, grid.transform @ Affine.scale(1 / across, 1 / down))
+    return replace(pair, grid=grid)
+
+
+def _within(parts: Sequence[Sequence[Pair]], aoi: Path) -> list[list[Pair]]:
+    area, kept = Area.read(aoi), [list[Pair]() for _ in parts]
+    for part, inside in zip(parts, kept, strict=True):
+        for pair in part:
+            if not is_placed(pair.grid):
+                raise OptionError(f"--aoi needs a CRS, and the pair {pair.name} has none.")
+            try:
+                grid = pair.grid.cropped(area.on(pair.grid).box)
+            except InputError:
+                continue
+            inside.append(replace(pair, grid=grid, area=area))
+    if not kept[0]:
+        raise InputError(f"{aoi} does not overlap any pair.")
+    return kept

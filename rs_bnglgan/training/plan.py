@@ -1,0 +1,130 @@
+"""All that is settled before the first step: the pairs, their split and scaling, the settings."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..cartography.canvas import DrawnMap
+from ..errors import OptionError
+from ..models.bands import Bands
+from ..models.card import Variant
+from ..progress import Progress
+from .checkpoint import RunState
+from .fitting import fit
+from .inheritance import inherited_tables, takes_over
+from .job import Job, Side
+from .layouts import find_layout
+from .loop import Budget
+from .matching import Matches, match_pairs
+from .migration import add_bands
+from .pairs import PairReader
+from .settings import Settings, Tables, load_settings
+from .split import Split, split
+from .survey import describe
+
+DEFAULT_MINUTES = 20
+_FOR_PICTURES, _FOR_THE_REST = "maps", "bands"
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: Job
+    preset: str
+    settings: Settings
+    variant: Variant
+    source_side: Side | None
+    matches: Matches
+    split: Split
+    source: Bands
+    target: Bands
+
+    @property
+    def pixels(self) -> int:
+        return sum(pair.grid.box.area for pair in self.matches.pairs)
+
+    def budget(self, processes: int) -> Budget:
+        """An epoch is as many crops as have the area of all the pairs."""
+        job, recipe = self.job, self.settings.recipe
+        if job.steps:
+            return Budget(steps=job.steps)
+        if not job.minutes and (epochs := job.epochs or self.settings.run.epochs):
+            area = processes * recipe.batch * recipe.crop**2
+            return Budget(steps=math.ceil(epochs * self.pixels / area))
+        return Budget(seconds=60 * (job.minutes or DEFAULT_MINUTES))
+
+    def request(self) -> dict[str, Any]:
+        """What must stay the same when the run is resumed."""
+        sides = {"source": self.job.source, "target": self.job.target}
+        return self.settings.model_dump(mode="json", include={"architecture", "recipe"}) | {
+            "preset": self.preset,
+            "source_side": self.source_side,
+            "variant": self.variant,
+            "seed": self.job.seed,
+            "from": self.job.parent and self.job.parent.sha256,
+            "pairs": self.matches.fingerprint,
+            "bands": {role: [list(side.numbers or ()), side.kind] for role, side in sides.items()},
+        }
+
+
+def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: bool) -> Plan:
+    """A resumed run keeps its ``saved`` scaling and recipe, even if its preset has changed."""
+    inherited = inherited_tables(job.parent) if job.parent else []
+    if saved is not None:
+        inherited.append({name: saved.request[name] for name in ("architecture", "recipe")})
+
+    def settings_of(preset: str, pairs: int = 0) -> Settings:
+        return load_settings(preset, job.config, cuda=cuda, pairs=pairs, inherited=inherited)
+
+    asked = settings_of(job.preset or _FOR_PICTURES)
+    side = _source_side(job, asked, inherited)
+    progress(0, "Matching the pairs")
+    request = replace(job.pairs, source_side=side or "left", pixel_size=asked.model.pixel_size)
+    matches = match_pairs(request)
+    source, target = describe(matches, job.source, job.target)
+    preset = job.preset or (_FOR_PICTURES if target.is_picture else _FOR_THE_REST)
+    settings = settings_of(preset, len(matches.pairs) if job.pairs.data else 0)
+    parts = split(matches, PairReader(source, target))
+
+    if saved is not None:
+        if not saved.bands:
+            add_bands(saved, matches.pairs)
+        source, target = map(Bands.model_validate, saved.bands)
+    else:
+        source, target = fit(parts.training, source, target, progress)
+        if job.parent is not None:
+            source = takes_over(job.parent.card.source, source)
+            target = takes_over(job.parent.card.target, target)
+    if saved is None or settings.recipe.crop != saved.request["recipe"]["crop"]:
+        settings = _fitted_to(settings, parts)
+    if job.parent and settings.architecture != job.parent.card.architecture:
+        raise OptionError("--from keeps its model's architecture. Take that table out of --config.")
+    variant = job.variant or settings.run.variant
+    settings = _with_profile(settings, matches)
+    return Plan(job, preset, settings, variant, side, matches, parts, source, target)
+
+
+def _source_side(job: Job, settings: Settings, inherited: list[Tables]) -> Side | None:
+    """Unless a preset or a file says otherwise, folder A is the source."""
+    if job.pairs.data is None:
+        return None
+    if job.preset is None and not find_layout(job.pairs.data).side_by_side:
+        plain = [*inherited, {"data": {"source_side": "left"}}]
+        settings = load_settings(_FOR_PICTURES, job.config, cuda=False, inherited=plain)
+    return job.source_side or settings.data.source_side
+
+
+def _fitted_to(settings: Settings, parts: Split) -> Settings:
+    """A crop far larger than any block would be mostly nodata."""
+    longest = max(max(block.box.shape) for block in parts.training)
+    recipe = replace(settings.recipe, crop=min(settings.recipe.crop, longest + -longest % 32))
+    return settings.model_copy(update={"recipe": recipe})
+
+
+def _with_profile(settings: Settings, matches: Matches) -> Settings:
+    """Add what the data tells of the model."""
+    model = settings.model
+    found = {
+        "pixel_size": model.pixel_size or matches.pixel_size,
+        "street_map": model.street_map or isinstance(matches.pairs[0].source, DrawnMap),
+    }
+    return settings.model_copy(update={"model": model.model_copy(update=found)})

@@ -1,0 +1,88 @@
+"""Blocks held in memory in their stored types, and standardised crops cut from them."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+
+import numpy as np
+
+from ..geo.chips import Box, mirrored
+from ..geo.masks import fill_gaps
+from ..geo.reader import Patch
+from ..geo.scaling import Values
+from ..inference.feed import FILL_REACH
+from .crops import Crops
+from .pairs import Block, PairReader, Sample
+
+
+class Store:
+    """Reads blocks when they are asked for, and keeps the last ``capacity`` of them."""
+
+    def __init__(
+        self, blocks: Sequence[Block], reader: PairReader, halo: int, capacity: int
+    ) -> None:
+        self.blocks, self.reader, self._halo, self._capacity = blocks, reader, halo, capacity
+        self._kept: OrderedDict[int, Future[Sample | None]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def sample(self, index: int) -> Sample | None:
+        """A block with its source's gaps filled as in translation. None if nothing is valid."""
+        with self._lock:
+            known = index in self._kept
+            future = self._kept.setdefault(index, Future())
+            self._kept.move_to_end(index)
+            if len(self._kept) > self._capacity:
+                self._kept.popitem(last=False)
+        if not known:
+            try:
+                future.set_result(self._load(self.blocks[index]))
+            except BaseException as error:
+                future.set_exception(error)
+        return future.result()
+
+    def crop(self, sample: Sample, box: Box) -> Crops:
+        """One crop, with no batch axis. Past the block, the source is mirrored as a scene is."""
+        source, target = self.reader.source, self.reader.target
+        values = _cut(sample.target.values, sample.box, box)
+        inner, valid = box.clipped(sample.box), np.zeros((1, *box.shape), bool)
+        valid[0, *inner.inside(box)] = sample.target.valid[inner.inside(sample.box)]
+        planes = (
+            source.standardise(_cut(sample.source.values, sample.around, box.grown(self._halo))),
+            target.standardise(values) * valid,
+            valid,
+        )
+        return Crops(
+            *(np.ascontiguousarray(np.moveaxis(each, 0, 2), np.float32) for each in planes)
+        )
+
+    def _load(self, block: Block) -> Sample | None:
+        sample = self.reader.read(block, self._halo)
+        (source, seen), (target, valid) = sample.source, sample.target
+        if classes := self.reader.target.classes:
+            valid = valid & np.isin(target[0], classes)
+        if not valid.any():
+            return None
+        if not seen.all():
+            neutral = np.array(self.reader.source.centre).astype(source.dtype)
+            source = fill_gaps(source, seen, FILL_REACH, neutral)
+        if valid.all():
+            valid = np.broadcast_to(True, valid.shape)
+        else:
+            neutral = np.array(self.reader.target.centre).astype(target.dtype)
+            target = np.where(valid, target, neutral[:, None, None])
+        filled = Patch(source, np.broadcast_to(True, seen.shape))
+        return replace(sample, source=filled, target=Patch(target, valid))
+
+
+def _cut(values: Values, held: Box, box: Box) -> Values:
+    rows, columns = (
+        mirrored(*span, *limits) - limits[0]
+        for span, limits in zip(box.ranges, held.ranges, strict=True)
+    )
+    inner = Box.around(rows, columns)
+    values = values[:, inner.top : inner.bottom, inner.left : inner.right]
+    if box.clipped(held) == box:
+        return values
+    return values.take(rows - inner.top, axis=1).take(columns - inner.left, axis=2)

@@ -1,0 +1,136 @@
+"""What each side of the pairs is: a picture, measurements or classes, and how it is scaled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from rasterio.io import DatasetReader
+
+from ..errors import InputError, OptionError
+from ..geo.bands import choose_data_bands, describe_bands, find_alpha
+from ..geo.datasets import open_dataset
+from ..geo.reader import Reader
+from ..geo.scaling import palette_of
+from ..models.bands import MAX_BANDS, RGB, Bands
+from ..progress import silent
+from .matching import Matches
+from .views import View
+
+Kind = Literal["auto", "picture", "values", "classes"]
+
+PICTURE = Bands(names=RGB, dtype="uint8", centre=(0, 0, 0), spread=(1, 1, 1))
+_FILES_SAMPLED = 8
+_MOST_CLASSES_GUESSED = 64
+
+
+@dataclass(frozen=True)
+class SideRequest:
+    """The bands to use, counted from 1, and how to take them."""
+
+    numbers: Sequence[int] | None = None
+    kind: Kind = "auto"
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(Kind):
+            raise OptionError(f"There is no kind {self.kind}. Use {', '.join(get_args(Kind))}.")
+
+
+def describe(matches: Matches, source: SideRequest, target: SideRequest) -> tuple[Bands, Bands]:
+    """Both sides, not yet scaled. A side of classes lists only one of them so far."""
+    pairs = [*matches.pairs, *matches.validation]
+    first = pairs[0]
+    one_file = isinstance(first.source, View) and first.source.path == first.target.path
+    halves = one_file and isinstance(first.source, View) and first.source.grid != first.target.grid
+    if one_file and not halves and source.numbers == target.numbers:
+        raise OptionError(
+            "The source and the target are the same bands of the same file. Say which are which, "
+            "such as --source-bands 1,2,3 --target-bands 4."
+        )
+    sources = [pair.source for pair in pairs if isinstance(pair.source, View)]
+    return (
+        _describe(sources, source, "source", halves=halves) if sources else PICTURE,
+        _describe([pair.target for pair in pairs], target, "target", halves=halves),
+    )
+
+
+def _describe(views: Sequence[View], asked: SideRequest, role: str, *, halves: bool) -> Bands:
+    with open_dataset(views[0].path) as dataset:
+        alpha = find_alpha(dataset, asked.numbers)
+        numbers = asked.numbers or [band for band in dataset.indexes if band != alpha]
+        choose_data_bands(dataset, numbers, alpha, [""] * len(numbers))
+        kind = asked.kind
+        if kind == "auto":
+            eight_bits = halves and set(dataset.dtypes) == {"uint8"} and dataset.count <= 4
+            plain = eight_bits and asked.numbers is None
+            kind = "picture" if plain else _guess(dataset, numbers, views)
+        taken = {"numbers": tuple(numbers), "file_bands": dataset.count}
+        if kind == "picture":
+            if asked.numbers is not None and len(numbers) not in (1, 3):
+                raise OptionError(f"A picture has 1 or 3 bands, not {len(numbers)}.")
+            spelt = taken | {"numbers": tuple(numbers) * (3 // min(3, len(numbers)))}
+            return PICTURE if asked.numbers is None else PICTURE.model_copy(update=spelt)
+        if odd := [view for view in views if view.dtypes != dataset.dtypes]:
+            raise InputError(
+                f"The {role}s differ: {views[0].path} has {_bands_of(views[0])}, and "
+                f"{odd[0].path} has {_bands_of(odd[0])}. Convert them to one form."
+            )
+        if len(numbers) > (1 if kind == "classes" else MAX_BANDS):
+            raise OptionError(
+                f"The {role} has {len(numbers)} bands. Classes take one, and values at most "
+                f"{MAX_BANDS}. Choose with --{role}-bands."
+            )
+        scales = tuple((dataset.scales[band - 1], dataset.offsets[band - 1]) for band in numbers)
+        return Bands(
+            names=_names(dataset, numbers),
+            dtype=dataset.dtypes[numbers[0] - 1],
+            centre=(0,) * len(numbers),
+            spread=(1,) * len(numbers),
+            classes=(0,) * (kind == "classes"),
+            scales=scales if set(scales) != {(1, 0)} else (),
+            **taken,  # type: ignore[arg-type]
+        )
+
+
+def _bands_of(view: View) -> str:
+    return f"{len(view.dtypes)} bands of {view.dtypes[0]}"
+
+
+def _names(dataset: DatasetReader, numbers: Sequence[int]) -> tuple[str, ...]:
+    names = describe_bands(dataset)
+    return tuple(
+        name
+        if names.count(name) == 1 and name not in ("gray", "undefined", "alpha", "palette")
+        else f"band {number}"
+        for number in numbers
+        for name in [names[number - 1]]
+    )
+
+
+def _guess(dataset: DatasetReader, numbers: Sequence[int], views: Sequence[View]) -> Kind:
+    if len(numbers) == 1:
+        return _guess_of_one_band(views[:: -(-len(views) // _FILES_SAMPLED)], numbers)
+    names = tuple(describe_bands(dataset)[band - 1] for band in numbers)
+    colours = sorted(names) == sorted(RGB) or len(numbers) == dataset.count == 3 or "cyan" in names
+    return "picture" if colours and set(dataset.dtypes) == {"uint8"} else "values"
+
+
+def _guess_of_one_band(views: Sequence[View], numbers: Sequence[int]) -> Kind:
+    """Classes are a few whole numbers, in patches. With colour tables, those must agree."""
+    values, same, tables = set[float](), list[bool](), []
+    for view in views:
+        with open_dataset(view.path) as dataset:
+            if dataset.count < numbers[0]:
+                return "values"
+            reader = Reader(dataset, numbers, ["band"], silent)
+            tables.append(palette_of(dataset, numbers[0]))
+            for box in reader.grid.box.samples(4, 128):
+                (band,), valid = reader.read(box)
+                values.update(np.unique(band[valid])[: 2 * _MOST_CLASSES_GUESSED].tolist())
+                same += (band[:, 1:] == band[:, :-1])[valid[:, 1:] & valid[:, :-1]][::7].tolist()
+    few = 1 < len(values) <= _MOST_CLASSES_GUESSED and all(float(v).is_integer() for v in values)
+    classes = few and np.mean(same or [True]) >= 0.6
+    if any(table is not None for table in tables):
+        agree = len({b"" if table is None else table.tobytes() for table in tables}) == 1
+        return "classes" if classes and agree else "picture"
+    return "classes" if classes else "values"

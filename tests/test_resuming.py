@@ -1,0 +1,160 @@
+"""Runs that are stopped, killed, shared between processes, or left by an earlier release."""
+
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from helpers import LAUNCH, ROOT, names_in, rsgan
+
+import rs_bnglgan
+from rs_bnglgan.errors import ModelError, OptionError, TrainingError
+from rs_bnglgan.models.weights import load_networks
+from rs_bnglgan.training import loop, publishing
+from rs_bnglgan.training.step import Trainer
+from rs_bnglgan.training.validation import Validation
+
+FORMAT_1 = ROOT / "tests" / "format1"
+
+
+class Finished(Exception):
+    pass
+
+
+@pytest.fixture
+def finish(pairs, tiny_config, monkeypatch):
+    """Train up to the export, which is slow, and return the run."""
+
+    def stop(run, folder):
+        raise Finished(run)
+
+    def finish(out, **options):
+        with pytest.raises(Finished) as caught:
+            rs_bnglgan.train(pairs, out, config=tiny_config, epochs=2, device="cpu", **options)
+        return caught.value.args[0]
+
+    monkeypatch.setattr(publishing, "publish_models", stop)
+    return finish
+
+
+def tensors(run):
+    state = run.trainer.state_dict()
+    return {name: part.get("state", part) for name, part in state.items() if name != "steps"}
+
+
+def test_an_interrupted_run_resumes_to_the_same_state(finish, tmp_path):
+    def interrupt(done, activity):
+        if activity == "Training, step 3":
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        finish(tmp_path / "broken", progress=interrupt)
+    assert torch.load(tmp_path / "broken" / "checkpoint.pt")["trainer"]["steps"] == 4
+    with pytest.raises(OptionError, match="other values of: variant"):
+        finish(tmp_path / "broken", resume=True, variant="npil")
+    resumed, whole = finish(tmp_path / "broken", resume=True), finish(tmp_path / "whole")
+    torch.testing.assert_close(tensors(resumed), tensors(whole), rtol=0, atol=0)
+
+
+KILL_WHILE_SAVING = """
+import os, signal
+from rs_bnglgan import files
+from rs_bnglgan.training import loop
+loop._SAVE_SECONDS, publish = 0, files.publish
+def die(finished, target):
+    if target.name == "checkpoint.pt" and target.exists():
+        os.truncate(finished, 999)
+        os.kill(os.getpid(), signal.SIGKILL)
+    publish(finished, target)
+files.publish = die
+"""
+
+
+def test_a_run_killed_while_saving_resumes(finish, pairs, tiny_config, tmp_path):
+    options = ["--data", pairs, "--config", tiny_config, "--epochs", 2, "--device", "cpu"]
+    result = rsgan("train", *options, "--out", tmp_path / "killed", first=KILL_WHILE_SAVING)
+    assert result.returncode == -signal.SIGKILL, result.stderr
+    resumed, whole = finish(tmp_path / "killed", resume=True), finish(tmp_path / "whole")
+    torch.testing.assert_close(tensors(resumed), tensors(whole), rtol=0, atol=0)
+    assert names_in(tmp_path / "killed") == names_in(tmp_path / "whole")
+
+
+KEEP_EACH_RANK = """
+import sys, torch
+from rs_bnglgan.training.run import Run
+train = Run.train
+def keep(run, folder, progress):
+    train(run, folder, progress)
+    crops = next(run.batches(run.team.rank))
+    torch.save([run.trainer.state_dict(), crops.target.sum().item()], f"rank{run.team.rank}.pt")
+    run.team.greatest(0)
+    sys.exit()
+Run.train = keep
+"""
+
+
+def test_two_processes_under_torchrun_end_with_equal_weights(pairs, tiny_config, tmp_path):
+    (tmp_path / "launch.py").write_text(KEEP_EACH_RANK + LAUNCH)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    options = ["--data", pairs, "--config", tiny_config, "--minutes", 0.04, "--device", "cpu"]
+    command = [*torchrun, "launch.py", "train", *map(str, options), "--out", "run"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    (first, drawn), (second, also_drawn) = (torch.load(tmp_path / f"rank{n}.pt") for n in (0, 1))
+    assert first["steps"] == second["steps"] > 0 and drawn != also_drawn
+    for part in ("model", "average", "discriminators"):
+        torch.testing.assert_close(first[part], second[part], rtol=0, atol=0)
+
+
+def test_the_best_weights_by_validation_are_kept(finish, tmp_path, monkeypatch):
+    errors, kept = iter([3, 2, 1, 2, 2, 2, 2, 2, 2, 2]), []
+
+    def scores(self):
+        kept.append(self._trainer.average.generator.head.bias.clone())
+        return {"validation_error": next(errors)}
+
+    monkeypatch.setattr(Validation, "scores", scores)
+    monkeypatch.setattr(loop, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr("rs_bnglgan.training.logs.as_curves", lambda history: b"")
+    state = finish(tmp_path).state
+    assert state.best_step == 3 and torch.equal(state.best["generator.head.bias"], kept[2])
+
+
+def test_a_diverged_run_leaves_its_checkpoint_as_it_was(finish, tmp_path, monkeypatch):
+    def diverge(done, activity):
+        if activity == "Training, step 2":
+            found.append((tmp_path / "checkpoint.pt").read_bytes())
+            monkeypatch.setattr(Validation, "_paint", lambda *_: torch.tensor([[[[torch.nan]]]]))
+
+    found = []
+    monkeypatch.setattr(loop, "_SAVE_SECONDS", 0)
+    with pytest.raises(TrainingError, match="not finite"):
+        finish(tmp_path, progress=diverge)
+    assert found == [(tmp_path / "checkpoint.pt").read_bytes()]
+
+
+def test_a_run_of_only_skipped_steps_saves_nothing(finish, tmp_path, monkeypatch):
+    monkeypatch.setattr(Trainer, "_update", lambda self: {"skipped": torch.tensor(1.0)})
+    with pytest.raises(TrainingError, match="not finite"):
+        finish(tmp_path)
+    assert names_in(tmp_path) == []
+
+
+@pytest.mark.parametrize("length", [4, 9000])
+def test_a_damaged_checkpoint_is_named(finish, tmp_path, length):
+    (tmp_path / "checkpoint.pt").write_bytes((FORMAT_1 / "checkpoint.pt").read_bytes()[:length])
+    with pytest.raises(ModelError, match="not a whole rsgan checkpoint"):
+        finish(tmp_path, resume=True)
+
+
+def test_a_checkpoint_of_format_1_resumes_with_its_scaling(tiny_config, tmp_path):
+    shutil.copy(FORMAT_1 / "checkpoint.pt", tmp_path)
+    old = rs_bnglgan.load_model(FORMAT_1 / "model.rsgan")
+    options = {"config": tiny_config, "variant": "baseline", "device": "cpu", "resume": True}
+    new = rs_bnglgan.train(FORMAT_1, tmp_path, steps=old.card.training.steps + 1, **options)
+    assert (new.card.source, new.card.target) == (old.card.source, old.card.target)
+    before, after = (load_networks(model).generator.head.weight for model in (old, new))
+    assert 0 < (before - after).abs().max() < 1e-3
