@@ -13,6 +13,7 @@ from . import console
 from . import pair_options as pairs
 from .info import print_facts
 from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
+from .vector_options import MappingFile
 
 _PAIRS_SHOWN = 10
 
@@ -28,7 +29,7 @@ def train(
     source_kind: pairs.SourceKind = "auto",
     target_kind: pairs.TargetKind = "auto",
     aoi: pairs.Aoi = None,
-    mapping: pairs.Mapping = None,
+    mapping: MappingFile = None,
     preset: Annotated[
         str | None,
         typer.Option(
@@ -112,4 +113,5 @@ def _print_plan(facts: Any) -> None:
     heading = f"{len(listed)} pairs"
     if len(listed) > _PAIRS_SHOWN:
         heading += f" (the first {_PAIRS_SHOWN}; --json lists all)"
-    print_facts({heading: {p.pop("name"): p for p in listed[:_PAIRS_SHOWN]}, **facts})
+    shown = {str(number): pair for number, pair in enumerate(listed[:_PAIRS_SHOWN], 1)}
+    print_facts({heading: shown, **facts})

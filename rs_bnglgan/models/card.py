@@ -85,10 +85,14 @@ class Profile(Record):
 
 
 class Card(Profile):
-    """Everything about a model except its weights."""
+    """Everything about a model except its weights.
+
+    A model trained on vectors carries its ``mapping``, as TOML, so that others are drawn alike.
+    """
 
     format_version: int = FORMAT_VERSION
     variant: Variant
+    mapping: str | None = None
     source: Bands
     target: Bands
     architecture: Architecture

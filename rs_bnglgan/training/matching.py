@@ -12,6 +12,7 @@ from typing import Literal, Self
 
 from affine import Affine
 
+from ..cartography.canvas import DrawnMap
 from ..cartography.drawn import is_vector
 from ..errors import InputError, OptionError, RsganWarning
 from ..geo.area import Area
@@ -38,6 +39,7 @@ class PairRequest:
     aoi: Path | None = None
     mapping: Path | None = None
     pixel_size: float | None = None
+    carried_mapping: str | None = None
 
     def __post_init__(self) -> None:
         given = self.data is not None, bool(self.source), self.target is not None
@@ -74,6 +76,12 @@ class Matches:
     pixel_size: float | None
 
     @property
+    def drawn(self) -> DrawnMap | None:
+        """The sources, if they are vectors."""
+        source = self.pairs[0].source
+        return source if isinstance(source, DrawnMap) else None
+
+    @property
     def fingerprint(self) -> str:
         """The same for the same pairs, wherever they are kept."""
         facts = [(pair.name, pair.grid.box, pair.grid.world_origin()) for pair in self.pairs]
@@ -87,7 +95,7 @@ def match_pairs(request: PairRequest) -> Matches:
     unmatched: list[str] = []
     if request.data is None:
         assert request.target is not None
-        parts = [_match(request.source, request.target, request.mapping, unmatched), []]
+        parts = [_match(request, views_in(request.target), unmatched), []]
     else:
         layout = find_layout(request.data)
         turn = 1 if request.source_side == "left" else -1
@@ -116,12 +124,10 @@ def _from_layout(folders: Sequence[Path], side: str, unmatched: list[str]) -> li
     return partners(sources, targets, unmatched)
 
 
-def _match(
-    sources: Sequence[str], target: str, mapping: Path | None, unmatched: list[str]
-) -> list[Pair]:
-    targets = views_in(target)
+def _match(request: PairRequest, targets: Sequence[View], unmatched: list[str]) -> list[Pair]:
+    sources, mapping = request.source, request.mapping
     if all(map(is_vector, sources)):
-        return drawn_on(targets, sources, mapping, unmatched)
+        return drawn_on(targets, sources, mapping, request.carried_mapping, unmatched)
     if mapping is not None or any(map(is_vector, sources)):
         raise OptionError("--source takes rasters or vectors, not both; --mapping is for vectors.")
     return partners([view for name in sources for view in views_in(name)], targets, unmatched)

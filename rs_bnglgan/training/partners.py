@@ -31,11 +31,21 @@ def halves(view: View, source_side: str) -> Pair:
 
 
 def drawn_on(
-    targets: Sequence[View], sources: Sequence[str], mapping: Path | None, unmatched: list[str]
+    targets: Sequence[View],
+    sources: Sequence[str],
+    mapping: Path | None,
+    carried: str | None,
+    unmatched: list[str],
 ) -> list[Pair]:
     if loose := [view.path for view in targets if not is_placed(view.grid)]:
         raise InputError(f"{loose[0]} has no CRS and transform, so vectors cannot be drawn on it.")
-    drawn = open_drawn(sources, mapping=mapping, like=[view.grid for view in targets], for_training=True)
+    drawn = open_drawn(
+        sources,
+        mapping=mapping,
+        like=[view.grid for view in targets],
+        carried=carried,
+        for_training=True,
+    )
     maps = {view: drawn.on(view.grid) for view in targets}
     unmatched += [view.path for view in targets if maps[view].is_blank]
     pairs = [Pair(view.key, on, view, view.grid) for view, on in maps.items() if not on.is_blank]

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..cartography.canvas import DrawnMap
 from ..errors import OptionError
 from ..models.bands import Bands
 from ..models.card import Variant
@@ -78,7 +77,12 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     asked = settings_of(job.preset or _FOR_PICTURES)
     side = _source_side(job, asked, inherited)
     progress(0, "Matching the pairs")
-    request = replace(job.pairs, source_side=side or "left", pixel_size=asked.model.pixel_size)
+    request = replace(
+        job.pairs,
+        source_side=side or "left",
+        pixel_size=asked.model.pixel_size,
+        carried_mapping=job.parent.card.mapping if job.parent else None,
+    )
     matches = match_pairs(request)
     source, target = describe(matches, job.source, job.target)
     preset = job.preset or (_FOR_PICTURES if target.is_picture else _FOR_THE_REST)
@@ -125,6 +129,6 @@ def _with_profile(settings: Settings, matches: Matches) -> Settings:
     model = settings.model
     found = {
         "pixel_size": model.pixel_size or matches.pixel_size,
-        "street_map": model.street_map or isinstance(matches.pairs[0].source, DrawnMap),
+        "street_map": model.street_map or bool(matches.drawn and not matches.drawn.mapping),
     }
     return settings.model_copy(update={"model": model.model_copy(update=found)})

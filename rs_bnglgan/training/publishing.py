@@ -41,6 +41,7 @@ def _card(run: Run, step: int, folder: RunFolder) -> Card:
     return Card(
         **settings.model.model_dump(),
         variant=plan.variant,
+        mapping=plan.matches.drawn.mapping if plan.matches.drawn else None,
         source=plan.source,
         target=plan.target,
         architecture=settings.architecture,

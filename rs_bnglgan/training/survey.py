@@ -49,12 +49,14 @@ def describe(matches: Matches, source: SideRequest, target: SideRequest) -> tupl
         )
     sources = [pair.source for pair in pairs if isinstance(pair.source, View)]
     return (
-        _describe(sources, source, "source", halves=halves) if sources else PICTURE,
-        _describe([pair.target for pair in pairs], target, "target", halves=halves),
+        describe_side(sources, source, "source", halves=halves) if sources else PICTURE,
+        describe_side([pair.target for pair in pairs], target, "target", halves=halves),
     )
 
 
-def _describe(views: Sequence[View], asked: SideRequest, role: str, *, halves: bool) -> Bands:
+def describe_side(
+    views: Sequence[View], asked: SideRequest, role: str, *, halves: bool = False
+) -> Bands:
     with open_dataset(views[0].path) as dataset:
         alpha = find_alpha(dataset, asked.numbers)
         numbers = asked.numbers or [band for band in dataset.indexes if band != alpha]
