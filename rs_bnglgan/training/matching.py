@@ -21,7 +21,7 @@ from ..inference.resolution import choose_lattice
 from .ground import is_placed
 from .layouts import find_layout
 from .partners import drawn_on, halves, partners
-from .views import Pair, views_in
+from .views import Pair, View, views_in
 
 Name = str | os.PathLike[str]
 
