@@ -16,11 +16,13 @@ from .feed import Feed
 from .noise import chip_noise, draw_codes
 from .runtimes import Codes, Runtime
 from .style import Style
+from .tone import TRIALS, step_towards
 
 MAX_SAMPLES = 100
 
 _PROBE_SIZE = 128
 _PIXELS_A_PROBE = 1024
+_TONE_PROBE_SIZE, _TONE_PROBES_A_SIDE = 64, 3
 
 
 class Version(NamedTuple):
@@ -35,13 +37,21 @@ def check_samples(count: int, least: int = 1) -> None:
         raise OptionError(f"--samples must be from {least} to {MAX_SAMPLES}, not {count}.")
 
 
-def probe_boxes(card: Card, extent: Box) -> list[Box]:
-    """Where drafts are painted to find a scene's codes. The places depend on its extent alone."""
-    if not has_dgnrl(card.variant):
-        return []
-    boxes = extent.samples(2 if max(extent.shape) > _PIXELS_A_PROBE else 1, _PROBE_SIZE)
-    corners = (box.snapped(card.geometry.stride)[:2] for box in boxes)
-    return [Box(top, left, top + _PROBE_SIZE, left + _PROBE_SIZE) for top, left in corners]
+def probe_boxes(card: Card, extent: Box, style: Style | None = None) -> list[Box]:
+    """All that is painted to find a scene's codes. The places depend on its extent alone."""
+    toned = style is not None and style.colour is not None
+    boxes = _spread(card, extent, _TONE_PROBES_A_SIDE, _TONE_PROBE_SIZE) if toned else []
+    return [*boxes, *_draft_probes(card, extent)]
+
+
+def _draft_probes(card: Card, extent: Box) -> list[Box]:
+    count = 2 if max(extent.shape) > _PIXELS_A_PROBE else 1
+    return _spread(card, extent, count, _PROBE_SIZE) if has_dgnrl(card.variant) else []
+
+
+def _spread(card: Card, extent: Box, count: int, size: int) -> list[Box]:
+    corners = (box.snapped(card.geometry.stride)[:2] for box in extent.samples(count, size))
+    return [Box(top, left, top + size, left + size) for top, left in corners]
 
 
 def reach(card: Card) -> int:
@@ -102,7 +112,19 @@ class Painter:
             drafts = list(map(Version, seeds, np.hstack([z_s, spare])))
             recovered = [
                 [self._runtime.recover(draft) for draft in self.paint_each(probe, drafts)]
-                for probe in probe_boxes(card, extent)
+                for probe in _draft_probes(card, extent)
             ]
             z_s = np.mean(recovered, axis=0)
-        return list(map(Version, seeds, np.hstack([z_s, z_t])))
+        codes = np.hstack([z_s, z_t])
+        if style is not None and style.colour is not None:
+            codes += step_towards(style.colour, self._trial_colours(extent, style.z_t))
+        return list(map(Version, seeds, codes))
+
+    def _trial_colours(self, extent: Box, z_t: Codes) -> Pixels:
+        """The scene's mean colour for each trial. No seed enters, so all versions move alike."""
+        trials = [Version(0, np.hstack([0 * z_t, z_t]) + change) for change in TRIALS]
+        probes = _spread(self._model.card, extent, _TONE_PROBES_A_SIDE, _TONE_PROBE_SIZE)
+        # Far into nodata, the feed gives the neutral colour, which is 0.
+        probes = [probe for probe in probes if self._feed.read(probe).any()] or probes
+        means = [[each.mean(axis=(1, 2)) for each in self._paint_each(p, trials)] for p in probes]
+        return np.asarray(np.mean(means, axis=0))

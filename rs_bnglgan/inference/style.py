@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from rasterio.io import DatasetReader
 
 from ..errors import InputError, OptionError, RsganWarning
@@ -23,18 +24,24 @@ from .feed import Feed, reader_for
 from .provenance import PREFIX
 from .resolution import choose_lattice
 from .runtimes import Codes
+from .tone import within
 
 _PROBE_SIZE = 256  # About the crops that E_t learns from.
 _LEAST_SIZE = 64
 _PROBES_A_SIDE = 4
+_FARTHEST = 3.0  # From the prior's centre. An unfamiliar picture can get a code far beyond it.
 
 
 @dataclass(frozen=True)
 class Style:
-    """``z_s`` is None where the seed still chooses it. ``files`` are those that were read."""
+    """``z_s`` is None where the seed still chooses it. ``files`` are those that were read.
+
+    ``colour`` is a reference picture's mean in each standardised channel, to steer towards.
+    """
 
     z_t: Codes
     z_s: Codes | None
+    colour: NDArray[np.float32] | None
     files: frozenset[Path]
 
 
@@ -44,13 +51,13 @@ def read_style(name: str | PathLike[str], model: Model, progress: Progress = sil
         tags, files = dataset.tags(), frozenset(files_behind(dataset))
         if tags.get(f"{PREFIX}MODEL_SHA256") == model.sha256:
             z_t, z_s = (_tagged(tags, key, dataset.name) for key in ("CODE_T", "CODE_S"))
-            return Style(z_t, z_s, files)
+            return Style(z_t, z_s, None, files)
         if not has_npil(model.card.variant):
             raise OptionError(
                 f"{model.card.name} was trained without NPIL, so it cannot read a style from a "
                 "picture. Give --style one of its own outputs, or try another --seed."
             )
-        return Style(_inferred(dataset, model, progress), None, files)
+        return _inferred(dataset, model, progress, files)
 
 
 def _tagged(tags: Mapping[str, str], key: str, name: str) -> Codes:
@@ -65,7 +72,9 @@ def _tagged(tags: Mapping[str, str], key: str, name: str) -> Codes:
     )
 
 
-def _inferred(dataset: DatasetReader, model: Model, progress: Progress) -> Codes:
+def _inferred(
+    dataset: DatasetReader, model: Model, progress: Progress, files: frozenset[Path]
+) -> Style:
     """E_t's mean over probes of the picture, at the model's scale."""
     from .onnx_runtime import OnnxRuntime
 
@@ -85,8 +94,9 @@ def _inferred(dataset: DatasetReader, model: Model, progress: Progress) -> Codes
     if not probes:
         raise InputError(f"{dataset.name} has no valid pixel, so --style finds no style in it.")
     feed, runtime = Feed(reader, lattice, card.target), OnnxRuntime(model, threads=1)
-    code: Codes = np.mean([runtime.infer(feed.read(probe)) for probe in probes], axis=0)
-    return code
+    z_t = np.mean([runtime.infer(feed.read(probe)) for probe in probes], axis=0)
+    colour = np.mean([feed.read(probe).mean(axis=(1, 2)) for probe in probes], axis=0)
+    return Style(within(z_t, _FARTHEST), None, None if card.target.classes else colour, files)
 
 
 def _valid_probes(coverage: Coverage, extent: Box) -> list[Box]:

@@ -6,6 +6,7 @@ own, and only the thread that wants a result waits for it. So the copies of one 
 of another and the host's work on the rest all overlap.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ from ..models.devices import torch_device
 
 _Network = TypeVar("_Network", bound=nn.Module)
 _Result = TypeVar("_Result")
+
+_setting_flags = threading.Lock()  # cuDNN's flags belong to the whole process.
 
 
 class TorchWorker:
@@ -64,7 +67,7 @@ class TorchWorker:
 
     def _call(self, work: Callable[..., _Result], tensors: list[Tensor]) -> _Result:
         # TF32, cuDNN's default, keeps only 10 bits, and this must match the CPU.
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with _setting_flags, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             return work(*map(self._upload, tensors))
 
     @staticmethod
