@@ -10,7 +10,16 @@ import rs_bnglgan
 
 from . import console
 from .options import Json, Overwrite, Quiet, Verbose
-from .translate import _key_and_value
+from .raster_options import (
+    Aoi,
+    AoiLayer,
+    Bounds,
+    BoundsCrs,
+    Cog,
+    CreationOptions,
+    parse_bounds,
+    parse_creation_options,
+)
 from .vector_options import Crs, Layers, Like, MappingFile
 
 
@@ -30,16 +39,12 @@ def render(
         float | None,
         typer.Option(help="A pixel's size on the ground.  [default: 0.9]", metavar="METRES"),
     ] = None,
-    aoi: Annotated[
-        Path | None, typer.Option(help="Draw only the box around these polygons.", metavar="FILE")
-    ] = None,
-    bounds: Annotated[
-        str | None, typer.Option(help="Draw only this box.", metavar="L,B,R,T")
-    ] = None,
-    cog: Annotated[bool, typer.Option("--cog", help="Write a Cloud Optimized GeoTIFF.")] = False,
-    co: Annotated[
-        list[str] | None, typer.Option(help="A GDAL creation option. Repeatable.", metavar="K=V")
-    ] = None,
+    aoi: Aoi = None,
+    aoi_layer: AoiLayer = None,
+    bounds: Bounds = None,
+    bounds_crs: BoundsCrs = None,
+    cog: Cog = False,
+    co: CreationOptions = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -56,9 +61,11 @@ def render(
             like=like,
             resolution=resolution,
             aoi=aoi,
-            bounds=None if bounds is None else [float(edge) for edge in bounds.split(",")],
+            aoi_layer=aoi_layer,
+            bounds=parse_bounds(bounds),
+            bounds_crs=bounds_crs,
             cog=cog,
-            creation_options=dict(map(_key_and_value, co or ())),
+            creation_options=parse_creation_options(co),
             overwrite=overwrite,
             progress=progress,
         )

@@ -154,7 +154,7 @@ def invent_town(seed: int = 0) -> Iterator[Tagged]:
             kind = "warehouse" if docks else rng.choice(kinds)
             sides = list(pairwise([*block, block[0]]))
             through = [*pairwise(high), *pairwise(avenue)]
-            rows = [(*ends[::way], "shop") for ends in through for way in (1, -1)]
+            rows = [(*ends, "shop") for a, b in through for ends in ((a, b), (b, a))]
             rows += [(*ends, kind) for ends in sides[::2] * (rng.random() < 0.4) + sides[1::2]]
             rows += [(*ends, "shop" if docks else "house") for ends in sides]  # in what is left
             for start, end, lot in rows:

@@ -12,7 +12,7 @@ from .table import Table
 _SHOWN_FIELDS, _SHOWN_VALUES, _SHOWN_LETTERS, _SHOWN_TABLES = 6, 8, 40, 8
 
 
-def in_words(rules: Sequence[Rule], table: Table) -> str:
+def in_words(rules: Sequence[Rule], table: Table) -> list[str]:
     """What guessed rules do, for a warning."""
     parts: list[str] = []
     for rule in rules:
@@ -23,7 +23,7 @@ def in_words(rules: Sequence[Rule], table: Table) -> str:
             parts.append(f"{rows} as {rule.draw}")
     if own := len(rules) - len(parts):
         parts.append(f"{own} classes in colours of their own")
-    return "; ".join(parts)
+    return parts
 
 
 def as_toml(rules: Iterable[Rule]) -> str:

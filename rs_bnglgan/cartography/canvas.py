@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from affine import Affine
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
@@ -49,8 +48,9 @@ class DrawnMap:
         self._source, self._style = features, style or features.style
         self.features = features.to_crs(grid.crs)
         self._index = self.features.index
-        self._transform: Affine = grid.transform
-        self._to_metres = Affine.scale(self._across, self._down) * ~grid.transform
+        self._mirrored: bool = grid.transform.determinant < 0
+        columns, rows = np.reshape((~grid.transform)[:6], (2, 3))
+        self._to_metres = columns * self._across + 1j * rows * self._down
         pens = self._style.values()
         self._reach = max(self.features.widest, *(pen.width for pen in pens)) / 2 + max(
             MITRE_LIMIT * abs(coat.grow) + math.hypot(*coat.shift)
@@ -105,7 +105,7 @@ class DrawnMap:
         land = fill(water, colours, around)[0]
         if land.any():
             land = np.asarray(Image.fromarray(land).filter(ImageFilter.GaussianBlur(radii)))
-        return land[box.inside(around)]
+        return np.asarray(land[box.inside(around)])
 
     def _layers(self, box: Box, style: Style) -> dict[_Layer, Edges]:
         """The outlines in pixels of all that may touch ``box``, lowest first."""
@@ -131,7 +131,7 @@ class DrawnMap:
 
     def _fills(self, rows: Rows, pen: Pen) -> Iterator[Edges]:
         rings = shapely.get_rings(self.features.geometries[rows])
-        segments = self._segments(rings, backwards=self._transform.determinant < 0)
+        segments = self._segments(rings, backwards=self._mirrored)
         return (segments.grown(coat.grow) for coat in pen.coats)
 
     def _strokes(self, rows: Rows, pen: Pen, box: Box) -> Iterator[Edges]:
@@ -148,9 +148,10 @@ class DrawnMap:
 
     def _segments(self, lines: Geometries, *, backwards: bool = False) -> Segments:
         coordinates, owners = shapely.get_coordinates(lines, return_index=True)
-        x, y = self._to_metres * tuple(coordinates.T)
+        east, north, origin = self._to_metres
+        points = east * coordinates[:, 0] + north * coordinates[:, 1] + origin
         step = -1 if backwards else 1
-        return Segments.between((x + 1j * y)[::step], owners[::step])
+        return Segments.between(points[::step], owners[::step])
 
     def _pixels(self, points: Points) -> Points:
         points.real /= self._across

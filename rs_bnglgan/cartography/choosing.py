@@ -17,7 +17,8 @@ from .table import Table
 class Chooser:
     """Keeps what the user should hear about, until all tables have been seen.
 
-    ``for_training``, classes that the style has no kind for get colours of their own.
+    ``for_training``, classes that the style has no kind for get colours of their own. ``keys``
+    are the fields that rules look at, and ``tagged`` the files that came from OpenStreetMap.
     """
 
     def __init__(self, mapping: Mapping | None, *, for_training: bool) -> None:
@@ -25,6 +26,8 @@ class Chooser:
         self._rules = dict(enumerate(mapping.rules if mapping else (), 1))
         self._unused = set(self._rules)
         self._unknown = {name for rule in self._rules.values() for name in rule.fields}
+        self.keys = self._unknown | openstreetmap.KEYS
+        self.tagged: set[Path] = set()
         self._drawn: set[Path] = set()
         self._undrawn: list[Table] = []
         self._guessed: list[Rule] = []
@@ -42,11 +45,13 @@ class Chooser:
         choices, coast = Choices(table), table.geometries[:0]
         for number, rule in self._rules.items():
             self._unused -= {number} if choices.apply([rule]).any() else set()
-        self._unknown -= set(filter(table.has, self._unknown))
+        self._unknown -= {name for name in self._unknown if table.has(name)}
         if self._given is None or self._given.openstreetmap:
             coast = openstreetmap.coastlines(table)
             openstreetmap.choose(choices)
-        if not (self._given or openstreetmap.is_openstreetmap(table)):
+        if openstreetmap.is_from_openstreetmap(choices):
+            self.tagged.add(table.path)
+        elif not self._given:
             self._guess(choices)
         features = choices.features()
         if len(features) + len(coast):
@@ -77,8 +82,7 @@ class Chooser:
         missed = [
             table
             for table in self._undrawn
-            if table.path not in self._drawn
-            or not (self._given or openstreetmap.is_openstreetmap(table))
+            if table.path not in self._drawn or not (self._given or table.path in self.tagged)
         ]
         if missed:
             messages.append(f"No rule fits some layers, so they are left out.\n{described(missed)}")
@@ -99,14 +103,15 @@ class Chooser:
 
     def _guess(self, choices: Choices) -> None:
         table = choices.table
-        untagged = choices.open.all()
+        by_tags = choices.drawn.sum()
         rules = guess(table, choices.open)
         choices.apply(rules)
-        if self._colours and untagged:
+        if self._colours:
             rules += coloured(table, choices.open, self._colours)
             choices.apply(rules)
-        if rules:
-            left = choices.open.sum()
+        left = choices.open.sum()
+        if rules or (by_tags and left):
+            parts = [f"{by_tags:,} shapes by their tags"] * bool(by_tags) + in_words(rules, table)
             rest = f" The other {left:,} shapes are left out." if left else ""
-            self._guesses.append(f"{table.title}: {in_words(rules, table)}.{rest}")
+            self._guesses.append(f"{table.title}: {'; '.join(parts)}.{rest}")
             self._guessed += rules

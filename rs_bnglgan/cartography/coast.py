@@ -14,7 +14,7 @@ def sea(coastlines: Geometries, bounds: Bounds) -> Geometries:
     frame = known.buffer(_MARGIN * known.length, join_style="mitre")
     near = coastlines[shapely.intersects(frame, coastlines)]
     if not len(near):
-        return near
+        return coastlines[:0]
     chains = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(near), directed=True))
     borders = shapely.union_all([*chains, *_closures(chains, known, frame), frame.exterior])
     faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(borders)))

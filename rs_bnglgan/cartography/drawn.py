@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 Name = str | PathLike[str]
 
-_VECTORS = (".pbf", ".osm", ".shp", ".geojson", ".json", ".geojsonl", ".geojsons", ".fgb")
-_VECTORS += (".gml", ".tab", ".mif", ".dxf", ".shz", ".gdb", ".gdbtable")
-_RASTERS = (".tif", ".tiff", ".jp2", ".img", ".png", ".jpg", ".jpeg")
+_VECTORS = {".pbf", ".osm", ".shp", ".geojson", ".json", ".geojsonl", ".geojsons", ".fgb"}
+_VECTORS |= {".gml", ".tab", ".mif", ".dxf", ".shz", ".gdb", ".gdbtable"}
+_RASTERS = {".tif", ".tiff", ".jp2", ".img", ".png", ".jpg", ".jpeg"}
 
 
 def is_vector(name: Name) -> bool:
@@ -32,14 +32,14 @@ def is_vector(name: Name) -> bool:
     suffix = path.suffix.lower()
     try:
         if suffix == ".gpkg":
-            address = f"{path.resolve().as_uri()}?immutable=1"
+            address = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
             with closing(sqlite3.connect(address, uri=True)) as database:
                 held = {kind for (kind,) in database.execute("SELECT data_type FROM gpkg_contents")}
             return "features" in held and not held & {"tiles", "2d-gridded-coverage"}
         if suffix == ".zip":
             with zipfile.ZipFile(path) as archive:
                 held = {Path(member).suffix.lower() for member in archive.namelist()}
-            return bool(held & {*_VECTORS, ".gpkg"} - {".json"}) and not held & {*_RASTERS}
+            return bool(held & {*_VECTORS, ".gpkg"} - {".json"}) and not held & _RASTERS
     except (OSError, ValueError, sqlite3.Error, zipfile.BadZipFile):
         return False
     return suffix in _VECTORS

@@ -93,7 +93,7 @@ class Features:
             return self
         if crs not in self._projected:
             moved = projected(self.geometries, self.crs, crs)
-            kept = np.isfinite(shapely.length(moved))
+            kept = _finite(moved)
             _, kinds, widths, levels = (column[kept] for column in self._columns)
             self._projected[crs] = replace(
                 self,
@@ -138,8 +138,7 @@ def frame(bounds: Sequence[float]) -> shapely.Polygon:
 
 def simple_parts(geometries: Geometries) -> tuple[Geometries, Rows]:
     """Single lines and valid polygons in two dimensions, and the row that each came from."""
-    with np.errstate(invalid="ignore"):
-        rows = np.flatnonzero(np.isfinite(shapely.length(geometries)))
+    rows = np.flatnonzero(_finite(geometries))
     parts = geometries[rows]
     deep = shapely.has_z(parts)
     parts[deep] = shapely.force_2d(parts[deep])
@@ -149,6 +148,11 @@ def simple_parts(geometries: Geometries) -> tuple[Geometries, Rows]:
     parts, rows = _exploded(parts, rows)
     kept = shapely.length(parts) > 0
     return shapely.orient_polygons(parts[kept]), rows[kept]
+
+
+def _finite(geometries: Geometries) -> NDArray[np.bool_]:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.isfinite(shapely.length(geometries)))
 
 
 def _exploded(geometries: Geometries, rows: Rows) -> tuple[Geometries, Rows]:

@@ -10,7 +10,9 @@ from .rules import NOTHING, Rule, Shape
 from .table import PACKED_FIELDS, Mask, Table, plain
 
 _MOST_CLASSES = 80
-_CLASS_FIELD = re.compile("class|typ|kind|use$|^use|^cat|cover|func|zon|code")
+_CLASS_FIELD = re.compile(
+    "class|typ|kind|use$|^use|^cat|cover|func|zon|code|desc|label|feature|^layer"
+)
 _FRACTION = re.compile(r"-?\d+\.\d+")
 _WATER = "water waterway waterbody hydrography river stream creek canal"
 
@@ -89,6 +91,8 @@ def _by_value(table: Table, among: Mask, shape: Shape) -> list[Rule]:
     best: list[Rule] = []
     most = 0
     for field, counts in class_fields(table, among).items():
+        if not _CLASS_FIELD.search(field):
+            continue
         found, told = defaultdict(set), 0
         for value, count in counts.items():
             if kind := _kind(value, _WORDS[shape]):

@@ -59,7 +59,9 @@ def draw(request: Request, progress: Progress) -> DrawnMap:
             crs = suitable_crs(shape, features.crs) if shape.is_valid else suitable_crs(*place)
         grids = [grid_over(projected(*place, crs).bounds, crs, resolution)]
         check_size(*grids[0].box.shape, resolution)
-    drawn = DrawnMap(features, grids[0] if grids else choose_grid(features, crs, resolution))
+    grid = grids[0] if grids else choose_grid(features, crs, resolution)
+    # With one grid, only the projected copy need stay in memory.
+    drawn = DrawnMap(features if len(grids) > 1 else features.to_crs(grid.crs), grid)
     if drawn.is_blank and all(drawn.on(grid).is_blank for grid in grids[1:]):
         bounds = ", ".join(f"{each:.7g}" for each in features.bounds)
         raise InputError(

@@ -14,6 +14,7 @@ from .style import STYLE
 from .table import PACKED_FIELDS, Table
 
 _MARKS = {"osm_id", "osm_way_id", "osmid", "@id", "fclass", *PACKED_FIELDS[:2]}
+_MAIN_KEYS = {"highway", "building", "natural", "waterway", "railway", "leisure", "amenity"}
 _ROADS = ("service", "street", "avenue", "ramp", "highway", "motorway")
 # A tagged width beyond these is a slip, such as centimetres or the length.
 _WIDTHS = dict.fromkeys(_ROADS, (2.5, 45.0)) | {
@@ -98,30 +99,36 @@ RULES = (
     _area("airport", "aeroway=aerodrome"),
     _area("hospital", "amenity=hospital"),
     _area("campus", "amenity=school college university"),
-    *(_rule(NOTHING, f"{key}=*") for key in ("highway", "railway", "waterway")),
 )
+KEYS = {name for rule in RULES for name in rule.fields} | {"width", "lanes", "bridge"}
 
-# Geofabrik's files have one field, fclass, with the value of whichever tag gave the class.
-_GEOFABRIK = (
-    _rule(NOTHING, "tunnel=*"),
-    _rule("building", "fclass=building"),
-    *(
-        replace(rule, where={"fclass": values, **dict(others)})
+
+def is_from_openstreetmap(choices: Choices) -> bool:
+    """By the fields that exports add or, failing those, by a main key that drew something."""
+    fields = choices.table.fields
+    return bool(_MARKS & fields.keys() or (_MAIN_KEYS & {*fields.values()} and choices.drawn.any()))
+
+
+def _rules_for(table: Table) -> list[Rule]:
+    """Geofabrik's and BBBike's Shapefiles keep the value of a feature's main tag in one field."""
+    field = "fclass" if table.has("fclass") else "type"
+    if not (table.has("osm_id") or field == "fclass") or not table.has(field):
+        return list(RULES)
+    if any(map(table.has, PACKED_FIELDS)):  # GDAL's "type" is that of a relation.
+        return list(RULES)
+    buildings = [Rule("building")] if "buildings" in table.layer.lower() else []
+    return [*RULES, *buildings, _rule("building", f"{field}=building")] + [
+        replace(rule, where={field: values, **dict(others)})
         for rule in RULES
         for (_, values), *others in [rule.where.items()]
         if rule.draw != NOTHING and "*" not in values
-    ),
-)
-
-
-def is_openstreetmap(table: Table) -> bool:
-    return bool(_MARKS & table.fields.keys())
+    ]
 
 
 def choose(choices: Choices) -> None:
     """Decide the open rows that have OpenStreetMap's tags."""
     table = choices.table
-    rows = choices.apply(RULES + _GEOFABRIK if table.has("fclass") else RULES)
+    rows = choices.apply(_rules_for(table))
     lines = rows & ~table.is_polygon
     roads = lines & np.isin(choices.kinds, _ROADS[1:])
     choices.measure(roads, table.each("lanes", width_of_lanes))

@@ -24,6 +24,7 @@ LONGITUDE_LATITUDE = CRS.from_epsg(4326)
 _DEGREE = 111_200
 _TRUE_SCALE = 0.01
 _MARGIN_METRES = 10
+_WIDEST_ZONE_METRES = 2_000_000
 
 
 def parse_crs(crs: CRS | str) -> CRS:
@@ -75,12 +76,14 @@ def suitable_crs(shapes: object, crs: CRS) -> CRS:
 def choose_grid(features: Features, crs: CRS | None = None, resolution: float = RESOLUTION) -> Grid:
     """A grid over the features' extent, with pixels ``resolution`` metres on the ground."""
     covered = features.geometries if features.extent is None else features.extent
-    crs = crs or suitable_crs(covered, features.crs)
+    asked, crs = crs, crs or suitable_crs(covered, features.crs)
     placed = features.to_crs(crs)
     margin = _MARGIN_METRES if features.extent is None else 0
     bounds = placed.bounds if len(placed) else (math.nan,) * 4
     grid = grid_over(bounds, crs, resolution, margin)
     check_size(*grid.box.shape, resolution, MOST_UNASKED_PIXELS)
+    if not asked and crs != features.crs and grid.width * resolution > _WIDEST_ZONE_METRES:
+        raise InputError("The data is too wide for one UTM zone. Choose a CRS for it with --crs.")
     return grid
 
 

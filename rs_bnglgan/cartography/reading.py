@@ -9,7 +9,6 @@ import numpy as np
 
 from ..errors import InputError
 from ..progress import Progress, silent
-from . import openstreetmap
 from .choosing import Chooser
 from .extent import extent_of, with_sea
 from .features import Features, projected
@@ -30,23 +29,23 @@ def read_features(
     chooser = Chooser(mapping, for_training=selection.for_training)
     layers = layers_in(paths, selection.layers)
     boxes = {path: declared_box(path, selection) for path in paths}
-    groups, coasts, tagged = [], [], set()
+    groups, coasts = [], []
     for number, origin in enumerate(layers):
         path = origin.path
         progress(number / len(layers), f"Reading {path.name}")
-        table = read_table(origin, selection)
+        table = read_table(origin, selection, chooser.keys)
         features, coast = chooser.features(table)
         if len(features) + len(coast):
             groups.append((path, features))
             coasts.append(projected(coast, table.crs, groups[0][1].crs))
-            tagged |= {path} if openstreetmap.is_openstreetmap(table) else set()
+        del table  # Or it would stay in memory while the next is read.
     if not groups:
         raise InputError(chooser.why_nothing(paths, narrowed=bool(selection.near)))
     chooser.warn(paths, narrowed=bool(selection.near or selection.layers))
 
     features = Features.joined([group for _, group in groups])
     coast = np.concatenate(coasts)
-    features = replace(features, extent=extent_of(groups, coast, boxes, tagged))
+    features = replace(features, extent=extent_of(groups, coast, boxes, chooser.tagged))
     if len(coast):
         features = with_sea(features, coast, selection.window(features.crs))
     files = [*paths, *([mapping.path] if mapping and mapping.path else [])]

@@ -49,7 +49,9 @@ def render(
     like: Name | Grid | None = None,
     resolution: float | None = None,
     aoi: Name | Area | None = None,
+    aoi_layer: str | None = None,
     bounds: Sequence[float] | None = None,
+    bounds_crs: str | None = None,
     cog: bool = False,
     creation_options: Mapping[str, object] | None = None,
     overwrite: bool = False,
@@ -67,8 +69,9 @@ def render(
         like: A raster to draw on the grid of.
         resolution: The size of a pixel on the ground in metres, if not 0.9.
         aoi: A file of polygons. Only the box around them is drawn.
-        bounds: Left, bottom, right and top of the box to draw, in the CRS of ``like``, in
-            ``crs``, or else in the data's.
+        aoi_layer: The layer of ``aoi``, if it has several.
+        bounds: Left, bottom, right and top of the box to draw.
+        bounds_crs: The CRS of ``bounds``, if not that of ``like``, or ``crs``, or the data's.
         cog: Write a Cloud Optimized GeoTIFF.
         creation_options: GDAL's options for the output format.
         overwrite: Replace ``out`` if it exists.
@@ -81,7 +84,7 @@ def render(
     form = Format.choose(target, creation_options or {}, None, cog=cog)
     if like is not None and resolution is not None:
         raise OptionError("--like sets the pixel size, so leave --resolution out.")
-    area = _area(aoi, bounds)
+    area = Area.choose(aoi, aoi_layer, bounds, bounds_crs)
     with gdal_session():
         inputs = set(area.files if area else ())
         if like is not None and not isinstance(like, Grid):
@@ -114,11 +117,3 @@ def render(
     shapes = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
     seconds = round(time.monotonic() - started, 3)
     return Rendering(target, grid.width, grid.height, str(grid.crs), shapes, seconds)
-
-
-def _area(aoi: Name | Area | None, bounds: Sequence[float] | None) -> Area | None:
-    if bounds is None:
-        return aoi if aoi is None or isinstance(aoi, Area) else Area.read(aoi)
-    if aoi is not None:
-        raise OptionError("Give --aoi or --bounds, not both.")
-    return Area.from_bounds(bounds)

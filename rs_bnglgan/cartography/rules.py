@@ -75,11 +75,16 @@ class Choices:
         self.open = np.ones(len(table), bool)
         self._filled = np.zeros(len(table), bool)
 
+    @property
+    def drawn(self) -> Mask:
+        return np.asarray(self.kinds != NOTHING)
+
     def apply(self, rules: Iterable[Rule]) -> Mask:
         """Returns the rows that these rules decided."""
         table, before = self.table, self.open.copy()
         for rule in rules:
-            rows = self.open & rule.fits(table)
+            if not (rows := self.open & rule.fits(table)).any():
+                continue
             self.open &= ~rows
             self.kinds[rows], self.levels[rows] = rule.draw, rule.level
             self._filled[rows] = rule.fills
@@ -106,7 +111,7 @@ class Choices:
             )
             geometries = np.concatenate([geometries[~rings], areas])
             rows = np.concatenate([rows[~rings], rows[rings][owners]])
-        drawn = self.kinds[rows] != NOTHING
+        drawn = self.drawn[rows]
         rows = rows[drawn]
         return Features(
             geometries[drawn], self.kinds[rows], self.widths[rows], self.levels[rows], table.crs

@@ -22,7 +22,7 @@ Integers = NDArray[np.int64]
 # channels of a colour are summed as one 64-bit number.
 _STEPS, _LINES = 64, 4
 _PITCH = _STEPS // _LINES
-_PLACE_BITS, _LAYER_BITS = 40, 16
+_LAYER_BITS = 24
 _LAYERS_AT_ONCE = 52  # One bit each, in a number that a float holds exactly.
 
 
@@ -33,10 +33,11 @@ def fill(layers: Sequence[Edges], colours: NDArray[np.uint8], box: Box) -> NDArr
     """
     height, width = box.shape
     span = (width + 2) * _STEPS
+    assert height * _LINES * span < 2**31, "The box must be under 8 Mpx."
     packed = colours.astype(np.uint16).view(np.uint64).ravel()
     sums = np.zeros(height * (width + 2), np.uint64)
     if layers:
-        places, tops = _topmost(*_borders(_crossings(layers, box, span)), len(layers))
+        places, tops = _topmost(*_borders(*_crossings(layers, box, span)), len(layers))
         changes = np.diff(packed[tops], prepend=packed[:1])
         real = changes != 0
         changes, (line, x) = changes[real], np.divmod(places[real], span)
@@ -50,8 +51,8 @@ def fill(layers: Sequence[Edges], colours: NDArray[np.uint8], box: Box) -> NDArr
     return (shades[:, :width].transpose(2, 0, 1) >> 8).astype(np.uint8, order="C")
 
 
-def _crossings(layers: Sequence[Edges], box: Box, span: int) -> Integers:
-    """Every meeting of an edge and a scan line: its layer, place and direction, as sorted bits."""
+def _crossings(layers: Sequence[Edges], box: Box, span: int) -> tuple[NDArray[np.uint32], Integers]:
+    """Where edges cross scan lines, with the direction in the last bit, layer by sorted layer."""
     height, width = box.shape
     corner = np.array([box.left, box.top]) * _STEPS
     (x0, y0), (x1, y1) = (
@@ -72,18 +73,20 @@ def _crossings(layers: Sequence[Edges], box: Box, span: int) -> Integers:
     x /= (y1 - y0).repeat(counts)
     x += 0.5
     x = np.floor(x, out=x) + x0.repeat(counts)
-    keys: Integers = (line * span + x.clip(0, width * _STEPS).astype(np.int64)) << 1
-    keys += (layer << (_PLACE_BITS + 1) | (y1 > y0)).repeat(counts)
-    keys.sort()
-    return keys
+    keys = (line * span + x.clip(0, width * _STEPS).astype(np.int64)).astype(np.uint32) << 1
+    keys |= (y1 > y0).repeat(counts)
+    sizes = np.bincount(layer, counts, len(layers)).astype(np.int64)
+    for part in np.split(keys, np.cumsum(sizes)):
+        part.sort()
+    return keys, np.arange(len(layers)).repeat(sizes)
 
 
-def _borders(crossings: Integers) -> tuple[Integers, Integers]:
+def _borders(crossings: NDArray[np.uint32], layers: Integers) -> tuple[Integers, Integers]:
     """The places where a scan line enters or leaves a layer, in order, and those layers."""
-    inside = np.cumsum((crossings & 1) * 2 - 1) != 0
-    borders = crossings[np.diff(inside, prepend=False)] >> 1
-    keys = (borders & (1 << _PLACE_BITS) - 1) << _LAYER_BITS | borders >> _PLACE_BITS
-    keys.sort()
+    inside = np.cumsum((crossings & 1).astype(np.int8) * 2 - 1, dtype=np.int32) != 0
+    borders = np.flatnonzero(np.diff(inside, prepend=False))
+    keys = (crossings[borders] >> 1).astype(np.int64) << _LAYER_BITS | layers[borders]
+    keys.sort(kind="stable")  # It only has to merge the layers.
     return keys >> _LAYER_BITS, keys & (1 << _LAYER_BITS) - 1
 
 

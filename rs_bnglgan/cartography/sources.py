@@ -2,18 +2,21 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyogrio
 import pyproj
+import rasterio
 import shapely
 from geopandas import GeoDataFrame
 from rasterio.crs import CRS
 
 from ..errors import InputError, OptionError, RsganWarning
+from ..geo.gdal import GDAL_ERRORS
 from ..geo.vectors import Layer, layers_of, names_of, reading_vectors
 from .features import Bounds, frame, projected
 from .placing import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
@@ -55,7 +58,7 @@ class Selection:
 
 def layers_in(paths: Sequence[Path], names: Sequence[str]) -> list[Origin]:
     """The layers with these names or, with none, all that may hold lines or polygons."""
-    layers = {path: layers_of(path) for path in paths}
+    layers = {path: _layers_of(path) for path in paths}
     found = [Origin(path, layer, len(own) == 1) for path, own in layers.items() for layer in own]
     for name in names:
         if plain(name) not in {plain(each.layer.name) for each in found}:
@@ -86,7 +89,7 @@ def declared_box(path: Path, selection: Selection) -> shapely.Polygon | None:
     return frame(bounds)
 
 
-def read_table(origin: Origin, selection: Selection) -> Table:
+def read_table(origin: Origin, selection: Selection, keys: Iterable[str]) -> Table:
     path, layer, _ = origin
     # GDAL's fast index needs nodes in order, which editors and Overpass do not keep in XML.
     options: dict[str, object] = {"USE_CUSTOM_INDEXING": "NO"} if _is_xml(path) else {}
@@ -113,7 +116,7 @@ def read_table(origin: Origin, selection: Selection) -> Table:
     crs = crs or selection.crs or LONGITUDE_LATITUDE
     if window := selection.window(crs):
         rows = _within(rows, frame(window), in_units(_VAST_METRES, crs))
-    return Table(rows, crs, origin)
+    return Table(rows, crs, origin, keys)
 
 
 def _within(rows: GeoDataFrame, window: shapely.Polygon, vast: float) -> GeoDataFrame:
@@ -131,6 +134,17 @@ def _usable(crs: pyproj.CRS | str | None) -> CRS | None:
     if crs is None or pyproj.CRS(crs).name.startswith("Undefined"):
         return None
     return CRS.from_user_input(pyproj.CRS(crs).to_2d().srs)
+
+
+def _layers_of(path: Path) -> list[Layer]:
+    try:
+        return layers_of(path)
+    except InputError as error:
+        with suppress(*GDAL_ERRORS), rasterio.open(path):
+            raise InputError(
+                f"{path} is a raster, not vector data. Translate it as it is."
+            ) from error
+        raise
 
 
 def _may_draw(path: Path, layer: Layer) -> bool:

@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 
 PACKED_FIELDS = ("other_tags", "all_tags", "tags")
 # A pair as GDAL packs it ("key"=>"value"), or as JSON does.
-_TAG = re.compile(r'"((?:[^"\\]|\\.)*)"\s*(?:=>|:)\s*"((?:[^"\\]|\\.)*)"')
+_TAG = r'"({})"\s*(?:=>|:)\s*"([^"\\]*(?:\\.[^"\\]*)*)"'
 _NO = frozenset(("", "no", "false", "f", "n", "0", "none"))
 
 
@@ -41,9 +41,15 @@ class Origin(NamedTuple):
 
 
 class Table:
-    """Has a row for each single line or polygon, so a feature of several parts has several."""
+    """Has a row for each single line or polygon, so a feature of several parts has several.
 
-    def __init__(self, frame: geopandas.GeoDataFrame, crs: CRS, origin: Origin) -> None:
+    Of packed tags only ``keys`` are unpacked, since a city's names and addresses are large.
+    """
+
+    def __init__(
+        self, frame: geopandas.GeoDataFrame, crs: CRS, origin: Origin, keys: Iterable[str]
+    ) -> None:
+        self._keys = {spelling for key in keys for spelling in (key, plain(key))}
         self.crs, self.path, self.layer, self.alone = (
             crs,
             origin.path,
@@ -95,26 +101,31 @@ class Table:
     def _code(self, field: str) -> tuple[NDArray[np.intp], list[str]]:
         """Each row's place in a list of the field's values, so that each is looked at once."""
         if field not in self._coded:
-            column = np.full(len(self._frame), "", object)
-            if field in self.fields:
-                found = self._frame[self.fields[field]]
-                known = found.notna().to_numpy()
-                column[known] = [v if isinstance(v, str) else plain(v) for v in found[known]]
+            absent = np.full(len(self._frame), np.nan)
+            codes, found = pandas.factorize(self._column(field) if field in self.fields else absent)
+            values = [value if isinstance(value, str) else plain(value) for value in found]
             if tagged := self._tags.get(field):
-                column[list(tagged)] = list(tagged.values())
-            codes, values = pandas.factorize(column)
-            self._coded[field] = codes[self._rows], list(values) or [""]
+                tag_codes, found = pandas.factorize(np.array(list(tagged.values()), object))
+                codes[list(tagged)] = len(values) + tag_codes
+                values += list(found)
+            self._coded[field] = codes[self._rows] % (len(values) + 1), [*values, ""]
         return self._coded[field]
+
+    def _column(self, field: str) -> pandas.Series:
+        """Lists and objects, which GeoJSON may hold, are taken as their text."""
+        column = self._frame[self.fields[field]]
+        return column.map(str, na_action="ignore") if column.dtype == object else column
 
     @cached_property
     def _tags(self) -> dict[str, dict[int, str]]:
         tags: dict[str, dict[int, str]] = defaultdict(dict)
+        find = re.compile(_TAG.format("|".join(map(re.escape, self._keys)))).findall
         for field in self.fields.keys() & PACKED_FIELDS:
             for row, packed in enumerate(self._frame[self.fields[field]].to_numpy(object)):
                 if isinstance(packed, dict):
                     pairs = [(key, str(value)) for key, value in packed.items()]
                 else:
-                    pairs = _TAG.findall(packed) if isinstance(packed, str) else []
+                    pairs = find(packed) if isinstance(packed, str) else []
                 for key, value in pairs:
                     tags[key.casefold()][row] = value.replace('\\"', '"')
         return tags

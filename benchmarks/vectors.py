@@ -1,0 +1,127 @@
+"""Times drawing and translating vectors, and measures how roofs lie on their footprints.
+
+python benchmarks/vectors.py [EXTRACT.osm.pbf] [--no-timing]
+
+With no extract, the small input is the example town. The large one is that town many times over.
+"""
+
+import argparse
+import tempfile
+from itertools import product
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pandas
+import rasterio
+import rasterio.features
+from affine import Affine
+from numpy.typing import NDArray
+from speed import RSGAN, measure
+
+from rs_bnglgan.cartography.drawn import open_drawn
+from rs_bnglgan.cartography.render import render
+from rs_bnglgan.inference.translate import translate
+
+Plane = NDArray[np.float64]
+
+TOWN = Path(__file__).parents[1] / "examples" / "town.geojson"
+COPIES = 6, 8
+ROOF = np.array([243, 240, 233])
+SUBPIXELS, REACH, PART = 5, 4, 400
+
+
+def footprint_shares(source: Path, raster: rasterio.DatasetReader) -> Plane:
+    """The share of each pixel under a building, by GDAL's rasteriser and none of rsgan's code."""
+    features = geopandas.read_file(source, layer="multipolygons" if source.suffix == ".pbf" else 0)
+    shapes = features[features.building.notna()].to_crs(raster.crs).geometry
+    height, width = raster.shape
+    fine = rasterio.features.rasterize(
+        shapes,
+        (height * SUBPIXELS, width * SUBPIXELS),
+        transform=raster.transform * Affine.scale(1 / SUBPIXELS),
+        dtype="uint8",
+    )
+    return np.asarray(fine.reshape(height, SUBPIXELS, width, SUBPIXELS).mean(axis=(1, 3)))
+
+
+def offset(picture: Plane, footprints: Plane) -> tuple[float, float]:
+    """How far right and down the picture's edges lie from the footprints', to part of a pixel."""
+    seen, true = (np.array(np.gradient(plane)) for plane in (picture, footprints))
+    inner = np.s_[:, REACH:-REACH, REACH:-REACH]
+    shifts = range(-REACH, REACH + 1)
+    fits = np.array(
+        [[(np.roll(true, (y, x), (1, 2)) * seen)[inner].sum() for x in shifts] for y in shifts]
+    )
+    row, column = np.add(np.unravel_index(fits[1:-1, 1:-1].argmax(), (2 * REACH - 1,) * 2), 1)
+
+    def peak(scores: Plane, at: int) -> float:
+        before, top, after = scores[at - 1 : at + 2]
+        return float(at - REACH + (before - after) / (2 * (before - 2 * top + after)))
+
+    return peak(fits[row], column), peak(fits[:, column], row)
+
+
+def report_roofs(source: Path, folder: Path) -> None:
+    with rasterio.open(render(source, folder / "map.tif").output) as drawn:
+        shares = footprint_shares(source, drawn)
+        roofs = (drawn.read().transpose(1, 2, 0) == ROOF).all(axis=2).astype(float)
+    pictures = {"The drawn map": roofs}
+    for seed in range(3):
+        with rasterio.open(translate(source, folder / f"{seed}.tif", seed=seed).output) as image:
+            pictures[f"The image, seed {seed}"] = image.read().mean(axis=0)
+    corners = product(*(range(0, side - PART + 1, PART) for side in shares.shape))
+    parts = [np.s_[top : top + PART, left : left + PART] for top, left in corners]
+    parts = [part for part in parts if shares[part].mean() > 0.1]
+    print(f"| Roofs in | Right, px | Down, px | Worst of {len(parts)} parts | Roofs | The rest |")
+    print("|---|---|---|---|---|---|")
+    for label, picture in pictures.items():
+        right, down = offset(picture, shares)
+        worst = max(np.hypot(*offset(picture[part], shares[part])) for part in parts)
+        on, off = picture[shares == 1].mean(), picture[shares == 0].mean()
+        print(f"| {label} | {right:.2f} | {down:.2f} | {worst:.2f} | {on:.3g} | {off:.3g} |")
+
+
+def make_city(path: Path) -> Path:
+    town = geopandas.read_file(TOWN).to_crs("EPSG:32618")
+    left, bottom, right, top = town.total_bounds
+    copies = (
+        town.set_geometry(town.translate(across * (right - left), down * (bottom - top)))
+        for across, down in product(*map(range, COPIES))
+    )
+    pandas.concat(copies, ignore_index=True).to_crs("EPSG:4326").to_file(path)
+    return path
+
+
+def report_speed(sources: list[Path], folder: Path, repeats: int) -> None:
+    print("\n| Run | Seconds | Mpx/s | Peak MB |\n|---|---|---|---|")
+    drawn, image = folder / "map.tif", folder / "image.tif"
+    for source in sources:
+        opened = open_drawn(source)
+        pixels = opened.grid.box.area
+        size = f"{len(opened.features):,} shapes, {pixels / 1e6:.1f} Mpx"
+        for label, job, given, out in (
+            (f"`render`, {size}", "render", source, drawn),
+            ("`translate`, from the vectors", "translate", source, image),
+            ("`translate`, from the drawn map", "translate", drawn, image),
+        ):
+            command = [*RSGAN, job, str(given), "-o", str(out), "--overwrite", "-q"]
+            measure(label, command, pixels, repeats)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("extract", nargs="?", type=Path, default=TOWN)
+    parser.add_argument("--no-timing", action="store_true", help="measure only the roofs")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        report_roofs(arguments.extract, folder)
+        if not arguments.no_timing:
+            sources = [arguments.extract, make_city(folder / "city.gpkg")]
+            report_speed(sources, folder, arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()
