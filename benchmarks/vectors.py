@@ -39,7 +39,7 @@ def footprint_shares(source: Path, raster: rasterio.DatasetReader) -> Plane:
     fine = rasterio.features.rasterize(
         shapes,
         (height * SUBPIXELS, width * SUBPIXELS),
-        transform=raster.transform * Affine.scale(1 / SUBPIXELS),
+        transform=raster.transform @ Affine.scale(1 / SUBPIXELS),
         dtype="uint8",
     )
     return np.asarray(fine.reshape(height, SUBPIXELS, width, SUBPIXELS).mean(axis=(1, 3)))

@@ -21,6 +21,7 @@ Rows = NDArray[np.intp]
 Bounds = tuple[float, float, float, float]
 
 LINE, POLYGON = shapely.GeometryType.LINESTRING, shapely.GeometryType.POLYGON
+_BATCH = 10_000
 
 
 class Feature(NamedTuple):
@@ -97,7 +98,7 @@ class Features:
             _, kinds, widths, levels = (column[kept] for column in self._columns)
             self._projected[crs] = replace(
                 self,
-                geometries=shapely.orient_polygons(moved[kept]),
+                geometries=_oriented(moved[kept]),
                 kinds=kinds,
                 widths=widths,
                 levels=levels,
@@ -147,7 +148,15 @@ def simple_parts(geometries: Geometries) -> tuple[Geometries, Rows]:
     parts[broken] = shapely.make_valid(parts[broken], method="structure", keep_collapsed=False)
     parts, rows = _exploded(parts, rows)
     kept = shapely.length(parts) > 0
-    return shapely.orient_polygons(parts[kept]), rows[kept]
+    return _oriented(parts[kept]), rows[kept]
+
+
+def _oriented(shapes: Geometries) -> Geometries:
+    """Turns polygons in place, a few at a time, since each is copied for it."""
+    polygons = np.flatnonzero(shapely.get_type_id(shapes) == POLYGON)
+    for rows in np.array_split(polygons, len(polygons) // _BATCH + 1):
+        shapes[rows] = shapely.orient_polygons(shapes[rows])
+    return shapes
 
 
 def _finite(geometries: Geometries) -> NDArray[np.bool_]:

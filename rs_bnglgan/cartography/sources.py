@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,12 +18,11 @@ from rasterio.crs import CRS
 from ..errors import InputError, OptionError, RsganWarning
 from ..geo.gdal import GDAL_ERRORS
 from ..geo.vectors import Layer, layers_of, names_of, reading_vectors
+from . import extracts
 from .features import Bounds, frame, projected
 from .placing import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
 from .table import Origin, Table, plain
 
-_OSM_SUFFIXES = (".pbf", ".osm")
-_OSM_LAYERS = ("lines", "multipolygons")
 _QUICK_BYTES = 5 << 20
 # Enough to hold the coast that puts a grid at sea.
 _NEAR_METRES = 2000
@@ -76,7 +75,7 @@ def stated_crs(origin: Origin) -> CRS | None:
 
 def declared_box(path: Path, selection: Selection) -> shapely.Polygon | None:
     """The box in degrees that an OpenStreetMap extract was cut to, if its header has one."""
-    if not _is_osm(path):
+    if not extracts.is_extract(path):
         return None
     with reading_vectors(path):
         bounds = pyogrio.read_info(path, layer="lines")["total_bounds"]
@@ -89,16 +88,12 @@ def declared_box(path: Path, selection: Selection) -> shapely.Polygon | None:
     return frame(bounds)
 
 
-def read_table(origin: Origin, selection: Selection, keys: Iterable[str]) -> Table:
+def read_table(origin: Origin, selection: Selection, keys: Collection[str]) -> Table:
     path, layer, _ = origin
-    # GDAL's fast index needs nodes in order, which editors and Overpass do not keep in XML.
-    options: dict[str, object] = {"USE_CUSTOM_INDEXING": "NO"} if _is_xml(path) else {}
-    # GeoJSON is parsed whole anyway, and may not be in the degrees that it claims.
-    if selection.near and "json" not in path.suffix.lower() and (stated := stated_crs(origin)):
-        options["bbox"] = selection.window(stated)
-    with warnings.catch_warnings():
-        # An extract's edge cuts rings short. What is left of them is mended later.
-        warnings.filterwarnings("ignore", "organizePolygons")
+    with extracts.read_options(path, map(plain, keys)) as options:
+        # GeoJSON is parsed whole anyway, and may not be in the degrees that it claims.
+        if selection.near and "json" not in path.suffix.lower() and (stated := stated_crs(origin)):
+            options["bbox"] = selection.window(stated)
         rows = layer.read(**options)
     crs = _usable(rows.crs)
     if crs and crs.is_geographic and (np.abs(rows.total_bounds) > [361, 91] * 2).any():
@@ -148,12 +143,8 @@ def _layers_of(path: Path) -> list[Layer]:
 
 
 def _may_draw(path: Path, layer: Layer) -> bool:
-    return layer.name in _OSM_LAYERS if _is_osm(path) else "Point" not in layer.geometry_type
-
-
-def _is_osm(path: Path) -> bool:
-    return path.suffix.lower() in _OSM_SUFFIXES
-
-
-def _is_xml(path: Path) -> bool:
-    return path.suffix.lower() == ".osm"
+    return (
+        layer.name in extracts.LAYERS
+        if extracts.is_extract(path)
+        else "Point" not in layer.geometry_type
+    )
