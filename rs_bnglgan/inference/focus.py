@@ -44,14 +44,16 @@ def check_gradcam(card: Card, focus: Focus = DEFAULT_FOCUS) -> None:
         )
     classes = ", ".join(map(str, target.classes))
     if focus.band is not None and classes:
-        raise OptionError(f"{card.name} makes classes, not bands. Give --class one of {classes}.")
+        raise OptionError(
+            f"{card.name} makes classes, not bands. Give --score-class one of {classes}."
+        )
     if focus.class_value is not None and not classes:
-        raise OptionError(f"{card.name} makes bands, not classes. Use --band.")
+        raise OptionError(f"{card.name} makes bands, not classes. Use --score-band.")
     if focus.class_value not in (None, *target.classes):
-        raise OptionError(f"--class must be one of {classes}, not {focus.class_value}.")
+        raise OptionError(f"--score-class must be one of {classes}, not {focus.class_value}.")
     if focus.band is not None and not 1 <= focus.band <= len(target.names):
         bands = ", ".join(f"{number} ({name})" for number, name in enumerate(target.names, 1))
-        raise OptionError(f"--band must be one of the output's {bands}, not {focus.band}.")
+        raise OptionError(f"--score-band must be one of the output's {bands}, not {focus.band}.")
     with needs_extra("Grad-CAM"):
         for package in ("torch", "safetensors"):
             if not find_spec(package):

@@ -46,7 +46,7 @@ _SCALE_PERCENTILES = (1, 99)
 _COST = 6  # In translations by ONNX Runtime, to weigh against starting a GPU.
 _GOLDEN = 0.6180339887
 
-_latest: dict[tuple[bytes, str], "CamNetwork"] = {}
+_latest: dict[tuple[bytes, str, str], "CamNetwork"] = {}
 _opening = threading.Lock()
 
 
@@ -177,7 +177,7 @@ def _network(model: Model, device: str) -> "CamNetwork":
     """The scenes of a folder share one."""
     with needs_extra("Grad-CAM"):
         from .cam_network import CamNetwork
-    key = model.members[WEIGHTS], device
+    key = model.members[WEIGHTS], model.card.model_dump_json(), device
     with _opening:
         if key not in _latest:
             _latest.clear()
