@@ -1,29 +1,36 @@
-"""Scores a map-to-aerial model on side-by-side validation pairs. docs/model.md has the protocol.
+"""Checks a map-to-aerial model in the ways that ``rsgan evaluate`` does not.
 
-python benchmarks/quality.py MAPS/val [--model FILE] [--record]
+    python benchmarks/quality.py MAPS/val [--model FILE] [--record]
+
+``--record`` also measures FID and FD-DINO, and writes them into the model's card.
 """
 
 import argparse
-import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from torch import Tensor
-from torch.nn import functional
 
 import rs_bnglgan
+from rs_bnglgan.evaluation.catalogue import METRICS
+from rs_bnglgan.evaluation.evaluate import evaluate
+from rs_bnglgan.evaluation.generation import generate
+from rs_bnglgan.evaluation.options import DEFAULT_TILE
+from rs_bnglgan.evaluation.selection import select
 from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.gdal import gdal_session
 from rs_bnglgan.inference.noise import chip_noise, draw_codes
 from rs_bnglgan.models.archive import Model, save_model
 from rs_bnglgan.models.card import Scores
 from rs_bnglgan.models.weights import load_networks
-from rs_bnglgan.training.pairs import find_pairs, read_pairs
-from rs_bnglgan.training.sampling import Picture
+from rs_bnglgan.training.matching import PairRequest
+
+Picture = NDArray[np.uint8]
+"""Rows, columns, RGB."""
 
 BUILDING, GROUND = (243, 240, 233), (232, 229, 222)
 FLAT_MAPS = {"park": (203, 223, 172), "water": (178, 209, 255)}
@@ -33,44 +40,23 @@ PROTOCOL = (
 )
 
 
-def translate_all(model: Model, maps: Sequence[Picture]) -> list[Picture]:
-    """Each map through the public function, with its index as the seed."""
-    pictures = []
+def pictures_of(model: Model, pairs: Path) -> list[list[Picture]]:
+    """The maps, the real pictures, and what ``rsgan evaluate`` generates."""
+    with gdal_session():
+        request = PairRequest(pairs, source_side="right")
+        selection = select(request, model.card, (None, None), DEFAULT_TILE, everything=False)
+        tiles = generate(model, selection, "cpu")
+        sides = [(t.source.values, t.real, t.generated) for t in tiles if t and t.source]
+    return [[each.transpose(1, 2, 0) for each in side] for side in zip(*sides, strict=True)]
+
+
+def plain(model: Model, colour: tuple[int, int, int], seed: int) -> Picture:
+    """What the model makes of a map of one colour."""
     with tempfile.TemporaryDirectory() as folder:
         source, out = Path(folder, "map.tif"), Path(folder, "out.tif")
-        for seed, picture in enumerate(maps):
-            Image.fromarray(picture).save(source)
-            rs_bnglgan.translate(source, out, model=model, seed=seed, overwrite=True)
-            pictures.append(np.array(Image.open(out)))
-    return pictures
-
-
-def for_inception(image: Tensor) -> Tensor:
-    return functional.interpolate(image, 299, mode="bicubic", antialias=True).clamp(0, 1) * 2 - 1
-
-
-def for_dino(image: Tensor) -> Tensor:
-    top, left = ((size - 224) // 2 for size in image.shape[2:])
-    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    normalised: Tensor = (image[..., top : top + 224, left : left + 224] - mean) / deviation
-    return normalised
-
-
-@torch.inference_mode()
-def frechet_distance(
-    network: torch.nn.Module, prepare: Callable[[Tensor], Tensor], *sets: Sequence[Picture]
-) -> float:
-    network.eval()
-    first, second = (
-        torch.cat(
-            [network(prepare(torch.tensor(p).permute(2, 0, 1)[None] / 255)) for p in pictures]
-        )
-        for pictures in sets
-    )
-    a, b = ((f.double() - f.double().mean(0)) / (len(f) - 1) ** 0.5 for f in (first, second))
-    # With covariances a'a and b'b, the trace of the root of their product is ab's nuclear norm.
-    spread = a.square().sum() + b.square().sum() - 2 * torch.linalg.svdvals(a @ b.T).sum()
-    return float((first.mean(0) - second.mean(0)).square().sum() + spread)
+        Image.new("RGB", (2048, 2048), colour).save(source)
+        rs_bnglgan.translate(source, out, model=model, seed=seed)
+        return np.array(Image.open(out))
 
 
 def roof_fit(maps: Sequence[Picture], pictures: Sequence[Picture]) -> str:
@@ -118,34 +104,31 @@ def code_effects(model: Model, maps: Sequence[Picture]) -> NDArray[np.float64]:
     return np.asarray(np.mean(changes, axis=0))
 
 
+def record(model: Model, pairs: Path) -> None:
+    result = evaluate(model, data=pairs, source_side="right", metrics="fid,fd-dino")
+    values = {METRICS[name].label: round(each.value, 1) for name, each in result.scores.items()}
+    print(values)
+    scores = Scores(protocol=PROTOCOL.format(count=result.scores["fid"].tiles), values=values)
+    save_model(model.path, model.card.model_copy(update={"scores": scores}), model.members)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--model", default="map2sat")
     parser.add_argument("--record", action="store_true", help="write the scores into the card")
     arguments = parser.parse_args()
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import timm
 
     model = rs_bnglgan.load_model(arguments.model)
-    pairs = read_pairs(find_pairs(arguments.pairs)[0], "right")
-    made = translate_all(model, pairs.sources)
-    inception = timm.create_model("inception_v3.tv_in1k", True, num_classes=0)
-    dino = timm.create_model("vit_small_patch14_dinov2.lvd142m", True, num_classes=0, img_size=224)
-    values = {
-        "FID": round(frechet_distance(inception, for_inception, made, pairs.targets), 1),
-        "FD-DINO": round(frechet_distance(dino, for_dino, made, pairs.targets), 1),
-    }
-    print(values)
-    print("Generated roofs:", roof_fit(pairs.sources, made))
-    print("Real roofs:", roof_fit(pairs.sources, pairs.targets))
-    flat = [np.full((2048, 2048, 3), colour, np.uint8) for colour in FLAT_MAPS.values()]
-    for name, picture in zip(FLAT_MAPS, translate_all(model, flat), strict=True):
-        print(f"Strongest repeat in plain {name}: {strongest_repeat(picture):.3f}")
-    print("Grey levels moved by z_s and z_t:", code_effects(model, pairs.sources[::5]).round(1))
+    maps, real, made = pictures_of(model, arguments.pairs)
+    print("Generated roofs:", roof_fit(maps, made))
+    print("Real roofs:", roof_fit(maps, real))
+    for seed, (name, colour) in enumerate(FLAT_MAPS.items()):
+        repeat = strongest_repeat(plain(model, colour, seed))
+        print(f"Strongest repeat in plain {name}: {repeat:.3f}")
+    print("Grey levels moved by z_s and z_t:", code_effects(model, maps[::5]).round(1))
     if arguments.record:
-        scores = Scores(protocol=PROTOCOL.format(count=len(made)), values=values)
-        save_model(model.path, model.card.model_copy(update={"scores": scores}), model.members)
+        record(model, arguments.pairs)
 
 
 if __name__ == "__main__":

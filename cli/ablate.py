@@ -1,0 +1,84 @@
+"""``rsgan ablate``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import rs_bnglgan
+
+from . import console
+from . import pair_options as pairs
+from . import score_options as scores
+from .options import Json, Overwrite, Quiet, Verbose, band_numbers
+from .vector_options import MappingFile
+
+
+def ablate(
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="The folder for runs and tables.", metavar="DIR")
+    ],
+    data: pairs.Data = None,
+    source: pairs.Source = None,
+    target: pairs.Target = None,
+    source_side: pairs.SourceSide = None,
+    source_bands: pairs.SourceBands = None,
+    target_bands: pairs.TargetBands = None,
+    source_kind: pairs.SourceKind = "auto",
+    target_kind: pairs.TargetKind = "auto",
+    aoi: pairs.Aoi = None,
+    mapping: MappingFile = None,
+    preset: Annotated[str | None, typer.Option(help="As for train.", metavar="NAME")] = None,
+    config: Annotated[Path | None, typer.Option(help="As for train.", metavar="FILE")] = None,
+    steps: Annotated[
+        int | None, typer.Option(help="Steps of each run (default 5000).", metavar="N")
+    ] = None,
+    epochs: Annotated[float | None, typer.Option(help="Or: its epochs.", metavar="N")] = None,
+    seeds: Annotated[int, typer.Option(help="Runs of each variant.", metavar="N")] = 2,
+    metrics: scores.Metrics = None,
+    tile: scores.Tile = 640,
+    segmenter: scores.Segmenter = None,
+    fid_weights: scores.FidWeights = None,
+    jobs: Annotated[int, typer.Option(help="Runs at once, to fill a GPU.", metavar="N")] = 1,
+    device: scores.Device = "auto",
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Keep what is done in DIR, and do the rest.")
+    ] = False,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+) -> None:
+    """Train and score the four variants on equal data, steps and seeds."""
+    with console.reporting(verbose=verbose), console.progress_display(quiet=quiet) as progress:
+        result = rs_bnglgan.ablate(
+            data,
+            out=out,
+            source=source,
+            target=target,
+            source_side=source_side,
+            source_bands=band_numbers(source_bands, "--source-bands"),
+            target_bands=band_numbers(target_bands, "--target-bands"),
+            source_kind=source_kind,
+            target_kind=target_kind,
+            aoi=aoi,
+            mapping=mapping,
+            preset=preset,
+            config=config,
+            steps=steps,
+            epochs=epochs,
+            seeds=seeds,
+            metrics=metrics,
+            tile=tile,
+            segmenter=segmenter,
+            fid_weights=fid_weights,
+            jobs=jobs,
+            device=device,
+            resume=resume,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    if as_json:
+        console.print_json(result.model_dump(exclude_none=True))
+    else:
+        typer.echo(console.printable(f"{result.as_markdown()}\n{out / 'ablation.png'}"))

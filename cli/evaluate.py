@@ -1,0 +1,112 @@
+"""``rsgan evaluate``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import rs_bnglgan
+
+from . import console
+from . import pair_options as pairs
+from . import score_options as scores
+from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
+from .vector_options import MappingFile
+
+if TYPE_CHECKING:
+    from rs_bnglgan.evaluation.results import Evaluation
+
+
+def evaluate(
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="A starter model or a .rsgan file (default map2sat).", metavar="NAME|FILE"
+        ),
+    ] = None,
+    data: pairs.Data = None,
+    source: pairs.Source = None,
+    target: pairs.Target = None,
+    generated: Annotated[
+        str | None, typer.Option(help="Or, with no model: finished pictures.", metavar="DIR")
+    ] = None,
+    real: Annotated[
+        str | None, typer.Option(help="The real pictures for --generated.", metavar="DIR")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="Write scores.json and report.html here.", metavar="DIR"),
+    ] = None,
+    metrics: scores.Metrics = None,
+    source_side: pairs.SourceSide = None,
+    source_bands: pairs.SourceBands = None,
+    target_bands: pairs.TargetBands = None,
+    target_kind: pairs.TargetKind = "auto",
+    aoi: pairs.Aoi = None,
+    mapping: MappingFile = None,
+    all_pairs: Annotated[
+        bool, typer.Option("--all-pairs", help="Score training ground too, not only validation.")
+    ] = False,
+    tile: scores.Tile = 640,
+    segmenter: scores.Segmenter = None,
+    fid_weights: scores.FidWeights = None,
+    seed: Seed = 0,
+    device: scores.Device = "auto",
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+) -> None:
+    """Score a model on real pairs, or finished pictures against real ones."""
+    with console.reporting(verbose=verbose), console.progress_display(quiet=quiet) as progress:
+        result = rs_bnglgan.evaluate(
+            model,
+            data=data,
+            source=source,
+            target=target,
+            generated=generated,
+            real=real,
+            out=out,
+            metrics=metrics,
+            source_side=source_side,
+            source_bands=band_numbers(source_bands, "--source-bands"),
+            target_bands=band_numbers(target_bands, "--target-bands"),
+            target_kind=target_kind,
+            aoi=aoi,
+            mapping=mapping,
+            all_pairs=all_pairs,
+            tile=tile,
+            segmenter=segmenter,
+            fid_weights=fid_weights,
+            seed=seed,
+            device=device,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    if as_json:
+        console.print_json(result.model_dump(exclude_none=True))
+        return
+    ending = "" if out is None else f"\n\n{out / 'report.html'}"
+    typer.echo(console.printable(_summary(result) + ending))
+
+
+def _summary(result: Evaluation) -> str:
+    from rs_bnglgan.evaluation.catalogue import METRICS
+    from rs_bnglgan.evaluation.results import shown
+
+    lines = [f"{result.subject}, on {result.data}", ""]
+    width = max(len(METRICS[name].label) for name in result.scores)
+    for name, score in result.scores.items():
+        real = "" if score.real is None else f"{shown(name, score.real)} on real; "
+        lines.append(
+            f"{METRICS[name].label:{width}} {shown(name, score.value):>9}  "
+            f"{real}{score.tiles} x {score.size}; {score.method}"
+        )
+    if len(result.bands) > 1:
+        errors = (
+            f"{band} {shown('error', row['mean_error'])}" for band, row in result.bands.items()
+        )
+        lines += ["", f"Mean error by band: {', '.join(errors)}"]
+    return "\n".join([*lines, *[""] * bool(result.notes), *result.notes])

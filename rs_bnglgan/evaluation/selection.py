@@ -1,0 +1,124 @@
+"""Which ground a model is scored on. By default, none that it was trained on."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from ..errors import InputError, OptionError, RsganWarning
+from ..geo.grid import Grid
+from ..models.bands import Bands
+from ..models.card import Card
+from ..training.matching import Matches, PairRequest, match_pairs
+from ..training.pairs import Block, PairReader, blocks_of
+from ..training.split import split
+from ..training.views import View
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The tiles to score, in the order that gives each its seed."""
+
+    blocks: Sequence[Block]
+    reader: PairReader
+    description: str
+    notes: tuple[str, ...]
+
+
+def trained_side(card: Card) -> Literal["left", "right"]:
+    """A card from before fingerprints does not say, but there were only two presets then."""
+    training = card.training
+    if training.fingerprint is None and "--preset sat2map" not in training.command:
+        return training.source_side or "right"
+    return training.source_side or "left"
+
+
+def last_part(name: str | Path) -> str:
+    """Reports get shared, and should not tell where their maker keeps files."""
+    return Path(str(name).partition("?")[0]).absolute().name
+
+
+def select(
+    request: PairRequest,
+    card: Card,
+    numbers: tuple[Sequence[int] | None, Sequence[int] | None],
+    tile: int,
+    *,
+    everything: bool,
+) -> Selection:
+    """``numbers`` are the source's and the target's bands, if not those of the training files."""
+    request = replace(request, pixel_size=card.pixel_size, carried_mapping=card.mapping)
+    matches = match_pairs(request)
+    first = (matches.validation or matches.pairs)[0]
+    reader = PairReader(
+        _taken_from(first.source, card.source, numbers[0], "source"),
+        _taken_from(first.target, card.target, numbers[1], "target"),
+    )
+    where = last_part(request.data or request.target or "")
+    notes = _notes_on(matches)
+    trained_on = card.training.fingerprint == matches.fingerprint
+    if matches.validation and not everything:
+        description = f"{counted(len(matches.validation), 'validation pair')} of {where}"
+        return Selection(blocks_of(matches.validation, tile), reader, description, notes)
+    if trained_on and card.training.validation == "held out" and not everything:
+        cells = split(matches, reader).validation
+        description = f"the ground of {where} that training held out"
+        return Selection(list(_cut(cells, tile)), reader, description, notes)
+
+    if trained_on:
+        notes += ("The model was trained on these pairs, so the scores flatter it.",)
+        warnings.warn(notes[-1], RsganWarning, stacklevel=2)
+    elif card.training.validation == "held out":
+        notes += (
+            "These are not the very pairs and area that the model was trained with, so all their "
+            "ground was scored. Any that it learnt from flatters the scores.",
+        )
+    pairs = [*matches.pairs, *matches.validation]
+    return Selection(
+        blocks_of(pairs, tile), reader, f"{counted(len(pairs), 'pair')} of {where}", notes
+    )
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def _notes_on(matches: Matches) -> tuple[str, ...]:
+    notes = []
+    if matches.unmatched:
+        notes.append(f"Left out, with no partner: {counted(len(matches.unmatched), 'file')}.")
+    if matches.pixel_size and (size := matches.pairs[0].grid.ground_size()):
+        notes.append(f"Scored on pixels of about {max(size):.3g} m.")
+    return tuple(notes)
+
+
+def _taken_from(view: object, side: Bands, numbers: Sequence[int] | None, role: str) -> Bands:
+    """``side`` with the bands that it is read from, once it is clear that the files have them."""
+    if not isinstance(view, View):
+        if not side.is_picture:
+            raise InputError(f"Vectors are drawn as a map, and the model takes {_listed(side)}.")
+        return side
+    count, takes = len(view.dtypes), len(side.names)
+    if numbers is not None:
+        if len(numbers) != takes or not all(1 <= number <= count for number in numbers):
+            raise OptionError(
+                f"--{role}-bands must name {takes} of the {counted(count, 'band')} of {view.path}."
+            )
+        return side.model_copy(update={"numbers": tuple(numbers), "file_bands": count})
+    if not side.is_picture and count not in (takes, takes + 1, side.file_bands):
+        raise InputError(
+            f"The model's {role} is {_listed(side)}, and {view.path} has "
+            f"{counted(count, 'band')}.{f' Choose with --{role}-bands.' * (count > takes)}"
+        )
+    return side
+
+
+def _listed(side: Bands) -> str:
+    return f"{counted(len(side.names), 'band')} ({', '.join(side.names)})"
+
+
+def _cut(cells: Iterable[Block], tile: int) -> Iterable[Block]:
+    for cell in sorted(cells, key=lambda cell: (cell.pair.name, cell.box)):
+        for part in blocks_of([replace(cell.pair, grid=Grid(*cell.box.shape))], tile):
+            yield Block(cell.pair, part.box.moved(cell.box.top, cell.box.left))
