@@ -35,18 +35,22 @@ def check_preview(path: Path) -> None:
 
 
 def thumbnail(
-    source: Source | Callable[[Box], Patch], box: Box, bands: Bands, size: int = PANEL_SIZE
+    source: Source | Callable[[Box], Patch],
+    box: Box,
+    bands: Bands,
+    size: int = PANEL_SIZE,
+    part: int = READ_SIZE,
 ) -> Values:
-    """``box`` as rows, columns and RGB, at most ``size`` a side. It is read in small parts."""
+    """``box`` as rows, columns and RGB, at most ``size`` a side. It is read by about ``part``."""
     from PIL import Image
 
     read = source if callable(source) else source.read
     factor = max(1, max(box.shape) // size)
     reduced = Image.new("RGB", [math.ceil(side / factor) for side in box.shape[::-1]])
-    step = factor * math.ceil(READ_SIZE / factor)
-    for part in box.chips(step, step):
-        picture = Image.fromarray(as_picture(bands, *read(part))).reduce(factor)
-        reduced.paste(picture, ((part.left - box.left) // factor, (part.top - box.top) // factor))
+    step = factor * math.ceil(part / factor)
+    for each in box.chips(step, step):
+        picture = Image.fromarray(as_picture(bands, *read(each))).reduce(factor)
+        reduced.paste(picture, ((each.left - box.left) // factor, (each.top - box.top) // factor))
     reduced.thumbnail((size, size))
     return np.asarray(reduced)
 
