@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from torch.nn import functional
 from torchmetrics.functional.image import spectral_angle_mapper, structural_similarity_index_measure
 
@@ -13,6 +14,7 @@ from .tiles import Tile
 
 MAX_PSNR = 100
 _WINDOW = 11
+_STRIPS = 16
 
 
 def value_limits(bands: Bands) -> NDArray[np.float64]:
@@ -92,26 +94,31 @@ class Similarity(Meter):
     def measure(self, tile: Tile) -> dict[str, float]:
         if min(tile.box.shape) < _WINDOW:
             return {}
-        # Bands as a batch, four at a time: memory stays small however many there are.
         real, generated = (
-            torch.tensor((side - self._low) / self._range, dtype=torch.float32)[:, None].split(4)
+            torch.tensor((side - self._low) / self._range, dtype=torch.float32, device=self._device)
             for side in tile.filled[:2]
         )
-        total = sum(
-            structural_similarity_index_measure(
-                ours.to(self._device).transpose(0, 1),
-                theirs.to(self._device).transpose(0, 1),
-                data_range=1.0,
-                return_full_image=True,
-            )[1][0].sum(dim=0)
-            for ours, theirs in zip(generated, real, strict=True)
-        )
-        half = _WINDOW // 2
-        inner = torch.as_tensor(total)[half:-half, half:-half].cpu() / len(tile.real)
+        inner = torch.stack(list(map(_ssim_map, generated, real))).mean(dim=0).cpu()
         if tile.valid_share < 1:
             gaps = functional.max_pool2d(torch.tensor(~tile.valid)[None].float(), _WINDOW, 1)
             inner = inner[gaps[0] == 0]
         return {"ssim": float(inner.mean())} if inner.numel() else {}
+
+
+def _ssim_map(generated: Tensor, real: Tensor) -> Tensor:
+    """The SSIM of each window that lies within one band.
+
+    The band goes in as overlapping strips, one a channel: with few channels, torch's convolution
+    leaves most of the CPU's vector lanes empty.
+    """
+    half, rows = _WINDOW // 2, len(real) - _WINDOW + 1
+    step = -(-rows // _STRIPS)
+    padded = (functional.pad(band, (0, 0, 0, step * _STRIPS - rows)) for band in (generated, real))
+    ours, theirs = (band.unfold(0, step + 2 * half, step).mT[None].contiguous() for band in padded)
+    _, full = structural_similarity_index_measure(
+        ours, theirs, data_range=1.0, return_full_image=True
+    )
+    return full[0, :, half:-half, half:-half].flatten(0, 1)[:rows]
 
 
 class SpectralAngle(Meter):

@@ -121,13 +121,11 @@ class Scorer:
         return next((meter.table() for meter in self._meters if isinstance(meter, kind)), {})
 
     def _note_sets(self, tiles: int) -> None:
-        self.notes.append(
-            "Fewer tiles give a higher FID and FD-DINO, so compare only equal counts and sizes."
-        )
+        note = "Fewer tiles give a higher FID and FD-DINO, so compare only equal counts and sizes."
         if tiles < _FEW_TILES:
-            warnings.warn(
+            note = (
                 f"FID, KID and FD-DINO compare whole sets, and {tiles} tiles are too few to rank "
-                f"models by. Give {_FEW_TILES} or more, or cut smaller ones with --tile.",
-                RsganWarning,
-                stacklevel=2,
+                f"models by. Give {_FEW_TILES} or more, or cut smaller ones with --tile."
             )
+            warnings.warn(note, RsganWarning, stacklevel=2)
+        self.notes.append(note)
