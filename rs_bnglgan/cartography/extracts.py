@@ -1,7 +1,6 @@
 """How GDAL is asked to read an OpenStreetMap file."""
 
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,9 +28,7 @@ def read_options(path: Path, keys: Iterable[str]) -> Iterator[dict[str, object]]
     fields = ",".join(sorted({key for key in keys if key.isprintable()}))
     for layer in LAYERS:
         lines += [f"[{layer}]", "osm_id=no", "other_tags=no", f"attributes={fields}"]
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-        # An extract's edge cuts rings short. What is left of them is mended later.
-        warnings.filterwarnings("ignore", "organizePolygons")
+    with tempfile.TemporaryDirectory() as folder:
         settings = Path(folder, "osmconf.ini")
         settings.write_text("\n".join(lines) + "\n", "utf-8")
         # GDAL's fast index needs nodes in order, which editors and Overpass do not keep in XML.

@@ -90,7 +90,9 @@ def declared_box(path: Path, selection: Selection) -> shapely.Polygon | None:
 
 def read_table(origin: Origin, selection: Selection, keys: Collection[str]) -> Table:
     path, layer, _ = origin
-    with extracts.read_options(path, map(plain, keys)) as options:
+    with extracts.read_options(path, map(plain, keys)) as options, warnings.catch_warnings():
+        # Rings that an extract's edge cut short are mended, and a field may mix words and numbers.
+        warnings.filterwarnings("ignore", "organizePolygons|Could not parse column")
         # GeoJSON is parsed whole anyway, and may not be in the degrees that it claims.
         if selection.near and "json" not in path.suffix.lower() and (stated := stated_crs(origin)):
             options["bbox"] = selection.window(stated)

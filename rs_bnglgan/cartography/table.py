@@ -1,6 +1,7 @@
 """One layer's shapes and their fields, with OpenStreetMap's packed tags as fields too."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -26,10 +27,14 @@ _NO = frozenset(("", "no", "false", "f", "n", "0", "none"))
 
 
 def plain(value: object) -> str:
-    """A name or value as it is compared: without case or outer space, and 3.0 as 3."""
+    """A name or value as it is compared: without case or spare spaces, and 3.0 as 3."""
     if isinstance(value, float | np.floating) and value.is_integer():
         value = int(value)
-    return str(value).strip().casefold()
+    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else plain(value)
 
 
 class Origin(NamedTuple):
@@ -103,7 +108,7 @@ class Table:
         if field not in self._coded:
             absent = np.full(len(self._frame), np.nan)
             codes, found = pandas.factorize(self._column(field) if field in self.fields else absent)
-            values = [value if isinstance(value, str) else plain(value) for value in found]
+            values = list(map(_text, found))
             if tagged := self._tags.get(field):
                 tag_codes, found = pandas.factorize(np.array(list(tagged.values()), object))
                 codes[list(tagged)] = len(values) + tag_codes
@@ -114,7 +119,7 @@ class Table:
     def _column(self, field: str) -> pandas.Series:
         """Lists and objects, which GeoJSON may hold, are taken as their text."""
         column = self._frame[self.fields[field]]
-        return column.map(str, na_action="ignore") if column.dtype == object else column
+        return column.map(_text, na_action="ignore") if column.dtype == object else column
 
     @cached_property
     def _tags(self) -> dict[str, dict[int, str]]:
