@@ -171,3 +171,10 @@ def test_the_date_line_and_the_poles_get_a_small_grid(places, codes):
     huts = [Feature("building", shapely.Point(place).buffer(1e-4)) for place in places]
     grid = choose_grid(Features.of(huts, "EPSG:4326"))
     assert grid.crs.to_epsg() in codes and max(grid.box.shape) < 400
+
+
+def test_an_intricate_polygon_is_drawn_in_pieces_without_seams():
+    lake = box(10, 10, 190, 190) - box(90, 60, 110, 130)
+    intricate = lake.segmentize(0.02)
+    assert len(Features.of([Feature("water", intricate)], UTM).divided) > 1
+    assert (coverage(intricate) == coverage(lake)).all()

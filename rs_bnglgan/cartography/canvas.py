@@ -13,10 +13,11 @@ from PIL import Image, ImageFilter
 from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.reader import Patch
-from .features import POLYGON, Features, Geometries, Rows
+from .features import Features
 from .outlines import MITRE_LIMIT, Edges, Points, Segments
 from .placing import footprint, pixel_metres
 from .scanlines import fill
+from .shapes import POLYGON, Geometries, Rows
 from .style import GROUND, Pen, Style, channels
 
 _TILE = 640
@@ -47,7 +48,8 @@ class DrawnMap:
         self.grid, self.files, self.mapping = grid, set(features.files), features.mapping
         self._source, self._style = features, style or features.style
         self.features = features.to_crs(grid.crs)
-        self._index = self.features.index
+        self._shapes = self.features.divided
+        self._index = self._shapes.index
         self._mirrored: bool = grid.transform.determinant < 0
         columns, rows = np.reshape((~grid.transform)[:6], (2, 3))
         self._to_metres = columns * self._across + 1j * rows * self._down
@@ -109,7 +111,7 @@ class DrawnMap:
 
     def _layers(self, box: Box, style: Style) -> dict[_Layer, Edges]:
         """The outlines in pixels of all that may touch ``box``, lowest first."""
-        features = self.features
+        features = self._shapes
         rows = self._index.query(self._footprint(box, self._reach))
         is_polygon = shapely.get_type_id(features.geometries[rows]) == POLYGON
         groups = defaultdict(list)
@@ -130,16 +132,16 @@ class DrawnMap:
         }
 
     def _fills(self, rows: Rows, pen: Pen) -> Iterator[Edges]:
-        rings = shapely.get_rings(self.features.geometries[rows])
+        rings = shapely.get_rings(self._shapes.geometries[rows])
         segments = self._segments(rings, backwards=self._mirrored)
         return (segments.grown(coat.grow) for coat in pen.coats)
 
     def _strokes(self, rows: Rows, pen: Pen, box: Box) -> Iterator[Edges]:
-        segments = self._segments(self.features.geometries[rows])
-        widths = np.nan_to_num(self.features.widths[rows], nan=pen.width)[segments.owners]
+        segments = self._segments(self._shapes.geometries[rows])
+        widths = np.nan_to_num(self._shapes.widths[rows], nan=pen.width)[segments.owners]
         corners = np.array([[box.left, box.top], [box.right, box.bottom]])
         low, high = (corners * (self._across, self._down)).view(complex)
-        on_bridge = self.features.levels[rows[0]] > 0
+        on_bridge = self._shapes.levels[rows[0]] > 0
         for coat in pen.coats:
             near = Edges(low - complex(*coat.shift), high - complex(*coat.shift))
             # A bridge's casing would otherwise close round its ends, across the road.

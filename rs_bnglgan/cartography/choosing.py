@@ -7,10 +7,11 @@ from pathlib import Path
 from ..errors import RsganWarning
 from . import openstreetmap
 from .advice import as_toml, described, in_words
-from .features import Features, Geometries
+from .features import Features
 from .guessing import coloured, guess, palette
 from .mapping import Mapping
 from .rules import Choices, Rule
+from .shapes import Geometries
 from .table import Table
 
 

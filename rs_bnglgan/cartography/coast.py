@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from .features import Bounds, Geometries
+from .shapes import Bounds, Geometries
 
 _MARGIN = 0.03
 

@@ -14,8 +14,9 @@ import shapely
 
 from ..errors import RsganWarning
 from .coast import sea
-from .features import Bounds, Feature, Features, Geometries, frame, projected
+from .features import Feature, Features
 from .placing import LONGITUDE_LATITUDE, in_units
+from .shapes import Bounds, Geometries, frame, projected
 
 _SMALL_METRES = 300
 _ENOUGH = 50

@@ -3,25 +3,27 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pyproj
 import shapely
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
-from ..errors import InputError
+from .shapes import (
+    MOST_CORNERS,
+    POLYGON,
+    Bounds,
+    Geometries,
+    is_finite,
+    oriented,
+    pieces_of,
+    projected,
+    simple_parts,
+)
 from .style import STYLE, Style
-
-Geometries = NDArray[np.object_]
-Rows = NDArray[np.intp]
-Bounds = tuple[float, float, float, float]
-
-LINE, POLYGON = shapely.GeometryType.LINESTRING, shapely.GeometryType.POLYGON
-_BATCH = 10_000
 
 
 class Feature(NamedTuple):
@@ -79,6 +81,25 @@ class Features:
         return shapely.STRtree(self.geometries)
 
     @cached_property
+    def divided(self) -> Self:
+        """With intricate polygons in pieces, so that a window never handles a whole archipelago."""
+        intricate = shapely.get_num_coordinates(self.geometries) > MOST_CORNERS
+        intricate &= shapely.get_type_id(self.geometries) == POLYGON
+        if not intricate.any():
+            return self
+        pieces = [
+            (piece, row)
+            for row in np.flatnonzero(intricate)
+            for piece in pieces_of(self.geometries[row])
+        ]
+        shapes, owners = map(np.array, zip(*pieces, strict=True))
+        rows = np.concatenate([np.flatnonzero(~intricate), owners])
+        geometries = np.concatenate([self.geometries[~intricate], oriented(shapes)])
+        return type(self)(
+            geometries, self.kinds[rows], self.widths[rows], self.levels[rows], self.crs
+        )
+
+    @cached_property
     def widest(self) -> float:
         return float(np.fmax.reduce(self.widths, initial=0))
 
@@ -94,11 +115,11 @@ class Features:
             return self
         if crs not in self._projected:
             moved = projected(self.geometries, self.crs, crs)
-            kept = _finite(moved)
+            kept = is_finite(moved)
             _, kinds, widths, levels = (column[kept] for column in self._columns)
             self._projected[crs] = replace(
                 self,
-                geometries=_oriented(moved[kept]),
+                geometries=oriented(moved[kept]),
                 kinds=kinds,
                 widths=widths,
                 levels=levels,
@@ -110,63 +131,3 @@ class Features:
     @property
     def _columns(self) -> tuple[NDArray[Any], ...]:
         return self.geometries, self.kinds, self.widths, self.levels
-
-
-def projected(geometries: Any, source: CRS, target: CRS) -> Any:
-    """One geometry or an array of them in another CRS. What it cannot hold becomes infinite."""
-    if source == target:
-        return geometries
-    with np.errstate(invalid="ignore"):
-        transform = _transformer(source, target).transform
-        return shapely.transform(geometries, transform, interleaved=False)
-
-
-@lru_cache(32)
-def _transformer(source: CRS, target: CRS) -> pyproj.Transformer:
-    try:
-        return pyproj.Transformer.from_crs(source, target, always_xy=True)
-    except pyproj.exceptions.ProjError as error:
-        raise InputError(
-            f"There is no way from the CRS {source} to {target}. Export the data in one CRS."
-        ) from error
-
-
-def frame(bounds: Sequence[float]) -> shapely.Polygon:
-    """A box with enough corners to keep its course in another CRS."""
-    box = shapely.box(*bounds)
-    return box.segmentize(box.length / 128) if box.length else box
-
-
-def simple_parts(geometries: Geometries) -> tuple[Geometries, Rows]:
-    """Single lines and valid polygons in two dimensions, and the row that each came from."""
-    rows = np.flatnonzero(_finite(geometries))
-    parts = geometries[rows]
-    deep = shapely.has_z(parts)
-    parts[deep] = shapely.force_2d(parts[deep])
-    parts, rows = _exploded(parts, rows)
-    broken = (shapely.get_type_id(parts) == POLYGON) & ~shapely.is_valid(parts)
-    parts[broken] = shapely.make_valid(parts[broken], method="structure", keep_collapsed=False)
-    parts, rows = _exploded(parts, rows)
-    kept = shapely.length(parts) > 0
-    return _oriented(parts[kept]), rows[kept]
-
-
-def _oriented(shapes: Geometries) -> Geometries:
-    """Turns polygons in place, a few at a time, since each is copied for it."""
-    polygons = np.flatnonzero(shapely.get_type_id(shapes) == POLYGON)
-    for rows in np.array_split(polygons, len(polygons) // _BATCH + 1):
-        shapes[rows] = shapely.orient_polygons(shapes[rows])
-    return shapes
-
-
-def _finite(geometries: Geometries) -> NDArray[np.bool_]:
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.isfinite(shapely.length(geometries)))
-
-
-def _exploded(geometries: Geometries, rows: Rows) -> tuple[Geometries, Rows]:
-    while (several := shapely.get_type_id(geometries) > POLYGON).any():
-        parts, owners = shapely.get_parts(geometries[several], return_index=True)
-        geometries = np.concatenate([geometries[~several], parts])
-        rows = np.concatenate([rows[~several], rows[several][owners]])
-    return geometries, rows

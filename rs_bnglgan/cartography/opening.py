@@ -11,7 +11,6 @@ from ..geo.area import Area
 from ..geo.grid import Grid
 from ..progress import Progress
 from .canvas import DrawnMap
-from .features import frame, projected
 from .mapping import Mapping
 from .placing import (
     RESOLUTION,
@@ -24,6 +23,7 @@ from .placing import (
     suitable_crs,
 )
 from .reading import read_features
+from .shapes import frame, projected
 from .sources import Place, Selection, layers_in, stated_crs
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from .features import Geometries
 from .lengths import metres, width_of_lanes
 from .rules import HIGHEST_LEVEL, NOTHING, Choices, Rule
+from .shapes import Geometries
 from .style import STYLE
 from .table import PACKED_FIELDS, Table
 

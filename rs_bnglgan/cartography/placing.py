@@ -13,7 +13,8 @@ from ..errors import InputError, OptionError
 from ..geo.chips import Box
 from ..geo.datasets import MAX_PIXELS, MAX_SIDE
 from ..geo.grid import Grid
-from .features import Bounds, Features, frame, projected
+from .features import Features
+from .shapes import Bounds, frame, projected
 
 RESOLUTION = 0.9
 """The pixel size in metres of the maps that map2sat learnt from."""

@@ -11,8 +11,9 @@ from ..errors import InputError
 from ..progress import Progress, silent
 from .choosing import Chooser
 from .extent import extent_of, with_sea
-from .features import Features, projected
+from .features import Features
 from .mapping import Mapping
+from .shapes import projected
 from .sources import Selection, declared_box, layers_in, read_table
 
 _EVERYTHING = Selection()

@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from .features import Features, simple_parts
+from .features import Features
 from .lengths import metres, width_of_lanes
+from .shapes import simple_parts
 from .style import STYLE
 from .table import Mask, Table
 

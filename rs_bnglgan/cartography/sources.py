@@ -19,8 +19,8 @@ from ..errors import InputError, OptionError, RsganWarning
 from ..geo.gdal import GDAL_ERRORS
 from ..geo.vectors import Layer, layers_of, names_of, reading_vectors
 from . import extracts
-from .features import Bounds, frame, projected
 from .placing import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
+from .shapes import Bounds, frame, projected
 from .table import Origin, Table, plain
 
 _QUICK_BYTES = 5 << 20

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 
 from ..geo.vectors import Layer
-from .features import POLYGON, simple_parts
+from .shapes import POLYGON, simple_parts
 
 Mask = NDArray[np.bool_]
 
