@@ -33,6 +33,3 @@ TargetKind = Annotated[_Kind, typer.Option(help="How to take the target's pixels
 Aoi = Annotated[
     Path | None, typer.Option(help="Use only the ground in these polygons.", metavar="FILE")
 ]
-Mapping = Annotated[
-    Path | None, typer.Option(help="TOML that says how to draw vector sources.", metavar="FILE")
-]

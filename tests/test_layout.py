@@ -5,7 +5,7 @@ from helpers import ROOT
 
 import rs_bnglgan
 
-LAYERS = ["training", "inference", "models", "networks", "cartography", "geo"]
+LAYERS = ["evaluation", "training", "inference", "models", "networks", "cartography", "geo"]
 
 
 def imports_of(layer):

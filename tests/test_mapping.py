@@ -38,7 +38,10 @@ def layers(tmp_path):
         (line((0, 10), (200, 10)), {"KLASSE": None, "BREITE": None, "STATUS": None}),
         layer="wege",
     )
-    areas = (box(0, 120, 90, 200), {"ART": "GRU\u0308N"}), (box(110, 120, 200, 200), {"ART": "Wohnen"})
+    areas = (
+        (box(0, 120, 90, 200), {"ART": "GRU\u0308N"}),
+        (box(110, 120, 200, 200), {"ART": "Wohnen"}),
+    )
     return save(path, *areas, layer="flaechen", crs="EPSG:4326")
 
 

@@ -180,8 +180,8 @@ def test_folding_batch_norm_keeps_the_features():
 
 @pytest.mark.parametrize("channels", [1, 3, 12])
 def test_geometry_moves_both_sides_and_colour_only_the_source(channels):
-    source = texture(0, channels, 48, 48).transpose(1, 2, 0).astype("float32").copy()
-    target, turned = source[8:-8, 8:-8].copy(), set()
+    source = texture(0, channels, 48, 48).astype("float32")
+    target, turned = source[:, 8:-8, 8:-8].copy(), set()
     for seed in range(24):
         varied, moved = Augmenter("all", 0.1)(source, target, seed)
         assert np.array_equal(np.sort(moved, axis=None), np.sort(target, axis=None))

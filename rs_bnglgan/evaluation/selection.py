@@ -48,7 +48,7 @@ def select(
     everything: bool,
 ) -> Selection:
     """``numbers`` are the source's and the target's bands, if not those of the training files."""
-    request = replace(request, pixel_size=card.pixel_size, carried_mapping=card.mapping)
+    request = replace(request, pixel_size=card.pixel_size, for_model=card)
     matches = match_pairs(request)
     first = (matches.validation or matches.pairs)[0]
     reader = PairReader(

@@ -20,7 +20,6 @@ import cv2
 cv2.setNumThreads(0)
 
 Image = NDArray[np.float32]
-"""Rows, columns, channels."""
 
 _DEVIATION = 1 / (2 * REACH)  # It clips floats to 0..1, so the standardised range is put there.
 
@@ -36,12 +35,18 @@ class Augmenter:
         self._local = threading.local()
 
     def __call__(self, source: Image, target: Image, seed: int) -> tuple[Image, Image]:
-        """The crops are squares with one centre. The same seed gives the same result."""
+        """Takes squares with one centre, channels first, and returns them channels last."""
         if not hasattr(self._local, "pipeline"):
             self._local.pipeline = self._pipeline()
         self._local.pipeline.set_random_seed(seed)
-        result = self._local.pipeline(image=source * _DEVIATION + 0.5, mask=target)
-        return (result["image"] - 0.5) / _DEVIATION, result["mask"]
+        image = _channels_last(source)
+        image *= _DEVIATION
+        image += 0.5
+        result = self._local.pipeline(image=image, mask=_channels_last(target))
+        image = result["image"]
+        image -= 0.5
+        image /= _DEVIATION
+        return image, result["mask"]
 
     def _pipeline(self) -> Any:
         steps = {
@@ -50,16 +55,20 @@ class Augmenter:
             "all": [albumentations.D4()],
         }[self._flips]
         if strength := self._jitter * _DEVIATION:
-
-            def noise(mode: str, reach: float, chance: float) -> Any:
-                limits = {"ranges": [(-reach * strength, reach * strength)]}
-                return albumentations.AdditiveNoise("uniform", mode, limits, p=chance)
-
-            light = 1.7 * strength
+            # Values lie close to a half, so a factor shifts them all alike, and in one pass.
+            light, tint = (
+                (1 - 2 * reach * strength, 1 + 2 * reach * strength) for reach in (1.7, 0.9)
+            )
+            grain = {"ranges": [(-1.2 * strength, 1.2 * strength)]}
             steps += [
                 albumentations.GaussianBlur(blur_limit=(3, 3), sigma_limit=(0.3, 1.2), p=0.4),
-                albumentations.RandomBrightnessContrast(light, contrast_limit=0, p=1),
-                noise("constant", 0.9, 1),
-                noise("per_pixel", 1.2, 0.4),
+                albumentations.MultiplicativeNoise(light, p=1),
+                albumentations.MultiplicativeNoise(tint, per_channel=True, p=1),
+                albumentations.AdditiveNoise("uniform", "per_pixel", grain, p=0.3),
             ]
         return albumentations.Compose(steps, is_check_shapes=False)
+
+
+def _channels_last(planes: Image) -> Image:
+    """Several times as fast as numpy's copy."""
+    return np.asarray(cv2.merge(list(planes))).reshape(*planes.shape[1:], -1)

@@ -18,6 +18,7 @@ from ..errors import InputError, OptionError, RsganWarning
 from ..geo.area import Area
 from ..geo.grid import Grid
 from ..inference.resolution import choose_lattice
+from ..models.card import Card
 from .ground import is_placed
 from .layouts import find_layout
 from .partners import drawn_on, halves, partners
@@ -30,7 +31,10 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True)
 class PairRequest:
-    """Where the pairs are. ``source_side`` is for ``data``: left means A, and right B."""
+    """Where the pairs are. ``source_side`` is for ``data``: left means A, and right B.
+
+    Vectors are drawn as ``for_model`` saw them, if that is given.
+    """
 
     data: Path | None = None
     source: tuple[str, ...] = ()
@@ -39,7 +43,7 @@ class PairRequest:
     aoi: Path | None = None
     mapping: Path | None = None
     pixel_size: float | None = None
-    carried_mapping: str | None = None
+    for_model: Card | None = None
 
     def __post_init__(self) -> None:
         given = self.data is not None, bool(self.source), self.target is not None
@@ -127,7 +131,7 @@ def _from_layout(folders: Sequence[Path], side: str, unmatched: list[str]) -> li
 def _match(request: PairRequest, targets: Sequence[View], unmatched: list[str]) -> list[Pair]:
     sources, mapping = request.source, request.mapping
     if all(map(is_vector, sources)):
-        return drawn_on(targets, sources, mapping, request.carried_mapping, unmatched)
+        return drawn_on(targets, sources, mapping, request.for_model, unmatched)
     if mapping is not None or any(map(is_vector, sources)):
         raise OptionError("--source takes rasters or vectors, not both; --mapping is for vectors.")
     return partners([view for name in sources for view in views_in(name)], targets, unmatched)

@@ -10,6 +10,7 @@ from affine import Affine
 from ..cartography.drawn import open_drawn
 from ..errors import InputError, RsganWarning
 from ..geo.grid import Grid
+from ..models.card import Card
 from .ground import Ground, is_placed
 from .views import Pair, View
 
@@ -34,7 +35,7 @@ def drawn_on(
     targets: Sequence[View],
     sources: Sequence[str],
     mapping: Path | None,
-    carried: str | None,
+    card: Card | None,
     unmatched: list[str],
 ) -> list[Pair]:
     if loose := [view.path for view in targets if not is_placed(view.grid)]:
@@ -43,8 +44,8 @@ def drawn_on(
         sources,
         mapping=mapping,
         like=[view.grid for view in targets],
-        carried=carried,
-        for_training=True,
+        carried=card and card.mapping,
+        for_training=card is None,
     )
     maps = {view: drawn.on(view.grid) for view in targets}
     unmatched += [view.path for view in targets if maps[view].is_blank]

@@ -22,7 +22,7 @@ from .split import Split, split
 from .survey import describe
 
 DEFAULT_MINUTES = 20
-_FOR_PICTURES, _FOR_THE_REST = "maps", "bands"
+_INVENTING, _FAITHFUL = "maps", "bands"
 
 
 @dataclass(frozen=True)
@@ -74,18 +74,18 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     def settings_of(preset: str, pairs: int = 0) -> Settings:
         return load_settings(preset, job.config, cuda=cuda, pairs=pairs, inherited=inherited)
 
-    asked = settings_of(job.preset or _FOR_PICTURES)
+    asked = settings_of(job.preset or _INVENTING)
     side = _source_side(job, asked, inherited)
     progress(0, "Matching the pairs")
     request = replace(
         job.pairs,
         source_side=side or "left",
         pixel_size=asked.model.pixel_size,
-        carried_mapping=job.parent.card.mapping if job.parent else None,
+        for_model=job.parent.card if job.parent else None,
     )
     matches = match_pairs(request)
     source, target = describe(matches, job.source, job.target)
-    preset = job.preset or (_FOR_PICTURES if target.is_picture else _FOR_THE_REST)
+    preset = job.preset or _default_preset(source, target, matches)
     settings = settings_of(preset, len(matches.pairs) if job.pairs.data else 0)
     parts = split(matches, PairReader(source, target))
 
@@ -107,13 +107,20 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     return Plan(job, preset, settings, variant, side, matches, parts, source, target)
 
 
+def _default_preset(source: Bands, target: Bands, matches: Matches) -> str:
+    """A map or classes do not hold a picture's detail, so that must be invented."""
+    schematic = matches.drawn is not None or source.classes
+    invented = target.is_picture or (schematic and not target.classes)
+    return _INVENTING if invented else _FAITHFUL
+
+
 def _source_side(job: Job, settings: Settings, inherited: list[Tables]) -> Side | None:
     """Unless a preset or a file says otherwise, folder A is the source."""
     if job.pairs.data is None:
         return None
     if job.preset is None and not find_layout(job.pairs.data).side_by_side:
         plain = [*inherited, {"data": {"source_side": "left"}}]
-        settings = load_settings(_FOR_PICTURES, job.config, cuda=False, inherited=plain)
+        settings = load_settings(_INVENTING, job.config, cuda=False, inherited=plain)
     return job.source_side or settings.data.source_side
 
 

@@ -85,7 +85,7 @@ class Sampler:
             if tries >= _TRIES // 2 or sample.target.valid[inside].mean() >= _LEAST_VALID:
                 source, target, valid = self.store.crop(sample, box)
                 seed = int(random.integers(2**32))
-                source, both = self._augment(source, np.dstack([target, valid]), seed)
+                source, both = self._augment(source, np.concatenate([target, valid]), seed)
                 return Crops(source, both[..., :-1], both[..., -1:])
         raise InputError("The pairs have no pixel that is valid in both source and target.")
 

@@ -43,18 +43,15 @@ class Store:
         return future.result()
 
     def crop(self, sample: Sample, box: Box) -> Crops:
-        """One crop, with no batch axis. Past the block, the source is mirrored as a scene is."""
+        """One crop, channels first. Past the block, the source is mirrored as a scene is."""
         source, target = self.reader.source, self.reader.target
         values = _cut(sample.target.values, sample.box, box)
-        inner, valid = box.clipped(sample.box), np.zeros((1, *box.shape), bool)
+        inner, valid = box.clipped(sample.box), np.zeros((1, *box.shape), np.float32)
         valid[0, *inner.inside(box)] = sample.target.valid[inner.inside(sample.box)]
-        planes = (
+        return Crops(
             source.standardise(_cut(sample.source.values, sample.around, box.grown(self._halo))),
             target.standardise(values) * valid,
             valid,
-        )
-        return Crops(
-            *(np.ascontiguousarray(np.moveaxis(each, 0, 2), np.float32) for each in planes)
         )
 
     def _load(self, block: Block) -> Sample | None:

@@ -56,7 +56,6 @@ def join_team(device: str) -> Iterator[Team]:
         if where.index is None:
             where = torch_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
         torch.cuda.set_device(where)
-        torch.backends.cudnn.benchmark = True
     if size == 1:
         yield Team(where)
         return

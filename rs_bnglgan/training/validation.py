@@ -52,7 +52,7 @@ class Validation:
         for sample in filter(None, map(store.sample, range(len(blocks)))):
             top, left, _, _ = next(sample.box.samples(1, self._box.shape[0]))
             crop = store.crop(sample, self._box.moved(top, left))
-            self._crops.append([torch.tensor(each).permute(2, 0, 1)[None] for each in crop])
+            self._crops.append([torch.tensor(each[None]) for each in crop])
 
     @torch.no_grad()
     def scores(self) -> dict[str, float]:
