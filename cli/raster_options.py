@@ -32,13 +32,6 @@ CreationOptions = Annotated[
 ]
 
 
-def parse_bands(text: str | None) -> list[int] | None:
-    try:
-        return None if text is None else [int(number) for number in text.split(",")]
-    except ValueError:
-        raise OptionError(f"--bands takes band numbers, such as 3,2,1, not {text}.") from None
-
-
 def parse_bounds(text: str | None) -> list[float] | None:
     if text is None:
         return None

@@ -72,7 +72,8 @@ def test_a_working_copy_of_wide_strips_changes_nothing(town, tmp_path, run, monk
 
 
 def test_texture_is_tied_to_the_ground(scene, tmp_path, run, monkeypatch):
-    monkeypatch.setattr(painter.Painter, "scene_codes", lambda *_: np.zeros(16, np.float32))
+    version = painter.Version(0, np.zeros(16, np.float32))
+    monkeypatch.setattr(painter.Painter, "versions", lambda *_: [version])
     moved = UTM["transform"] @ Affine.translation(37, 21)
     cut = write(tmp_path / "cut.tif", read(scene[0])[0][:, 21:421, 37:437], transform=moved)
     inside = run(cut)[0][:, 120:280, 120:280]

@@ -51,7 +51,7 @@ def test_a_plain_park_has_texture_that_does_not_repeat(tmp_path, run):
 @pytest.mark.parametrize("slot", [0, 1])
 def test_each_code_changes_the_picture(town_file, run, monkeypatch, slot):
     codes = np.zeros((2, 8), np.float32)
-    monkeypatch.setattr(painter.Painter, "scene_codes", lambda *_: codes.ravel())
+    monkeypatch.setattr(painter.Painter, "versions", lambda *_: [painter.Version(0, codes.ravel())])
     before = run(town_file)[0].astype(int)
     codes[slot] = np.random.default_rng(0).standard_normal(8)
     assert np.abs(run(town_file)[0] - before).mean() > 4

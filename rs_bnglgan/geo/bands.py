@@ -8,7 +8,7 @@ from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
 from ..errors import InputError, OptionError, RsganWarning
-from .grid import Grid
+from .chips import Box
 
 _RGB = ("red", "green", "blue")
 _CMYK = ("cyan", "magenta", "yellow", "black")
@@ -20,6 +20,10 @@ def describe_bands(dataset: DatasetReader) -> list[str]:
         (description or tag.name).lower() if tag.name in ("undefined", "gray") else tag.name
         for tag, description in zip(dataset.colorinterp, dataset.descriptions, strict=True)
     ]
+
+
+def alpha_samples(whole: Box) -> list[Box]:
+    return list(whole.samples(4, 64))
 
 
 def find_alpha(dataset: DatasetReader, asked: Sequence[int] | None) -> int | None:
@@ -35,7 +39,7 @@ def find_alpha(dataset: DatasetReader, asked: Sequence[int] | None) -> int | Non
         return None
     if band != 4 or dataset.dtypes[3] != "uint8" or dataset.driver not in ("GTiff", "VRT"):
         return band
-    boxes = Grid(*dataset.shape).box.samples(4, 64)
+    boxes = alpha_samples(Box(0, 0, *dataset.shape))
     sample = np.concatenate([dataset.read(band, window=box.ranges).ravel() for box in boxes])
     shown = sample[sample > 0].astype(int)
     if (

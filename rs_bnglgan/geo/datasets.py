@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -38,8 +39,13 @@ def open_dataset(name: str) -> DatasetReader:
 
 def files_behind(dataset: DatasetReader) -> set[Path]:
     """Every file that reading ``dataset`` may touch, through any depth of VRTs."""
+    return files_named_in([dataset.name, *dataset.files])
+
+
+def files_named_in(names: Iterable[str]) -> set[Path]:
+    """The files that these GDAL names stand for, and those behind any that is a VRT."""
     found: set[Path] = set()
-    waiting = [dataset.name, *dataset.files]
+    waiting = list(names)
     while waiting:
         name = waiting.pop()
         # A GDAL name may wrap a path, as in GTIFF_DIR:1:map.tif or /vsisubfile/0,map.tif.

@@ -27,11 +27,6 @@ _CODEC_OPTIONS = ("ZLEVEL", "LEVEL", "PREDICTOR")
 _REGRIDDING_OPTIONS = {"TILING_SCHEME", "TARGET_SRS", "RES", "EXTENT"}
 
 
-def names_a_raster(path: Path) -> bool:
-    """Whether an output of this name has a format."""
-    return path.suffix.lower() in _DRIVERS
-
-
 @dataclass(frozen=True)
 class Format:
     """``options`` are the user's own; ``creation_options`` lays them over the defaults."""

@@ -79,7 +79,7 @@ class Grid:
             self,
             height=box.shape[0],
             width=box.shape[1],
-            transform=self.transform and self.transform * Affine.translation(left, top),
+            transform=self.transform and self.transform @ Affine.translation(left, top),
             gcps=tuple(
                 GroundControlPoint(**gcp.asdict() | {"row": gcp.row - top, "col": gcp.col - left})
                 for gcp in self.gcps
@@ -118,6 +118,18 @@ class Grid:
         """Left, bottom, right, top."""
         xs, ys = self.outline().T
         return float(xs.min()), float(ys.min()), float(xs.max()), float(ys.max())
+
+    def footprint(self) -> tuple[tuple[float, float], ...]:
+        """The outline in degrees, running on past 180. Empty if it has no place on Earth."""
+        if (crs := self.placing_crs) is None:
+            return ()
+        try:
+            xs, ys = rasterio.warp.transform(crs, "EPSG:4326", *self.outline().T)
+        except (CRSError, TransformError, CPLE_BaseError):
+            return ()
+        if not np.isfinite([xs, ys]).all():
+            return ()
+        return tuple(zip(np.unwrap(xs, period=360).tolist(), ys, strict=True))
 
     def _placing(self) -> Affine | list[GroundControlPoint] | RPC:
         if self.crs and self.transform is not None:

@@ -90,10 +90,10 @@ class Lattice:
         top, left = self.grid.world_origin()
         return box.moved(-top, -left)
 
-    def around(self, where: Box, reach: int) -> Box:
-        """The raster's pixels that ``where`` and ``reach`` more of the lattice are made from."""
-        where = where.grown(reach).clipped(self.extent)
-        return self.native_box(where) if self.is_native else self.onto_lattice(where).needs
+    def under(self, where: Box) -> Box:
+        """About the raster's pixels that ``where`` lies on, counting on past its edges."""
+        top, left, bottom, right = (round(edge) for edge in np.divide(where, self.scale * 2))
+        return self.native_box(Box(top, left, bottom, right))
 
     def needed_for(self, box: Box) -> Box:
         """The lattice pixels that ``box`` of the raster is made from."""

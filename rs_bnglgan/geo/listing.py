@@ -31,6 +31,11 @@ def is_sidecar(path: Path) -> bool:
     return _is_litter(path) or bool(_SIDECAR.fullmatch(path.suffix)) or path.name == INDEX_NAME
 
 
+def looks_like_raster(path: Path) -> bool:
+    """By its extension alone."""
+    return bool(_RASTER.fullmatch(path.suffix) or _RASTER_OR_NOT.fullmatch(path.suffix))
+
+
 def rasters_in(folder: Path, skipping: Collection[Path] = ()) -> list[Path]:
     """The rasters at any depth, sorted, but for those under ``skipping`` or in earlier outputs."""
     return list(_walk(folder, {path.resolve() for path in skipping} | {folder.resolve()}))

@@ -4,26 +4,26 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cache
 
 import numpy as np
 
 from ..geo.chips import Box
 from ..geo.lattice import Pixels
-from ..geo.masks import Mask
+from ..geo.masks import Mask, Stencil
 from ..geo.outputs import Patches
 from ..geo.reader import Patch
 from ..geo.scaling import Values
 from ..geo.threads import in_order
 from .feed import READ_SIZE
-from .runtimes import MAX_WORKERS
+from .runtimes import workers_for
 from .scene import Scene
 
-if TYPE_CHECKING:
-    from ..geo.area import Cutline
 
-# Scenes that run side by side share these, so that memory stays what one scene takes.
-_in_the_network = threading.Semaphore(MAX_WORKERS)
+@cache
+def _places(device: str) -> threading.Semaphore:
+    """Scenes that run side by side share these, so that memory stays near what one takes."""
+    return threading.Semaphore(workers_for(device))
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,15 @@ class Pipeline:
     scene: Scene
     paint: Callable[[Box], Pixels]
     finish: Callable[[Pixels, Box], Sequence[Values]]
-    cutline: "Cutline | None" = None
+    cutline: Stencil | None = None
     painted: int = 0
 
-    def patches(self, box: Box | None = None) -> Patches:
+    def patches(self, box: Box | None = None, shape: tuple[int, int] | None = None) -> Patches:
         """``box`` in order, as counted from its corner. By default, all that may be valid."""
         box = box or (self.cutline or self.scene.grid).box
-        workers = self.scene.workers
+        boxes, workers = box.chips(*shape or self.scene.chip_shape), self.scene.workers
         with (
-            closing(in_order(self._paint, box.chips(*self.scene.chip_shape), workers)) as chips,
+            closing(in_order(self._paint, boxes, workers)) as chips,
             closing(in_order(self._finish, self._parts(chips), max(1, workers // 2))) as parts,
         ):
             for part, patches in parts:
@@ -71,7 +71,7 @@ class Pipeline:
         where = scene.lattice.needed_for(box).grown(margin)
         if not any(self._valid(part).any() for part in box.chips(READ_SIZE, READ_SIZE)):
             return _Painted(box, where, None)
-        with _in_the_network:
+        with _places(scene.device):
             return _Painted(box, where, self.paint(where))
 
     def _parts(self, chips: Iterable[_Painted]) -> Iterator[tuple[_Painted, Box]]:

@@ -12,69 +12,66 @@ from pathlib import Path
 
 from ..errors import RsganError
 from ..geo.chips import Box
-from ..geo.grid import Grid
 from ..geo.lattice import Lattice, Pixels
+from ..geo.mosaic import Mosaic
 from ..geo.reader import Patch, Raster, Source
 from ..geo.scaling import Values, to_type
 from ..geo.staging import windowed
 from ..geo.writer import BLOCK
 from ..models.archive import Model
+from ..models.card import Card
 from ..progress import Progress, silent
 from .feed import FILL_REACH, Feed
 from .inputs import open_input
 from .options import Options
-from .painter import Painter
+from .painter import Painter, Version, probe_boxes, reach
 from .resolution import choose_lattice
-from .runtimes import MAX_WORKERS, Codes, Runtime, open_runtime, resolve_device, usable_cores
+from .runtimes import Runtime, chip_side, open_runtime, resolve_device, workers_for
+
+_MOST_VALUES = 32 << 20
+"""In all the samples of one chip."""
 
 _log = logging.getLogger(__name__)
 _runtimes: dict[int, dict[tuple[str, int], Runtime]] = {}
 _opening = threading.Lock()
 
 
-def runtime_for(model: Model, device: str, workers: int) -> Runtime:
-    """A runtime that is opened once, and kept for as long as ``model`` is."""
-    with _opening:
-        if id(model) not in _runtimes:
-            _runtimes[id(model)] = {}
-            weakref.finalize(model, _runtimes.pop, id(model))
-        known, key = _runtimes[id(model)], (device, workers if device == "cpu" else 0)
-        if key not in known:  # It gets a copy, or it would keep the model alive.
-            known[key] = open_runtime(replace(model), device, workers)
-        return known[key]
-
-
-def chip_shape(lattice: Lattice, chip: int | None) -> tuple[int, int]:
-    """The raster pixels that one chip covers. By default, whole blocks of the output file."""
-    # Larger chips waste less on their halos, but each one in the network holds its own memory.
-    size = chip or (1024 if usable_cores() <= 2 else 768)
-    sides = (max(1, int(size / scale)) for scale in lattice.scale)
-    down, across = (side if chip or side < BLOCK else side - side % BLOCK for side in sides)
-    return down, across
-
-
 @dataclass(frozen=True)
+class Survey:
+    """All that is decided once for a scene. With it, a box needs only the pixels around it."""
+
+    versions: tuple[Version, ...]
+
+
 class Scene:
-    """``workers`` is how many chips to paint at once."""
+    """Without a ``survey`` it makes one. ``workers`` is how many chips to paint at once."""
 
-    model: Model
-    options: Options
-    source: Source
-    lattice: Lattice
-    device: str
-    workers: int
-    runtime: Runtime
-    feed: Feed
-    painter: Painter
-    codes: Codes
+    def __init__(
+        self,
+        model: Model,
+        options: Options,
+        source: Source,
+        lattice: Lattice,
+        survey: Survey | None = None,
+    ) -> None:
+        self.model, self.options, self.source = model, options, source
+        self.lattice, self.grid, card = lattice, lattice.grid, model.card
+        pixels = lattice.extent.area * options.samples * options.scenes
+        self.device = resolve_device(options.device, pixels)
+        self.chip_shape = chip_shape(card, options, lattice, chip_side(self.device))
+        sides = zip(self.grid.box.shape, self.chip_shape, strict=True)
+        chips = math.prod(math.ceil(side / chip) for side, chip in sides)
+        self.workers = min(workers_for(self.device), chips * options.scenes)
+        _log.debug("Chips of %s on %s, %d at once", self.chip_shape, self.device, self.workers)
 
-    @property
-    def grid(self) -> Grid:
-        return self.lattice.grid
-
-    @property
-    def chip_shape(self) -> tuple[int, int]:
-        return chip_shape(self.lattice, self.options.chip)
+        self.runtime = runtime_for(model, self.device, self.workers)
+        self.feed = Feed(source, lattice, card.source)
+        self.painter = Painter(model, self.runtime, self.feed, options.seed)
+        self.survey = survey or Survey(
+            tuple(self.painter.versions(lattice.extent, options.samples, options.style))
+        )
+        self.versions = self.survey.versions
+        self.codes = self.versions[0].codes
 
     def paint(self, where: Box) -> Pixels:
         """The standardised target over a box of the lattice."""
@@ -105,24 +102,51 @@ def open_scene(
     with ExitStack() as stack:
         if isinstance(source, str | PathLike):
             source = stack.enter_context(open_input(source, card.source, options, progress))
-        grid = source.grid
-        lattice = choose_lattice(grid, card.pixel_size, options.resolution)
-        shape = chip_shape(lattice, options.chip)
-        chips = math.ceil(grid.height / shape[0]) * math.ceil(grid.width / shape[1])
-        workers = min(usable_cores(), MAX_WORKERS, chips)
-        device = resolve_device(options.device, lattice.extent.area)
-        runtime = runtime_for(model, device, workers)
-        _log.debug("%d chips of %s on %s, %d at once", chips, shape, device, workers)
-
-        context = max(card.geometry.halo, options.overlap)
-        rows = shape[0] + 2 * math.ceil(context / lattice.scale[0]) + 4 * FILL_REACH * source.masked
-        ready = stack.enter_context(windowed(source, rows, scratch))
-        feed = Feed(ready, lattice, card.source)
-        painter = Painter(model, runtime, feed, options.seed)
+        lattice = choose_lattice(source.grid, card.pixel_size, options.resolution)
+        rows = chip_shape(card, options, lattice, chip_side(options.device))[0]
+        rows += 2 * context(card, options, lattice, masked=source.masked)
+        ready = stack.enter_context(
+            source.opened(rows, scratch)
+            if isinstance(source, Mosaic)
+            else windowed(source, rows, scratch)
+        )
         try:
-            codes = painter.scene_codes(lattice.extent)
-            yield Scene(
-                model, options, ready, lattice, device, workers, runtime, feed, painter, codes
-            )
+            yield Scene(model, options, ready, lattice)
         except MemoryError as error:
-            raise RsganError(f"The {device} ran out of memory. Give a smaller --chip.") from error
+            raise RsganError("The device ran out of memory. Give a smaller --chip.") from error
+
+
+def runtime_for(model: Model, device: str, workers: int) -> Runtime:
+    """A runtime that is opened once, and kept for as long as ``model`` is."""
+    with _opening:
+        if id(model) not in _runtimes:
+            _runtimes[id(model)] = {}
+            weakref.finalize(model, _runtimes.pop, id(model))
+        known, key = _runtimes[id(model)], (device, workers if device == "cpu" else 0)
+        if key not in known:  # It gets a copy, or it would keep the model alive.
+            known[key] = open_runtime(replace(model), device, workers)
+        return known[key]
+
+
+def chip_shape(card: Card, options: Options, lattice: Lattice, usual: int) -> tuple[int, int]:
+    """The raster pixels that one chip covers. By default, whole blocks of the output file."""
+    roomy = math.isqrt(_MOST_VALUES // (options.samples * card.target.channels))
+    size = options.chip or min(usual, max(roomy, BLOCK))
+    sides = (max(1, int(size / scale)) for scale in lattice.scale)
+    down, across = (side if options.chip or side < BLOCK else side - side % BLOCK for side in sides)
+    return down, across
+
+
+def context(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> int:
+    """The most raster pixels beyond a side of a box that painting it reads."""
+    beyond = reach(card) + max(0, options.overlap - card.geometry.halo)
+    if not lattice.is_native:  # Cubic resampling reads two coarser pixels, there and back.
+        beyond = max(math.ceil((beyond + 6) / scale) + 6 for scale in lattice.scale)
+    return beyond + 2 * FILL_REACH * masked
+
+
+def surveyed(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> list[Box]:
+    """The boxes of the raster that making a ``Survey`` reads."""
+    margin = context(card, options, lattice, masked=masked)
+    boxes = probe_boxes(card, lattice.extent, options.style)
+    return [lattice.under(box).grown(margin).clipped(lattice.grid.box) for box in boxes]

@@ -2,108 +2,139 @@
 
 import time
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from os import PathLike
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
-from ..errors import RsganWarning
-from ..geo.formats import Format
-from ..geo.outputs import Output, open_outputs
-from ..geo.writer import Layout
+from ..cartography.drawn import is_vector
+from ..errors import OptionError, RsganWarning
+from ..geo.destination import Destination
+from ..geo.folders import find_scenes, is_glob
+from ..geo.mosaic import Mosaic
+from ..geo.parts import Part
 from ..models.archive import DEFAULT_MODEL, Model, load_model
 from ..progress import Progress, silent
-from .inputs import open_input
-from .options import Options
-from .pipeline import Pipeline
-from .provenance import provenance_tags
-from .scene import open_scene
+from .inputs import Name, names_of, open_input
+from .job import Job
+from .job import Translation as Translation
+from .request import Keywords, Request
+from .targets import Targets
 
+if TYPE_CHECKING:
+    from distributed import Client
 
-@dataclass(frozen=True)
-class Translation:
-    """What a finished translation did. ``scale`` is network pixels to a pixel, down and across."""
+    from .cluster import Cluster
 
-    output: Path
-    width: int
-    height: int
-    model: str
-    seed: int
-    device: str
-    scale: tuple[float, float]
-    chips: int
-    seconds: float
+_NOTICEABLE_SHIFT = 0.05
 
 
 def translate(
-    source: str | PathLike[str],
-    out: str | PathLike[str],
+    source: Name | Sequence[Name],
+    out: Name,
     *,
-    model: str | PathLike[str] | Model = DEFAULT_MODEL,
-    seed: int = 0,
-    chip: int | None = None,
-    overlap: int = 0,
-    device: str = "auto",
-    bands: Sequence[int] | None = None,
-    resolution: str | float = "auto",
-    cog: bool = False,
-    creation_options: Mapping[str, object] | None = None,
-    nodata: float | None = None,
-    overwrite: bool = False,
+    model: Name | Model = DEFAULT_MODEL,
+    mosaic: bool = False,
+    scheduler: "str | Client | None" = None,
     progress: Progress = silent,
+    **options: Unpack[Keywords],
 ) -> Translation:
     """Translate a raster, and write the result on its grid.
 
     Args:
-        source: Anything that GDAL opens as a raster.
+        source: Anything that GDAL opens as a raster, or vector files to draw as one map.
         out: A ``.tif``, ``.png`` or ``.jpg`` file. It appears whole or not at all.
         model: A starter's name, a model file, or the result of ``load_model``.
-        seed: Chooses the style and the texture.
+        mosaic: Join the rasters that ``source`` names (files, folders, globs) into one scene.
+        scheduler: The address of a Dask scheduler, or a client, whose workers do the painting.
+        progress: Called as the work goes on.
+
+    Keyword Args:
+        seed: Chooses the style and the texture. 0 by default.
         chip: Pixels a side that one network call makes. It changes speed and memory only.
         overlap: The least context around a chip. The model's halo is always read.
         device: ``auto``, ``cpu`` (ONNX Runtime), ``torch-cpu``, ``cuda``, ``cuda:N`` or ``mps``.
         bands: The source bands to use, counted from 1, in the model's order.
         resolution: ``auto``, ``native``, or the size of a source pixel on the ground in metres.
+        style: A picture to take the style from, or an earlier output to take both codes from.
+        aoi, aoi_layer: A file of polygons, and its layer. The output is cut to them.
+        bounds, bounds_crs: Left, bottom, right and top of a box to cut to, and their CRS.
+        mapping, crs, like, layer: How vector sources are drawn, as for ``render``.
+        samples: How many versions to make, with this seed and those after it.
+        std: Write the versions' deviation here, and keep only the first of them.
+        keep_samples: Keep them all, even with ``std``.
+        gradcam: Write a Grad-CAM overlay here.
+        preview: Write a PNG of input, output and overlay here.
         cog: Write a Cloud Optimized GeoTIFF.
         creation_options: GDAL's options for the output format.
         nodata: Mark invalid pixels with this value, not with a mask.
-        overwrite: Replace ``out`` if it exists.
-        progress: Called as the work goes on.
+        overwrite: Replace outputs that exist.
 
     Raises:
         RsganError: With the cause. ``out`` is then as it was.
     """
-    started, target = time.monotonic(), Path(out)
-    options = Options(seed, chip, overlap, device, bands and tuple(bands), resolution)
-    form = Format.choose(target, creation_options or {}, nodata, cog=cog)
+    started, given = time.monotonic(), names_of(source)
     model = model if isinstance(model, Model) else load_model(model)
-    card = model.card
-
-    with open_input(source, card.source, options, progress) as raster:
-        grid, side = raster.grid, card.target
-        layout = Layout(grid, side.names, side.dtype, raster.masked, side.palette, side.scales)
-        output = Output(target, layout, form, overwrite)
-        with (
-            open_outputs([output], raster.files, raster.valid_share) as outputs,
-            open_scene(raster, model, options, progress, outputs.scratch) as scene,
-        ):
-            pipeline = Pipeline(scene, scene.paint, scene.finish)
-            tags = provenance_tags(model, seed, scene.codes, scene.lattice)
-            outputs.write(pipeline.patches(), tags, progress)
-
-    if not pipeline.painted:
-        warnings.warn(
-            f"{source} has no valid pixel, so {target} has none.", RsganWarning, stacklevel=2
+    request = Request.of(model, options, progress)
+    request.format_of(Path(out))
+    targets = Targets.named(Path(out), request.kept, options)
+    if mosaic:
+        request = replace(request, words=("--mosaic", *request.words))
+    names = _one_scene(given, targets, mosaic=mosaic)
+    if is_vector(names[0]):  # Reading them may take minutes.
+        for path in targets.paths:
+            Destination(path, request.overwrite).check()
+    with (
+        cluster_at(scheduler, model, gradcam=targets.gradcam is not None) as cluster,
+        open_input(names, model.card.source, request.options, progress, request.drawing) as raster,
+    ):
+        if isinstance(raster, Mosaic) and raster.moved > _NOTICEABLE_SHIFT:
+            warnings.warn(
+                f"The sheets' pixels do not line up, so some were moved by up to {raster.moved:.2f} "
+                "px. Give --out a folder to keep each on its own grid.",
+                RsganWarning,
+                stacklevel=2,
+            )
+        part = Part.whole(raster).within(request.cutting(names[0]))
+        job = Job(
+            model, request, raster, names if any(map(is_glob, given)) else given, None, cluster
         )
-    seconds = round(time.monotonic() - started, 3)
-    return Translation(
-        target,
-        grid.width,
-        grid.height,
-        card.name,
-        seed,
-        scene.device,
-        scene.lattice.scale,
-        pipeline.painted,
-        seconds,
-    )
+        result = job.write(part, targets, progress)
+    return replace(result, seconds=round(time.monotonic() - started, 3))
+
+
+def cluster_at(
+    scheduler: "str | Client | None", model: Model, *, gradcam: bool
+) -> AbstractContextManager["Cluster | None"]:
+    """``gradcam`` says that one scene, spread over the workers, would need a Grad-CAM."""
+    if scheduler is None:
+        return nullcontext()
+    if gradcam:
+        raise OptionError(
+            "The Grad-CAM of one scene or mosaic is made on one machine. Leave --gradcam out, and "
+            "run rsgan explain as well."
+        )
+    from .cluster import connected
+
+    return connected(scheduler, model)
+
+
+def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]:
+    """The files that make up the scene."""
+    if not any(map(is_glob, given)) and (all(map(is_vector, given)) or not (mosaic or given[1:])):
+        return given
+    for folder in filter(Path.is_dir, map(Path, given)):
+        for path in targets.paths:
+            if mosaic and path.resolve().is_relative_to(folder.resolve()):
+                raise OptionError(
+                    f"{path} is in {folder}, so a later run would take it for a sheet. Write it "
+                    "elsewhere."
+                )
+    names = [found.name for found in find_scenes(given)]
+    if names[1:] and not (mosaic or all(map(is_vector, names))):
+        raise OptionError(
+            f"{len(names)} scenes cannot all be {targets.samples[0]}. Give --out a folder, or join "
+            "them with --mosaic."
+        )
+    return names

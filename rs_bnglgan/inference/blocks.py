@@ -1,0 +1,127 @@
+"""Paints the blocks of one scene on a cluster. Each travels with the pixels around it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..errors import OptionError
+from ..geo.chips import Box
+from ..geo.lattice import Lattice
+from ..geo.masks import Mask, Stencil
+from ..geo.outputs import Patches
+from ..geo.reader import Patch
+from ..geo.threads import in_order
+from ..models.archive import Model
+from ..progress import Progress
+from .options import Options
+from .pipeline import Pipeline
+from .products import Products
+from .scene import Scene, Survey, chip_shape, context
+
+if TYPE_CHECKING:
+    from .cluster import Cluster
+
+_USUAL_SIDE, _LARGEST_SIDE = 1024, 2048
+_FINEST = 1 / 8
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A ``Source`` that holds only ``window`` of a raster."""
+
+    window: Box
+    patch: Patch
+    masked: bool
+
+    def read(self, box: Box) -> Patch:
+        assert box.clipped(self.window) == box, f"{box} is not in {self.window}"
+        place = box.inside(self.window)
+        return Patch(self.patch.values[:, *place], self.patch.valid[place])
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A ``Stencil`` of one chip, with all else that painting it takes but the model."""
+
+    box: Box
+    wanted: Mask
+    excerpt: Excerpt
+    options: Options
+    lattice: Lattice
+    survey: Survey
+    kept: int
+    deviation: bool
+
+    def mask(self, box: Box) -> Mask:
+        return self.wanted[box.inside(self.box)]
+
+
+def _paint(block: _Block, model: Model) -> list[tuple[Box, Sequence[Patch]]]:
+    scene = Scene(model, block.options, block.excerpt, block.lattice, block.survey)
+    products = Products(scene, block.kept, block.deviation)
+    pipeline = Pipeline(scene, products.paint, products.finish, block)
+    return list(pipeline.patches(shape=block.box.shape))
+
+
+@dataclass
+class RemotePipeline:
+    """A ``Pipeline`` whose chips are read and written here, and painted by the workers."""
+
+    cluster: "Cluster"
+    products: Products
+    options: Options
+    part: Stencil
+    progress: Progress
+    painted: int = 0
+
+    def patches(self) -> Patches:
+        scene, whole = self.products.scene, self.part.box
+        if min(scene.lattice.scale) < _FINEST:
+            raise OptionError(
+                "The input is over 8 times as fine as the model, so sending it to workers would "
+                "take longer than painting it. Leave --scheduler out."
+            )
+        sides = chip_shape(scene.model.card, self.options, scene.lattice, _USUAL_SIDE)
+        shape = [min(side, _LARGEST_SIDE) for side in sides]
+        done = 0
+
+        def waiting(activity: str) -> None:
+            self.progress(done / whole.area, activity)
+
+        with (
+            closing(in_order(self._block, whole.chips(*shape), 2)) as blocks,
+            closing(self.cluster.in_order(self._tasks(blocks), waiting)) as results,
+        ):
+            for box, parts in zip(whole.chips(*shape), results, strict=True):
+                self.painted += parts is not None
+                done += box.area
+                for piece, patches in parts or [(box.moved(-box.top, -box.left), [])]:
+                    yield piece.moved(box.top - whole.top, box.left - whole.left), patches
+
+    def _tasks(
+        self, blocks: Iterator[_Block | None]
+    ) -> Iterator["partial[list[tuple[Box, Sequence[Patch]]]] | None"]:
+        return (block and partial(_paint, block) for block in blocks)
+
+    def _block(self, box: Box) -> _Block | None:
+        products, scene = self.products, self.products.scene
+        if not (wanted := self.part.mask(box)).any():
+            return None
+        source, lattice = scene.source, scene.lattice
+        margin = context(scene.model.card, self.options, lattice, masked=source.masked)
+        window = box.grown(margin).clipped(scene.grid.box)
+        excerpt = Excerpt(window, source.read(window), source.masked)
+        if not (wanted & excerpt.read(box).valid).any():
+            return None
+        return _Block(
+            box,
+            wanted,
+            excerpt,
+            self.options,
+            lattice,
+            scene.survey,
+            products.kept,
+            products.deviation,
+        )

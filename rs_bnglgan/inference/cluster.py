@@ -1,0 +1,135 @@
+"""Runs tasks on a Dask cluster. Dask runs a task again if its worker dies."""
+
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from .. import __version__
+from ..errors import OptionError, RsganError, RsganWarning, needs_extra
+from ..models.archive import Model
+from .batch import overheard
+
+with needs_extra("--scheduler", "cluster"):
+    import dask.config
+    from distributed import Client, Future, KilledWorker
+
+_Result = TypeVar("_Result")
+Task = Callable[[Model], _Result]
+Waiting = Callable[[str], None]
+"""Told what is awaited, about twice a second. It may raise, to give up."""
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 300
+_POLL_SECONDS = 0.5
+_ALIKE = "The scheduler and every worker need the same releases of Python, Dask and rsgan."
+
+
+class Cluster:
+    def __init__(self, client: Client, model: Model) -> None:
+        self._client = client
+        # As a task's result, and not scattered, it can be made again after a worker is lost.
+        self._model = client.submit(partial(replace, model), pure=False)
+
+    @property
+    def threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def run(self, task: Task[_Result], waiting: Waiting) -> _Result:
+        """``task(model)``, on some worker. Any number of threads may call this."""
+        with self._blaming_the_cluster():
+            return self._result(self._submit(task), waiting)  # type: ignore[no-any-return]
+
+    def in_order(
+        self, tasks: Iterable[Task[_Result] | None], waiting: Waiting
+    ) -> Generator[_Result | None]:
+        """The result of each, or None for None, with enough in hand to keep every worker busy."""
+        pending: deque[Future[Any] | None] = deque()
+        for task in tasks:
+            with self._blaming_the_cluster():
+                pending.append(task and self._submit(task))
+                ahead = 2 * self.threads + 2
+            while len(pending) > ahead:
+                yield self._result(pending.popleft(), waiting)
+        while pending:
+            yield self._result(pending.popleft(), waiting)
+
+    def _submit(self, task: Task[Any]) -> "Future[Any]":
+        return self._client.submit(partial(rsgan, __version__, task), self._model, pure=False)
+
+    def _result(self, future: "Future[Any] | None", waiting: Waiting) -> Any:
+        if future is None:
+            return None
+        attended = time.monotonic()
+        while True:
+            with self._blaming_the_cluster():
+                with suppress(TimeoutError):
+                    result, messages = future.result(_POLL_SECONDS)
+                    break
+                if has_workers := self.threads > 0:
+                    attended = time.monotonic()
+            if time.monotonic() - attended > WORKER_SECONDS:
+                raise RsganError(
+                    f"The cluster has had no worker for {WORKER_SECONDS} seconds. Start one: "
+                    "dask worker ADDRESS"
+                )
+            waiting("Translating" if has_workers else "Waiting for a worker")
+        for message in messages:
+            warnings.warn(message, RsganWarning, stacklevel=2)
+        return result
+
+    @contextmanager
+    def _blaming_the_cluster(self) -> Iterator[None]:
+        try:
+            yield
+        except RsganError:
+            raise
+        except KilledWorker as error:
+            raise RsganError(
+                f"Several workers died on one task. Give them more memory, or give a smaller "
+                f"--chip. {_ALIKE}"
+            ) from error
+        except Exception as error:  # A lost connection, or whatever unpickling raised there.
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise RsganError(f"The cluster failed: {cause.rstrip('.')}. {_ALIKE}") from error
+
+
+@contextmanager
+def connected(scheduler: str | Client, model: Model) -> Iterator[Cluster]:
+    """A client that is given stays open."""
+    with ExitStack() as stack:
+        client = (
+            stack.enter_context(closing(_client(scheduler)))
+            if isinstance(scheduler, str)
+            else scheduler
+        )
+        # Dask warns of large tasks, and these carry pixels on purpose.
+        stack.enter_context(
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"})
+        )
+        yield Cluster(client, model)
+
+
+def _client(scheduler: str) -> Client:
+    try:
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (ValueError, TypeError) as error:
+        raise OptionError(
+            f"--scheduler takes an address such as tcp://10.0.0.1:8786, not {scheduler} ({error})."
+        ) from error
+    except OSError as error:
+        raise RsganError(
+            f"No Dask scheduler answers at {scheduler}. Start one with: dask scheduler"
+        ) from error
+
+
+def rsgan(version: str, task: Task[_Result], model: Model) -> tuple[_Result, list[str]]:
+    """What a worker runs. Dask's dashboard shows its name."""
+    if version != __version__:
+        raise RsganError(f"A worker has rsgan {__version__}, and this is {version}. {_ALIKE}")
+    with overheard() as messages:
+        return task(model), list(dict.fromkeys(messages))

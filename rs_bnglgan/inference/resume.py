@@ -1,0 +1,61 @@
+"""Tells whether an existing output is what this run would make. Its own tags say."""
+
+import hashlib
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+
+from ..cores import usable_cores
+from ..errors import InputError
+from ..geo.datasets import open_dataset
+from ..geo.mosaic import Mosaic
+from ..geo.reader import Raster, Reader
+from ..geo.threads import in_order
+from ..progress import Progress
+from .provenance import PREFIX
+
+_DIFFERENCES = {
+    "MODEL_SHA256": "by another model",
+    "SEED": "with another seed",
+    "SETTINGS_SHA256": "with other options",
+    "SOURCE_SHA256": "from another input",
+}
+# A GIS writes these as it shows a file. What they may change in reading it is in ``traits``.
+_VIEWING = (".aux.xml", ".ovr", ".aux", ".rrd")
+
+
+def source_digest(raster: Raster, progress: Progress) -> str:
+    """Of the content, so that a copied input is the same and an edited one is not."""
+    if isinstance(raster, Mosaic):
+        traits = [sheet.traits for sheet in raster.sheets]
+    else:
+        traits = [raster.traits if isinstance(raster, Reader) else repr(raster.grid.profile())]
+    inner = (path for each in raster.files for path in (each, *each.glob("*")) if path.is_file())
+    paths = sorted(path for path in inner if not path.name.lower().endswith(_VIEWING))
+    digest = hashlib.sha256(repr(traits).encode())
+    with closing(in_order(_file_digest, paths, usable_cores())) as digests:
+        for index, each in enumerate(digests):
+            digest.update(each)
+            progress(index / len(paths), "Checking the input")
+    return digest.hexdigest()
+
+
+def difference(path: Path, expected: Mapping[str, str]) -> str | None:
+    """How the file at ``path`` was made otherwise than ``expected`` says, if it was."""
+    try:
+        with closing(open_dataset(str(path))) as dataset:
+            tags = dataset.tags()
+    except InputError:
+        tags = {}
+    if f"{PREFIX}SOURCE_SHA256" not in tags:
+        return "by something other than a run over a folder"
+    changed = (key for key in _DIFFERENCES if tags.get(PREFIX + key) != expected[PREFIX + key])
+    return _DIFFERENCES.get(next(changed, ""))
+
+
+def _file_digest(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error

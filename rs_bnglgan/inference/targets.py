@@ -1,0 +1,90 @@
+"""The files that one scene becomes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ..errors import OptionError
+from ..geo.folders import Found
+from ..geo.formats import Format
+from ..geo.grid import Grid
+from ..geo.listing import looks_like_raster
+from ..geo.outputs import Output, check_distinct
+from ..geo.writer import Layout
+from ..models.bands import RGB, Bands
+from .deviation import deviation_layout
+from .preview import check_preview
+from .request import Keywords, Request
+
+
+@dataclass(frozen=True)
+class Targets:
+    """``samples`` are the versions that are kept, and the first of them is the output."""
+
+    samples: tuple[Path, ...]
+    std: Path | None
+    gradcam: Path | None
+    preview: Path | None
+
+    @classmethod
+    def named(cls, out: Path, kept: int, given: Keywords) -> Self:
+        """As the user named them, for one scene."""
+        targets = cls(_numbered(out, kept), *_extras(given))
+        if targets.preview:
+            check_preview(targets.preview)
+        check_distinct(targets.paths)
+        return targets
+
+    @classmethod
+    def within(cls, found: Found, out: Path, suffix: str, kept: int, given: Keywords) -> Self:
+        """For one scene of several, where the user named folders."""
+        extras = zip(_extras(given), (".tif", ".tif", ".png"), strict=True)
+        return cls(
+            _numbered(found.output(out.absolute(), suffix), kept),
+            *(folder and found.output(folder.absolute(), ending) for folder, ending in extras),
+        )
+
+    @property
+    def rasters(self) -> list[Path]:
+        return [*self.samples, *filter(None, [self.std, self.gradcam])]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.rasters, *filter(None, [self.preview])]
+
+    def outputs(self, request: Request, side: Bands, grid: Grid, *, masked: bool) -> list[Output]:
+        """One for each of ``rasters``. Of the format's options, the extras take only --cog."""
+        layout = Layout(grid, side.names, side.dtype, masked, side.palette, side.scales)
+        outputs = [Output(path, layout, request.format_of(path)) for path in self.samples]
+        extras = {
+            self.std: deviation_layout(grid, side, masked),
+            self.gradcam: Layout(grid, RGB, "uint8", masked),
+        }
+        for path, layout in extras.items():
+            if path is not None:
+                cog = request.cog and path.suffix.lower() in (".tif", ".tiff")
+                outputs.append(Output(path, layout, Format.choose(path, {}, None, cog=cog)))
+        return outputs
+
+
+def output_folders(out: Path, given: Keywords) -> list[Path]:
+    """With several scenes, each kind of output is named by a folder."""
+    folders = [out, *filter(None, _extras(given))]
+    for folder in folders:
+        if not folder.is_dir() and (folder.exists() or looks_like_raster(folder)):
+            raise OptionError(
+                f"Each scene gets its own outputs, so give a folder in place of the file {folder}."
+            )
+    check_distinct(folders)
+    return folders
+
+
+def _extras(given: Keywords) -> list[Path | None]:
+    names = given.get("std"), given.get("gradcam"), given.get("preview")
+    return [None if name is None else Path(name) for name in names]
+
+
+def _numbered(out: Path, count: int) -> tuple[Path, ...]:
+    digits = len(str(count))
+    others = (out.with_stem(f"{out.stem}_sample{n:0{digits}}") for n in range(2, count + 1))
+    return out, *others
