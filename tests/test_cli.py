@@ -8,13 +8,17 @@ from helpers import command, names_in, rsgan
 
 LIGHT_INSTALL = """
 import sys
-for name in ("torch", "timm", "onnx", "onnxscript", "safetensors", "huggingface_hub", "PIL"):
+for name in ("torch", "timm", "onnx", "onnxscript", "safetensors", "huggingface_hub"):
+    sys.modules[name] = None
+"""
+NOTHING_HEAVY = f"""{LIGHT_INSTALL}
+for name in ("PIL", "shapely", "pyogrio", "pyproj", "geopandas", "dask", "distributed", "xarray"):
     sys.modules[name] = None
 """
 
 
 def test_translate_prints_its_output_and_needs_no_torch(town_file, tmp_path):
-    result = rsgan("translate", town_file, "--out", tmp_path / "sat.tif", first=LIGHT_INSTALL)
+    result = rsgan("translate", town_file, "--out", tmp_path / "sat.tif", first=NOTHING_HEAVY)
     assert (result.returncode, result.stdout, result.stderr) == (0, f"{tmp_path / 'sat.tif'}\n", "")
 
 
@@ -65,6 +69,9 @@ def test_the_light_install_names_the_extra(town_file, tmp_path, monkeypatch, arg
         ("map.tif -o a.tif --bands red", 2, "--bands"),
         ("map.tif -o a.tif --resolution 0", 2, "--resolution"),
         ("map.tif -o a.tif --co ZSTD", 2, "KEY=VALUE"),
+        ("map.tif -o a.tif --format png", 2, "--format is for a folder"),
+        ("map.tif -o a.tif --bounds 1,2,x,4", 2, "four numbers"),
+        ("map.tif text.tif -o a.tif", 2, "--mosaic"),
         ("map.tif", 2, "--out"),
     ],
 )
