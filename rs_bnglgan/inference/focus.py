@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import OptionError, needs_extra
 from ..models.card import Card
+from .provenance import leaf
 
 if TYPE_CHECKING:
     from ..geo.area import Area
@@ -24,6 +25,14 @@ class Focus:
     band: int | None = None
     class_value: int | None = None
     region: "Area | None" = None
+
+    @property
+    def words(self) -> list[str]:
+        """The options that ask for it."""
+        region = self.region and leaf(self.region.name)
+        options = {"score-band": self.band, "score-class": self.class_value, "region": region}
+        chosen = (f"--{key}={value}" for key, value in options.items() if value is not None)
+        return [f"--layer={self.layer}", *chosen]
 
 
 DEFAULT_FOCUS = Focus()

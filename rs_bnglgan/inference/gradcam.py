@@ -14,19 +14,15 @@ import numpy as np
 
 from ..errors import InputError, ModelError, RsganWarning, needs_extra
 from ..geo.chips import Box
-from ..geo.grid import Grid
 from ..geo.lattice import Pixels
 from ..geo.scaling import Values
 from ..geo.threads import in_order
-from ..geo.writer import Layout
 from ..models.archive import WEIGHTS, Model
-from ..models.bands import RGB
 from ..models.pictures import as_picture
 from ..progress import Progress, silent
 from . import feathering
 from .coverage import Coverage
 from .focus import DEFAULT_FOCUS, Focus
-from .focus import check_gradcam as check_gradcam
 from .heat_colours import blended
 from .noise import chip_noise
 from .provenance import PREFIX
@@ -48,14 +44,6 @@ _GOLDEN = 0.6180339887
 
 _latest: dict[tuple[bytes, str, str], "CamNetwork"] = {}
 _opening = threading.Lock()
-
-
-def overlay_layout(grid: Grid, masked: bool) -> Layout:
-    return Layout(grid, RGB, "uint8", masked)
-
-
-def heat_layout(grid: Grid, masked: bool) -> Layout:
-    return Layout(grid, ("heat",), "float32", masked)
 
 
 class GradCam:

@@ -1,0 +1,226 @@
+"""Measures whether Grad-CAM, --std and --style do what they say, or with --cost what they cost.
+
+    python benchmarks/explanations.py maps/val [--model FILE] [--every N] [--sheet styles.png]
+    python benchmarks/explanations.py --cost [--side PX]
+
+The folder holds pix2pix's Maps pairs: the aerial picture on the left, and the map on the right.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from scenes import make_scene
+
+from rs_bnglgan.geo.threads import in_order
+from rs_bnglgan.inference.deviation import DEFAULT_SAMPLES, Deviation
+from rs_bnglgan.inference.gradcam import GradCam
+from rs_bnglgan.inference.noise import chip_noise
+from rs_bnglgan.inference.options import Options
+from rs_bnglgan.inference.preview import sheet
+from rs_bnglgan.inference.scene import Scene, open_scene
+from rs_bnglgan.inference.style import read_style
+from rs_bnglgan.models.archive import Model, load_model
+from rs_bnglgan.models.card import has_npil
+from rs_bnglgan.models.weights import load_discriminator
+from rs_bnglgan.networks.generator import trim
+
+Array = NDArray[Any]
+SIDE, CELL = 592, 16  # The most of a 600 px tile that is whole strides.
+STYLED_TILES = 8
+
+
+def halves(path: Path, *, from_maps: bool) -> tuple[Array, Array]:
+    """The source and the target, as rows, columns and RGB."""
+    aerial, street_map = (h[:SIDE, :SIDE] for h in np.hsplit(np.asarray(Image.open(path)), 2))
+    return (street_map, aerial) if from_maps else (aerial, street_map)
+
+
+def saved(picture: Array, path: Path) -> Path:
+    Image.fromarray(picture).save(path, compress_level=0)
+    return path
+
+
+def cell_means(values: Array) -> Array:
+    return np.asarray(values.reshape(-1, CELL, SIDE // CELL, CELL).mean(axis=(1, 3)))
+
+
+def top_tenth(values: Array, random: np.random.Generator) -> Array:
+    order = np.lexsort((random.random(values.size), -values.ravel()))
+    return np.asarray(order.argsort() < values.size // 10).reshape(values.shape)
+
+
+def blanking(scene: Scene, judge: torch.nn.Module, random: np.random.Generator) -> dict[str, float]:
+    """How the realism score moves when a tenth of the input takes the model's neutral colour."""
+    card, box = scene.model.card, scene.grid.box
+    halo = card.geometry.halo
+    source = scene.feed.read(box.grown(halo))
+    noise = chip_noise(scene.options.seed, box, card.geometry, card)
+
+    def score(blanked: Array) -> float:
+        seen = source * ~np.pad(blanked, halo, "symmetric")
+        image = torch.tensor(scene.runtime.encode(seen)(scene.codes, noise)[None])
+        scores = judge(trim(torch.tensor(seen[None]), halo), image)
+        return float(np.mean([each.mean() for each in scores]))
+
+    cam = GradCam(scene)
+    hottest = top_tenth(cam.paint(box)[0], random)
+    masks = {
+        "the hottest tenth": hottest,
+        "a random tenth": top_tenth(np.zeros(box.shape), random),
+        "the hottest tenth's shapes, moved at random": np.roll(
+            hottest[::-1], random.integers(SIDE, size=2), (0, 1)
+        ),
+    }
+    assert cam.score is not None
+    return {name: score(mask) - cam.score for name, mask in masks.items()}
+
+
+def deviation_and_error(scene: Scene, real: Array) -> tuple[Array, Array]:
+    """What --std writes, and the root mean square error of the output beside it."""
+    box, deviation = scene.grid.box, Deviation(scene.model.card.target)
+    versions = scene.painter.versions(box, DEFAULT_SAMPLES)
+    for index, pixels in enumerate(scene.painter.paint_each(box, versions)):
+        if index == 0:
+            error = scene.finish(pixels, box)[0].astype(np.float32) - real.transpose(2, 0, 1)
+        deviation.add(pixels)
+    return deviation.result()[0], np.sqrt(np.square(error).mean(axis=0))
+
+
+def correlation(first: Any, second: Any) -> float:
+    return float(np.corrcoef(np.ravel(first), np.ravel(second))[0, 1])
+
+
+def greenness(picture: Array) -> float:
+    """Green less red, in grey levels."""
+    return float(picture[..., 1].mean() - picture[..., 0].mean())
+
+
+def measure_styles(model: Model, files: list[Path], folder: Path, picture: Path | None) -> None:
+    """References are the greenest and the driest of all the real pictures that show no water."""
+    pairs = (halves(path, from_maps=True) for path in files)
+    land = {
+        greenness(real): real
+        for street_map, real in pairs
+        if np.mean(street_map[..., 2] > street_map[..., 0].astype(int) + 40) < 0.02
+    }
+    references = {"green": land[max(land)], "dry": land[min(land)]}
+    styles = {
+        name: read_style(saved(real, folder / "reference.png"), model)
+        for name, real in references.items()
+    }
+    outputs = defaultdict(list)
+    for seed, path in enumerate(files[:: max(1, len(files) // STYLED_TILES)][:STYLED_TILES]):
+        source = saved(halves(path, from_maps=True)[0], folder / "source.png")
+        with open_scene(source, model, Options(seed, device="cpu")) as scene:
+            box = scene.grid.box
+            for name, style in {"no": None, **styles}.items():
+                pixels = scene.painter.paint(box, scene.painter.scene_codes(box, style))
+                outputs[name].append(scene.finish(pixels, box)[0].transpose(1, 2, 0))
+    print("\n| Style | Green less red: reference | Output | Brightness: reference | Output |")
+    print("|---|---|---|---|---|")
+    for name, made in outputs.items():
+        real, fake = references.get(name), np.stack(made)
+        green, bright = (
+            ("", "") if real is None else (f"{greenness(real):.1f}", f"{real.mean():.0f}")
+        )
+        print(
+            f"| {name} reference | {green} | {greenness(fake):.1f} | {bright} | {fake.mean():.0f} |"
+        )
+    if picture:
+        blank = np.full((SIDE, SIDE, 3), 255, np.uint8)
+        rows = [(f"{k} reference", [references.get(k, blank), *v[:3]]) for k, v in outputs.items()]
+        picture.write_bytes(sheet(rows, 1))
+
+
+def measure_quality(model: Model, files: list[Path], folder: Path, *, from_maps: bool) -> None:
+    judge = load_discriminator(model)
+    assert judge is not None
+
+    def measure(seed: int) -> tuple[dict[str, float], float, Array, Array]:
+        source, real = halves(files[seed], from_maps=from_maps)
+        with open_scene(saved(source, folder / f"{seed}.png"), model, Options(seed)) as scene:
+            moves = blanking(scene, judge, np.random.default_rng(seed))
+            deviation, error = deviation_and_error(scene, real)
+        return moves, correlation(deviation, error), cell_means(deviation), cell_means(error)
+
+    moves, within, deviations, errors = zip(*in_order(measure, range(len(files)), 2), strict=True)
+    print(f"{len(files)} pairs\n\n| Blanked | Mean move | Signed | Tiles where the hottest wins |")
+    print("|---|---|---|---|")
+    signed = {name: np.array([each[name] for each in moves]) for name in moves[0]}
+    for name, values in signed.items():
+        wins = np.mean(abs(signed["the hottest tenth"]) > abs(values))
+        share = f"{wins:.0%}" * (name != "the hottest tenth")
+        print(f"| {name} | {abs(values).mean():.3f} | {values.mean():+.3f} | {share} |")
+    print(
+        f"\nDeviation against error (Pearson): {np.mean(within):.2f} by pixel within a tile "
+        f"(above 0 in {np.mean(np.array(within) > 0):.0%} of tiles); "
+        f"{correlation(deviations, errors):.2f} by {CELL} px cell over all tiles. "
+        f"Mean deviation {np.mean(deviations):.1f}, mean error {np.mean(errors):.1f} grey levels."
+    )
+
+
+def measure_costs(model: str, side: int, folder: Path) -> None:
+    """Whole commands, start-up and writing included."""
+    source, out = make_scene(folder / "map.tif", side, side), folder / "out.tif"
+
+    def seconds(command: str, *options: str) -> float:
+        launch = [sys.executable, "-c", "from rs_bnglgan.cli.main import main; main()", command]
+        shared = [str(source), "-o", str(out), "--overwrite", "-q", "--model", model]
+        started = time.perf_counter()
+        subprocess.run([*launch, *shared, *options], check=True, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - started
+
+    print(f"| {side**2 / 1e6:.1f} Mpx | Seconds | Times the plain run above |\n|---|---|---|")
+    for runs in (
+        [
+            "translate --device torch-cpu",
+            "explain --device cpu",
+            "translate --device cpu --gradcam",
+        ],
+        [
+            "translate --device cpu",
+            "translate --device cpu --samples 8",
+            "translate --device cpu --std",
+        ],
+    ):
+        times = []
+        for run in runs:
+            extra = [str(folder / "extra.tif")] * run.endswith(("--gradcam", "--std"))
+            times.append(seconds(*run.split(), *extra))
+            print(f"| `{run}` | {times[-1]:.1f} | {times[-1] / times[0]:.1f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pairs", type=Path, nargs="?")
+    parser.add_argument("--model", default="map2sat")
+    parser.add_argument("--source", choices=("map", "aerial"), default="map")
+    parser.add_argument("--every", type=int, default=5, help="use every Nth pair")
+    parser.add_argument("--sheet", type=Path, help="draw the styles in this PNG")
+    parser.add_argument("--cost", action="store_true")
+    parser.add_argument("--side", type=int, default=3000, help="of the scene for --cost")
+    arguments = parser.parse_args()
+    if arguments.cost == bool(arguments.pairs):
+        parser.error("give either a folder of pairs or --cost")
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.cost:
+            return measure_costs(arguments.model, arguments.side, Path(folder))
+        model, files = load_model(arguments.model), sorted(arguments.pairs.glob("*.jpg"))
+        from_maps = arguments.source == "map"
+        measure_quality(model, files[:: arguments.every], Path(folder), from_maps=from_maps)
+        if from_maps and has_npil(model.card.variant):
+            measure_styles(model, files, Path(folder), arguments.sheet)
+
+
+if __name__ == "__main__":
+    main()
