@@ -1,0 +1,138 @@
+"""What the algorithms share: their description, and the steps of a run."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingParameterDefinition,
+    QgsProcessingUtils,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from .job import Job
+from .layers import RasterInput, VectorInput, is_stored_in
+
+SYNTHETIC = "The pixels are invented. They are no evidence of what is on the ground."
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    """A subclass gives these three, ``fields`` and ``work``. ``HELP`` is paragraphs."""
+
+    NAME: str
+    TITLE: str
+    HELP: tuple[str, ...]
+
+    def fields(self) -> list[QgsProcessingParameterDefinition]:
+        raise NotImplementedError
+
+    def work(self, job: Job) -> dict[str, str] | None:
+        """Run rsgan, and return any results besides the destinations."""
+        raise NotImplementedError
+
+    def name(self) -> str:
+        return self.NAME
+
+    def displayName(self) -> str:
+        return self.TITLE
+
+    def shortDescription(self) -> str:
+        return self.HELP[0]
+
+    def shortHelpString(self) -> str:
+        return "\n".join(self.HELP)
+
+    def tags(self) -> list[str]:
+        return ["rsgan", "gan", "synthetic", "satellite", "imagery"]
+
+    def icon(self) -> QIcon:
+        return self.provider().icon() if self.provider() else super().icon()
+
+    def createInstance(self) -> Algorithm:
+        return type(self)()
+
+    def initAlgorithm(self, _configuration: object = None) -> None:
+        for definition in self.fields():
+            self.addParameter(definition)
+
+    def prepareAlgorithm(
+        self, values: dict[str, Any], context: QgsProcessingContext, _: QgsProcessingFeedback
+    ) -> bool:
+        """Take what is needed of the layers now, on the one thread that may touch them."""
+
+        def ticked(name: str) -> bool:
+            known = self.parameterDefinition(name) is not None
+            return known and bool(self.parameterAsBoolean(values, name, context))
+
+        self._outputs = {
+            each.name(): path
+            for each in self.destinationParameterDefinitions()
+            if (path := self.parameterAsOutputLayer(values, each.name(), context))
+        }
+        self._inputs: dict[str, list[RasterInput | VectorInput]] = {}
+        for definition in self.parameterDefinitions():
+            inputs = self._inputs[definition.name()] = []
+            for layer in self._layers(definition, values, context):
+                if self._replaces(layer):
+                    raise QgsProcessingException(
+                        f"{layer.name()} is an input of this run. Choose another output name."
+                    )
+                if isinstance(layer, QgsRasterLayer):
+                    inputs.append(RasterInput(layer, as_drawn=ticked("AS_DRAWN")))
+                elif isinstance(layer, QgsVectorLayer):
+                    inputs.append(VectorInput(layer, selected_only=ticked("SELECTED_ONLY")))
+                else:
+                    raise QgsProcessingException(f"{layer.name()} is neither raster nor vector.")
+        if os.name == "nt" and context.project():  # It would fail only after the work.
+            for layer in filter(self._replaces, context.project().mapLayers().values()):
+                raise QgsProcessingException(
+                    f"Windows cannot replace the file that {layer.name()} has open. Remove that "
+                    "layer, or choose another output name."
+                )
+        return True
+
+    def processAlgorithm(
+        self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, str]:
+        scratch = Path(tempfile.mkdtemp(prefix="rsgan-", dir=QgsProcessingUtils.tempFolder()))
+        try:
+            job = Job(self, values, context, feedback, scratch, self._inputs, self._outputs)
+            return {**self._outputs, **(self.work(job) or {})}
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    def _replaces(self, layer: QgsMapLayer) -> bool:
+        return any(is_stored_in(layer, path) for path in self._outputs.values())
+
+    def _layers(
+        self,
+        definition: QgsProcessingParameterDefinition,
+        values: dict[str, Any],
+        context: QgsProcessingContext,
+    ) -> list[QgsMapLayer]:
+        name, kind = definition.name(), definition.type()
+        given = values.get(name)
+        if kind not in ("raster", "layer", "multilayer") or given in (None, "", []):
+            return []
+        if kind == "multilayer":
+            layers = list(self.parameterAsLayerList(values, name, context))
+        else:
+            read = self.parameterAsRasterLayer if kind == "raster" else self.parameterAsLayer
+            layers = [read(values, name, context)]
+        expected = len(given) if isinstance(given, list) else 1
+        if sum(each is not None and each.isValid() for each in layers) < expected:
+            raise QgsProcessingException(
+                f"QGIS cannot open {given} for {definition.description()}."
+            )
+        return layers

@@ -1,0 +1,141 @@
+"""Draws a layer that is not a plain file, such as XYZ tiles or a WMS, into a GeoTIFF."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from osgeo import gdal
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsMapRendererCustomPainterJob,
+    QgsMapSettings,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsRasterLayer,
+    QgsRectangle,
+)
+from qgis.PyQt.QtCore import QSize, Qt
+from qgis.PyQt.QtGui import QColor, QImage, QPainter
+
+from . import settings
+from .area import Area, metres_per_unit
+from .child import check_cancelled
+
+_BLOCK = 1024
+# The context that a model reads around the area.
+_MARGIN = 192
+_OPTIONS = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER", "ALPHA=YES"]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A north-up grid of pixels ``step`` units wide."""
+
+    crs: QgsCoordinateReferenceSystem
+    left: float
+    top: float
+    step: float
+    width: int
+    height: int
+
+    def box(self, column: int, row: int, width: int, height: int) -> QgsRectangle:
+        left, top = self.left + column * self.step, self.top - row * self.step
+        return QgsRectangle(left, top - height * self.step, left + width * self.step, top)
+
+
+def choose_sheet(layer: QgsRasterLayer, area: Area, metres: float) -> Sheet:
+    """The layer's own pixels, or those of its zoom level nearest ``metres``, around ``area``."""
+    provider, crs, whole = layer.dataProvider(), layer.crs(), layer.extent()
+    box, has_pixels = area.box_in(crs), provider.xSize() > 0
+    if not box.intersects(whole):
+        raise QgsProcessingException(f"The area lies outside {layer.name()}.")
+    if has_pixels:
+        step = layer.rasterUnitsPerPixelX()
+    elif crs.isGeographic():  # Degrees would stretch the map.
+        zone = int((box.center().x() + 180) % 360 // 6) + 1
+        code = (32600 if box.center().y() >= 0 else 32700) + zone
+        crs, step = QgsCoordinateReferenceSystem(f"EPSG:{code}"), metres
+        box = area.box_in(crs)
+        whole = box.buffered(_MARGIN * step)
+    else:
+        wanted = metres / metres_per_unit(crs, box.center(), area.transforms)
+        zooms = provider.nativeResolutions() or [wanted]
+        step = min(zooms, key=lambda zoom: abs(math.log(zoom / wanted)))
+    # Whole pixels from the layer's corner, so that tiles are copied and not blurred.
+    box = box.buffered(_MARGIN * step).intersect(whole)
+    left = whole.xMinimum() + round((box.xMinimum() - whole.xMinimum()) / step) * step
+    top = whole.yMaximum() - round((whole.yMaximum() - box.yMaximum()) / step) * step
+    width, height = round((box.xMaximum() - left) / step), round((top - box.yMinimum()) / step)
+    if not has_pixels and width * height > 1e6 * settings.web_megapixels():
+        raise QgsProcessingException(
+            f"That would fetch {width * height / 1e6:,.0f} megapixels of {layer.name()}, and the "
+            f"limit is {settings.web_megapixels():g}. Give a smaller extent or, if the service's "
+            f"terms allow it, raise the limit in {settings.WHERE}."
+        )
+    return Sheet(crs, left, top, step, max(width, 1), max(height, 1))
+
+
+def draw(
+    layer: QgsRasterLayer, area: Area, metres: float, path: Path, feedback: QgsProcessingFeedback
+) -> str:
+    """Write RGBA a block at a time. What the layer leaves transparent becomes nodata."""
+    sheet = choose_sheet(layer, area, metres)
+    feedback.setProgressText(f"Drawing {layer.name()}, {sheet.width:,} x {sheet.height:,} px")
+    view = QgsMapSettings()
+    view.setLayers([layer])
+    view.setDestinationCrs(sheet.crs)
+    view.setTransformContext(area.transforms)
+    view.setBackgroundColor(QColor(0, 0, 0, 0))
+    view.setOutputDpi(96)
+    driver = gdal.GetDriverByName("GTiff")
+    dataset = driver.Create(str(path), sheet.width, sheet.height, 4, gdal.GDT_Byte, _OPTIONS)
+    if dataset is None:
+        raise QgsProcessingException(f"Cannot write {path}: {gdal.GetLastErrorMsg()}")
+    try:
+        dataset.SetProjection(sheet.crs.toWkt())
+        dataset.SetGeoTransform([sheet.left, sheet.step, 0, sheet.top, 0, -sheet.step])
+        corners = list(product(range(0, sheet.height, _BLOCK), range(0, sheet.width, _BLOCK)))
+        blank, problem = 0, ""
+        for done, (row, column) in enumerate(corners, 1):
+            width, height = min(_BLOCK, sheet.width - column), min(_BLOCK, sheet.height - row)
+            view.setOutputSize(QSize(width, height))
+            view.setExtent(sheet.box(column, row, width, height))
+            pixels, errors = _render(view, feedback)
+            problem = problem or errors
+            blank += pixels[3::4].count(0)
+            spacing = {"buf_pixel_space": 4, "buf_line_space": 4 * width, "buf_band_space": 1}
+            dataset.WriteRaster(column, row, width, height, pixels, **spacing)
+            dataset.FlushCache()
+            feedback.setProgress(100 * done / len(corners))
+    finally:
+        del dataset  # Nothing else closes the file.
+    share = blank / (sheet.width * sheet.height)
+    if share == 1:
+        raise QgsProcessingException(
+            f"{layer.name()} drew nothing there. Check that it shows on the map. {problem}".strip()
+        )
+    if share > 0:
+        feedback.pushWarning(
+            f"{layer.name()} left {max(share, 0.01):.0%} of the area and its margin blank, which "
+            f"is taken as nodata. {problem}".strip()
+        )
+    return str(path)
+
+
+def _render(view: QgsMapSettings, feedback: QgsProcessingFeedback) -> tuple[bytes, str]:
+    """RGBA bytes, and the first error that the layer met."""
+    image = QImage(view.outputSize(), QImage.Format.Format_ARGB32_Premultiplied)
+    image.fill(0)
+    painter = QPainter(image)
+    job = QgsMapRendererCustomPainterJob(view, painter)
+    feedback.canceled.connect(job.cancelWithoutBlocking, Qt.ConnectionType.DirectConnection)
+    job.renderSynchronously()
+    feedback.canceled.disconnect(job.cancelWithoutBlocking)
+    painter.end()
+    check_cancelled(feedback)
+    image = image.convertToFormat(QImage.Format.Format_RGBA8888)
+    errors = [error.message for error in job.errors()]
+    return image.constBits().asstring(image.sizeInBytes()), errors[0] if errors else ""

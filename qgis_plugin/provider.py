@@ -1,0 +1,72 @@
+"""The plugin, and the provider that it adds to the Processing Toolbox."""
+
+from processing.core.ProcessingConfig import ProcessingConfig, Setting
+from qgis.core import QgsApplication, QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from . import settings
+from .explain import Explain
+from .train import Train
+from .translate import Translate, TranslateFolder
+from .vector_maps import Render, TranslateVectors
+
+
+class Plugin:
+    def __init__(self) -> None:
+        self._provider = None
+
+    def initProcessing(self) -> None:
+        if self._provider is None:
+            self._provider = Provider()
+            QgsApplication.processingRegistry().addProvider(self._provider)
+
+    def initGui(self) -> None:
+        self.initProcessing()
+
+    def unload(self) -> None:
+        QgsApplication.processingRegistry().removeProvider("rsgan")
+        self._provider = None
+
+
+class Provider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "rsgan"
+
+    def name(self) -> str:
+        return "rsgan"
+
+    def versionInfo(self) -> str:
+        return settings.VERSION
+
+    def svgIconPath(self) -> str:
+        return str(settings.HOME / "icon.svg")
+
+    def icon(self) -> QIcon:
+        return QIcon(self.svgIconPath())
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return ["tif", "tiff", "png", "jpg", "jpeg"]
+
+    def supportsNonFileBasedOutput(self) -> bool:
+        return False
+
+    def load(self) -> bool:
+        group = self.name()
+        ProcessingConfig.settingIcons[group] = self.icon()
+        label = "The rsgan program (empty: find it)"
+        ProcessingConfig.addSetting(
+            Setting(group, settings.PROGRAM, label, "", valuetype=Setting.FILE)
+        )
+        label = "Most megapixels to fetch from a web layer"
+        ProcessingConfig.addSetting(Setting(group, settings.WEB_LIMIT, label, settings.WEB_DEFAULT))
+        ProcessingConfig.readSettings()
+        self.refreshAlgorithms()
+        return True
+
+    def unload(self) -> None:
+        for name in (settings.PROGRAM, settings.WEB_LIMIT):
+            ProcessingConfig.removeSetting(name)
+
+    def loadAlgorithms(self) -> None:
+        for algorithm in (Translate, TranslateFolder, TranslateVectors, Render, Explain, Train):
+            self.addAlgorithm(algorithm())

@@ -1,0 +1,98 @@
+"""Train a model on the user's own pairs."""
+
+from __future__ import annotations
+
+from qgis.core import (
+    QgsProcessing,
+    QgsProcessingException,
+    QgsProcessingOutputFile,
+    QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterRasterLayer,
+)
+
+from . import fields, settings
+from .algorithm import Algorithm
+from .job import DEFAULT_METRES, Job
+
+_KINDS = ["auto", "picture", "values", "classes"]
+_SIDES = {"SOURCE": "TARGET", "TARGET": "SOURCE"}
+
+
+class Train(Algorithm):
+    NAME, TITLE = "train", "Train a model"
+    HELP = (
+        "Learns to turn a source, raster or vector, into a target that covers the same ground.",
+        "The source is one raster or several vector layers. Folders can be given in the advanced "
+        "parameters. The two sides may differ in CRS, resolution and extent.",
+        'The run folder gets model.rsgan, for "Model file" in the other algorithms. Cancelling '
+        "saves a checkpoint to resume from. It needs rsgan's train extra.",
+    )
+
+    def initAlgorithm(self, configuration: object = None) -> None:
+        super().initAlgorithm(configuration)
+        self.addOutput(QgsProcessingOutputFile("MODEL_FILE", "Model file"))
+
+    def fields(self) -> list[fields.Field]:
+        any_layer = QgsProcessing.SourceType.TypeMapLayer
+        matched = "Rasters are matched by footprint, or else by name."
+        bands = "The bands to use, from 1, such as 3,2,1."
+        return [
+            QgsProcessingParameterMultipleLayers(
+                "SOURCE", "Source layers", any_layer, optional=True
+            ),
+            QgsProcessingParameterRasterLayer("TARGET", "Target layer", optional=True),
+            *fields.area(),
+            fields.choice("PRESET", "Preset", settings.PRESETS),
+            fields.positive("MINUTES", "Minutes", 20, "How long to train."),
+            fields.choice("START", "Starter model to fine-tune", settings.STARTERS),
+            *fields.advanced(
+                fields.folder("SOURCE_FOLDER", "Source folder", matched),
+                fields.folder("TARGET_FOLDER", "Target folder", matched),
+                fields.folder("DATA", "Folder of pairs", "Side by side, or in A and B folders."),
+                fields.text("SOURCE_BANDS", "Source bands", bands),
+                fields.text("TARGET_BANDS", "Target bands", bands),
+                fields.choice("SOURCE_KIND", "The source holds", _KINDS, "auto"),
+                fields.choice("TARGET_KIND", "The target holds", _KINDS, "auto"),
+                fields.choice("SOURCE_SIDE", "The source's half of a pair", ["left", "right"]),
+                fields.mapping(),
+                fields.file("CONFIG", "Settings", fields.TOML_FILES, "It overrides the preset."),
+                fields.file(
+                    "FROM", "Model file to fine-tune", fields.MODEL_FILES, "In place of a starter."
+                ),
+                fields.positive(
+                    "WEB_METRES", "Pixel size for web layers", DEFAULT_METRES, "In metres."
+                ),
+                fields.seed(),
+                fields.device(),
+            ),
+            fields.tick("RESUME", "Resume", "Go on from the checkpoint in the run folder."),
+            fields.overwrite(),
+            QgsProcessingParameterFolderDestination("OUTPUT", "Run folder"),
+        ]
+
+    def work(self, job: Job) -> dict[str, str]:
+        options = job.options("PRESET", "MINUTES", "SOURCE_BANDS", "TARGET_BANDS", "MAPPING")
+        options += job.options("SOURCE_KIND", "TARGET_KIND", "SOURCE_SIDE")
+        options += job.options("CONFIG", "SEED", "DEVICE", "RESUME")
+        if start := job.value("FROM") or job.value("START"):
+            options.append(f"--from={start}")
+        result = job.run("train", [*options, *job.area_options(), *_pairs(job)])
+        return {"MODEL_FILE": result["model"]}
+
+
+def _pairs(job: Job) -> list[str]:
+    if job.value("DATA"):
+        if any(job.inputs[side] or job.value(f"{side}_FOLDER") for side in _SIDES):
+            raise QgsProcessingException(
+                f"Give either {job.label('DATA')}, or a source and a target, not both."
+            )
+        return job.options("DATA")
+    for side in _SIDES:
+        job.one_of(side, f"{side}_FOLDER")
+    options = []
+    for side, other in _SIDES.items():
+        over = next(iter(job.inputs[other]), None)
+        names = [job.stage(layer, job.value("WEB_METRES"), over) for layer in job.inputs[side]]
+        options += [f"--{side.lower()}={name}" for name in names or [job.value(f"{side}_FOLDER")]]
+    return options
