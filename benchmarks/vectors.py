@@ -7,6 +7,7 @@ With no extract, the small input is the example town. The large one is that town
 
 import argparse
 import tempfile
+import warnings
 from itertools import product
 from pathlib import Path
 
@@ -33,11 +34,13 @@ SUBPIXELS, REACH, PART = 5, 4, 400
 
 def footprint_shares(source: Path, raster: rasterio.DatasetReader) -> Plane:
     """The share of each pixel under a building, by GDAL's rasteriser and none of rsgan's code."""
-    features = geopandas.read_file(source, layer="multipolygons" if source.suffix == ".pbf" else 0)
-    shapes = features[features.building.notna()].to_crs(raster.crs).geometry
+    layer = "multipolygons" if source.suffix == ".pbf" else 0
+    with warnings.catch_warnings(action="ignore"):  # An extract's edge cuts rings short.
+        features = geopandas.read_file(source, layer=layer, on_invalid="fix")
+    shapes = features.geometry[features.building.notna()].dropna().to_crs(raster.crs)
     height, width = raster.shape
     fine = rasterio.features.rasterize(
-        shapes,
+        shapes[shapes.area > 0],
         (height * SUBPIXELS, width * SUBPIXELS),
         transform=raster.transform @ Affine.scale(1 / SUBPIXELS),
         dtype="uint8",

@@ -137,3 +137,8 @@ def test_a_damaged_file_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(np.random.default_rng(0).bytes(300))
     with pytest.raises(InputError, match=name):
         open_drawn(tmp_path / name)
+
+
+def test_translating_vectors_is_translating_their_map(street, tmp_path, run):
+    drawn = rs_bnglgan.render(street, tmp_path / "map.tif").output
+    assert (run(street)[0] == run(drawn)[0]).all()
