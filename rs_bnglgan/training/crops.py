@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 class Crops(NamedTuple):
     """Standardised crops. Sources have the generator's halo around them.
 
-    A batch has its channels last. ``valid`` has one channel, of 0 and 1. Where it is 0, the target is 0 too.
+    A batch has its channels last. ``valid`` has one channel, of 0 and 1. Where it is 0, the
+    target is 0 too.
     """
 
     source: NDArray[np.float32]
