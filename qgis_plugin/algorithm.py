@@ -22,7 +22,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from .job import Job
-from .layers import RasterInput, VectorInput, is_stored_in
+from .layers import RasterInput, VectorInput, file_of, same_file
 
 SYNTHETIC = "The pixels are invented. They are no evidence of what is on the ground."
 
@@ -75,45 +75,51 @@ class Algorithm(QgsProcessingAlgorithm):
             known = self.parameterDefinition(name) is not None
             return known and bool(self.parameterAsBoolean(values, name, context))
 
-        self._outputs = {
-            each.name(): path
-            for each in self.destinationParameterDefinitions()
-            if (path := self.parameterAsOutputLayer(values, each.name(), context))
-        }
+        # Files that no output may replace, each with the reason.
+        self._kept: dict[str, str] = {}
+        if os.name == "nt" and context.project():  # Otherwise it fails only after the work.
+            for layer in context.project().mapLayers().values():
+                self._kept[file_of(layer)] = (
+                    f"Windows cannot replace the file that {layer.name()} has open, until that "
+                    "layer is removed."
+                )
         self._inputs: dict[str, list[RasterInput | VectorInput]] = {}
         for definition in self.parameterDefinitions():
             inputs = self._inputs[definition.name()] = []
             for layer in self._layers(definition, values, context):
-                if self._replaces(layer):
-                    raise QgsProcessingException(
-                        f"{layer.name()} is an input of this run. Choose another output name."
-                    )
+                self._kept[file_of(layer)] = f"{layer.name()} is an input of this run."
                 if isinstance(layer, QgsRasterLayer):
                     inputs.append(RasterInput(layer, as_drawn=ticked("AS_DRAWN")))
                 elif isinstance(layer, QgsVectorLayer):
                     inputs.append(VectorInput(layer, selected_only=ticked("SELECTED_ONLY")))
                 else:
                     raise QgsProcessingException(f"{layer.name()} is neither raster nor vector.")
-        if os.name == "nt" and context.project():  # It would fail only after the work.
-            for layer in filter(self._replaces, context.project().mapLayers().values()):
-                raise QgsProcessingException(
-                    f"Windows cannot replace the file that {layer.name()} has open. Remove that "
-                    "layer, or choose another output name."
-                )
         return True
 
     def processAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, str]:
+        outputs = self._outputs(values, context)
         scratch = Path(tempfile.mkdtemp(prefix="rsgan-", dir=QgsProcessingUtils.tempFolder()))
         try:
-            job = Job(self, values, context, feedback, scratch, self._inputs, self._outputs)
-            return {**self._outputs, **(self.work(job) or {})}
+            job = Job(self, values, context, feedback, scratch, self._inputs, outputs)
+            return {**outputs, **(self.work(job) or {})}
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
-    def _replaces(self, layer: QgsMapLayer) -> bool:
-        return any(is_stored_in(layer, path) for path in self._outputs.values())
+    def _outputs(self, values: dict[str, Any], context: QgsProcessingContext) -> dict[str, str]:
+        """Each is asked for once, and of the worker's context: that is what gets it loaded."""
+        outputs = {}
+        for name in (each.name() for each in self.destinationParameterDefinitions()):
+            sink = getattr(values.get(name), "sink", None)
+            if sink is not None and not sink.valueAsString(context.expressionContext())[0]:
+                continue  # An empty cell of a batch.
+            if path := self.parameterAsOutputLayer(values, name, context):
+                outputs[name] = path
+            for file, reason in self._kept.items():
+                if same_file(file, path):
+                    raise QgsProcessingException(f"{reason} Choose another output name.")
+        return outputs
 
     def _layers(
         self,

@@ -16,6 +16,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
+    QgsWkbTypes,
 )
 
 from .area import Area
@@ -31,9 +32,13 @@ def source_parts(layer: QgsMapLayer) -> dict[str, str]:
     return dict(QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()))
 
 
-def is_stored_in(layer: QgsMapLayer, file: str) -> bool:
+def file_of(layer: QgsMapLayer) -> str:
+    return source_parts(layer).get("path") or ""
+
+
+def same_file(first: str, second: str) -> bool:
     try:
-        return Path(source_parts(layer).get("path") or "").samefile(file)
+        return Path(first).is_file() and Path(first).samefile(second)
     except (OSError, ValueError):
         return False
 
@@ -77,7 +82,7 @@ class VectorInput:
     def __init__(self, layer: QgsVectorLayer, *, selected_only: bool) -> None:
         self.name, self.crs, self.extent = layer.name() or _UNNAMED, layer.crs(), layer.extent()
         self._features = QgsVectorLayerFeatureSource(layer)
-        self._fields, self._type = layer.fields(), layer.wkbType()
+        self._fields, self._type = layer.fields(), QgsWkbTypes.multiType(layer.wkbType())
         self._selection = layer.selectedFeatureIds() if selected_only else None
         # The name that rsgan would see in the file, so that one mapping serves both.
         parts = source_parts(layer) if layer.providerType() == "ogr" else {}

@@ -10,7 +10,7 @@ from qgis.core import (
 )
 from qgis.PyQt import sip
 
-from .layers import is_stored_in
+from .layers import file_of, same_file
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
@@ -27,7 +27,7 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
             layer.resampleFilter().setZoomedOutResampler(QgsBilinearRasterResampler())
         layer.triggerRepaint()
         for other in context.project().mapLayers().values() if context.project() else ():
-            if other is not layer and is_stored_in(other, layer.source()):
+            if other is not layer and same_file(file_of(other), layer.source()):
                 other.dataProvider().reloadData()  # It still shows the file that was replaced.
                 other.triggerRepaint()
 

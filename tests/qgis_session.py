@@ -9,6 +9,7 @@ from qgis.core import (
     QgsFeature,
     QgsGeometry,
     QgsProcessingAlgorithm,
+    QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
@@ -23,6 +24,7 @@ from qgis.core import (
     QgsRectangle,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QEventLoop
 
 
 class AnyScenario(QgsProcessingAlgorithm):
@@ -49,14 +51,19 @@ class AnyScenario(QgsProcessingAlgorithm):
 
 
 def run(algorithm, values, feedback=None):
-    """Run as a dialog does, loading the results into the project."""
+    """Run as a dialog does: on another thread, loading the results into the project."""
     from processing.gui.Postprocessing import handleAlgorithmResults
 
     if isinstance(algorithm, str):
         algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"rsgan:{algorithm}")
     context, feedback = QgsProcessingContext(), feedback or QgsProcessingFeedback()
     context.setProject(QgsProject.instance())
-    results, succeeded = algorithm.run(values, context, feedback)
+    task = QgsProcessingAlgRunnerTask(algorithm, values, context, feedback)
+    ending, waiting = [], QEventLoop()
+    task.executed.connect(lambda *outcome: (ending.extend(outcome), waiting.quit()))
+    QgsApplication.taskManager().addTask(task)
+    waiting.exec()
+    succeeded, results = ending
     if succeeded:
         handleAlgorithmResults(algorithm, context, feedback)
     return {"succeeded": succeeded, "log": feedback.textLog(), "output": results.get("OUTPUT")}
