@@ -103,7 +103,8 @@ class Algorithm(QgsProcessingAlgorithm):
         scratch = Path(tempfile.mkdtemp(prefix="rsgan-", dir=QgsProcessingUtils.tempFolder()))
         try:
             job = Job(self, values, context, feedback, scratch, self._inputs, outputs)
-            return {**outputs, **(self.work(job) or {})}
+            results = self.work(job) or {}
+            return {**job.outputs, **results}
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import time
+from pathlib import Path
+
 from qgis.core import (
+    QgsApplication,
     QgsProcessing,
     QgsProcessingException,
     QgsProcessingOutputFile,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterRasterLayer,
+    QgsProcessingUtils,
 )
 
 from . import fields, settings
@@ -77,7 +82,12 @@ class Train(Algorithm):
         options += job.options("CONFIG", "SEED", "DEVICE", "RESUME")
         if start := job.value("FROM") or job.value("START"):
             options.append(f"--from={start}")
-        result = job.run("train", [*options, *job.area_options(), *_pairs(job)])
+        options += [*job.area_options(), *_pairs(job)]
+        if Path(job.outputs["OUTPUT"]).is_relative_to(QgsProcessingUtils.tempFolder()):
+            runs = Path(QgsApplication.qgisSettingsDirPath(), "rsgan-runs")
+            job.outputs["OUTPUT"] = kept = str(runs / time.strftime("%Y-%m-%d-%H%M%S"))
+            job.feedback.pushInfo(f"QGIS deletes temporary folders, so the run goes to {kept}")
+        result = job.run("train", options)
         return {"MODEL_FILE": result["model"]}
 
 
