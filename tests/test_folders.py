@@ -159,6 +159,14 @@ def test_one_scene_never_replaces_another(scenes):
             statuses(sources, out, overwrite=True)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take only Unicode names")
+def test_a_name_that_is_not_unicode_fails_by_itself(scenes):
+    shutil.copy("in/a.tif", b"in/z\xe9.tif")
+    for first in ("done", "skipped"):
+        report = rs_bnglgan.translate_scenes("in", "sat", model=MODEL)
+        assert report.counts[first] == 3 and "Rename it" in report.failed[0].message
+
+
 def test_a_warning_comes_once_and_names_its_scenes(scenes, town):
     for name in "xy":
         write(

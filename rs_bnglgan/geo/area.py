@@ -193,7 +193,7 @@ def _moved(geometry: shapely.Geometry, crs: CRS, grid: Grid) -> shapely.Geometry
         return geometry
 
     def project(points: NDArray[np.float64]) -> NDArray[np.float64]:
-        xs, ys = forward.transform(*points.T, errcheck=True)
+        xs, ys = forward.transform(points[:, 0], points[:, 1], errcheck=True)
         if target.is_geographic and not crs.is_geographic:
             xs += 360 * np.round(((own[0] + own[2]) / 2 - xs) / 360)
         return np.column_stack([xs, ys])

@@ -31,6 +31,10 @@ def open_dataset(name: str) -> DatasetReader:
         dataset = rasterio.open(name)
     except GDAL_ERRORS as error:
         raise InputError(_why_unreadable(name, error)) from error
+    except UnicodeEncodeError:
+        raise InputError(
+            f"{name} has a name that is not UTF-8, as GDAL needs. Rename it."
+        ) from None
     if problem := _why_unusable(dataset):
         dataset.close()
         raise InputError(f"{name} {problem}")
@@ -60,8 +64,17 @@ def _vrt_sources(path: Path) -> list[str]:
     try:
         with rasterio.open(path, driver="VRT") as inner:
             return list(inner.files)
-    except GDAL_ERRORS:
+    except (*GDAL_ERRORS, UnicodeEncodeError):
         return []
+
+
+def why_too_large(height: int, width: int) -> str | None:
+    if max(height, width) <= MAX_SIDE and height * width <= MAX_PIXELS:
+        return None
+    return (
+        f"is {width:,} x {height:,} px. The limit is {MAX_SIDE:,} px a side and "
+        f"{MAX_PIXELS // 10**9} gigapixels."
+    )
 
 
 def damaged(name: str, cause: str) -> str:
@@ -123,11 +136,8 @@ def _why_unusable(dataset: DatasetReader) -> str | None:
         return "is damaged or cut short: its mask or overviews are lost. Copy or export it again."
     if any(dtype.startswith("complex") for dtype in dataset.dtypes):
         return "holds complex numbers. Convert it to amplitude or intensity first."
-    if max(dataset.shape) > MAX_SIDE or dataset.width * dataset.height > MAX_PIXELS:
-        return (
-            f"is {dataset.width:,} x {dataset.height:,} px. The limit is {MAX_SIDE:,} px a side "
-            f"and {MAX_PIXELS // 10**9} gigapixels. Cut it into sheets."
-        )
+    if problem := why_too_large(*dataset.shape):
+        return f"{problem} Cut it into sheets."
     if dataset.count > MAX_BANDS:
         return f"has {dataset.count} bands; the limit is {MAX_BANDS}. Copy out those you need."
     if dataset.driver == "ENVI" and is_file(dataset.name):  # GDAL reads what is missing as 0.

@@ -35,7 +35,7 @@ def is_glob(name: str) -> bool:
 
 def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] = ()) -> list[Found]:
     """Each scene once, in order of name, leaving out what lies in the output folders ``outs``."""
-    texts, folders = list(map(os.fspath, sources)), [_absolute(out) for out in outs]
+    texts, folders = [os.fspath(each) for each in sources], [_absolute(out) for out in outs]
     roots = [_absolute(_root(text)) for text in texts if not _NOT_A_PATH.match(text)]
     try:
         root = Path(os.path.commonpath(roots))

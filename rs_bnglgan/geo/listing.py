@@ -67,6 +67,6 @@ def _is_raster(path: Path) -> bool:
         return bool(_RASTER.fullmatch(path.suffix))
     try:
         rasterio.open(path).close()
-    except GDAL_ERRORS:
+    except (*GDAL_ERRORS, UnicodeEncodeError):
         return False
     return True

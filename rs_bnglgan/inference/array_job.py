@@ -117,8 +117,9 @@ class ArrayJob:
 
     def _lazily(self, pixels: Any) -> Any:
         """Each block depends on the chunks around it, and on one survey of a few samples."""
-        import dask
-        import dask.array
+        from dask.array.core import map_blocks
+        from dask.array.overlap import overlap
+        from dask.delayed import delayed
 
         card, options, lattice, whole = (
             self.model.card,
@@ -135,7 +136,7 @@ class ArrayJob:
             else None
         )
         parts = [pixels[:, *box.inside(whole)] for box in boxes]
-        settle = dask.delayed(partial(self._settled, boxes), name="rsgan-survey", pure=False)
+        settle = delayed(partial(self._settled, boxes), name="rsgan-survey", pure=False)
         settled = settle(sample, *parts)
 
         margin = context(card, options, lattice, masked=self.masked)
@@ -144,10 +145,10 @@ class ArrayJob:
             _chunks(size, side, margin) for size, side in zip(whole.shape, shape, strict=True)
         ]
         depth = {axis: margin * (len(each) > 1) for axis, each in enumerate(chunks, 1)}
-        windows = dask.array.overlap.overlap(pixels.rechunk((-1, *chunks)), depth, "none")
+        windows = overlap(pixels.rechunk((-1, *chunks)), depth, "none")  # type: ignore[no-untyped-call]
         spans = [list(pairwise(accumulate(each, initial=0))) for each in chunks]
         meta = np.empty((0, 0, 0), card.target.dtype)
-        return dask.array.map_blocks(
+        return map_blocks(  # type: ignore[no-untyped-call]
             _Block(spans, margin),
             windows,
             settled,

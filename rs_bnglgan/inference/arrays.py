@@ -71,6 +71,6 @@ def translate_array(
     pixels = (
         pixels.transpose(2, 0, 1) if bands_last else pixels if pixels.ndim == 3 else pixels[None]
     )
-    grid = Grid(*pixels.shape[1:], crs, transform)
+    grid = Grid(pixels.shape[1], pixels.shape[2], crs, transform)
     result, _ = ArrayJob.of(pixels, grid, (), nodata, model, chosen).run(pixels, progress)
     return cast(_Array, result.transpose(1, 2, 0) if bands_last else result)

@@ -1,9 +1,8 @@
 """Paints the blocks of one scene on a cluster. Each travels with the pixels around it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 from ..errors import OptionError
@@ -27,7 +26,7 @@ _USUAL_SIDE, _LARGEST_SIDE = 1024, 2048
 _FINEST = 1 / 8
 
 
-@dataclass(frozen=True)
+@dataclass
 class Excerpt:
     """A ``Source`` that holds only ``window`` of a raster."""
 
@@ -57,12 +56,11 @@ class _Block:
     def mask(self, box: Box) -> Mask:
         return self.wanted[box.inside(self.box)]
 
-
-def _paint(block: _Block, model: Model) -> list[tuple[Box, Sequence[Patch]]]:
-    scene = Scene(model, block.options, block.excerpt, block.lattice, block.survey)
-    products = Products(scene, block.kept, block.deviation)
-    pipeline = Pipeline(scene, products.paint, products.finish, block)
-    return list(pipeline.patches(shape=block.box.shape))
+    def paint(self, model: Model) -> list[tuple[Box, Sequence[Patch]]]:
+        scene = Scene(model, self.options, self.excerpt, self.lattice, self.survey)
+        products = Products(scene, self.kept, self.deviation)
+        pipeline = Pipeline(scene, products.paint, products.finish, self)
+        return list(pipeline.patches(shape=self.box.shape))
 
 
 @dataclass
@@ -92,18 +90,15 @@ class RemotePipeline:
 
         with (
             closing(in_order(self._block, whole.chips(*shape), 2)) as blocks,
-            closing(self.cluster.in_order(self._tasks(blocks), waiting)) as results,
+            closing(
+                self.cluster.in_order((each.paint if each else None for each in blocks), waiting)
+            ) as results,
         ):
             for box, parts in zip(whole.chips(*shape), results, strict=True):
                 self.painted += parts is not None
                 done += box.area
                 for piece, patches in parts or [(box.moved(-box.top, -box.left), [])]:
                     yield piece.moved(box.top - whole.top, box.left - whole.left), patches
-
-    def _tasks(
-        self, blocks: Iterator[_Block | None]
-    ) -> Iterator["partial[list[tuple[Box, Sequence[Patch]]]] | None"]:
-        return (block and partial(_paint, block) for block in blocks)
 
     def _block(self, box: Box) -> _Block | None:
         products, scene = self.products, self.products.scene

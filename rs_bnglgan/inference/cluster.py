@@ -31,18 +31,19 @@ _ALIKE = "The scheduler and every worker need the same releases of Python, Dask 
 
 class Cluster:
     def __init__(self, client: Client, model: Model) -> None:
-        self._client = client
+        self._client, self._attended = client, time.monotonic()
         # As a task's result, and not scattered, it can be made again after a worker is lost.
         self._model = client.submit(partial(replace, model), pure=False)
 
     @property
     def threads(self) -> int:
-        return sum(self._client.nthreads().values())
+        with self._blaming_the_cluster():
+            return sum(self._client.nthreads().values())  # type: ignore[no-untyped-call]
 
     def run(self, task: Task[_Result], waiting: Waiting) -> _Result:
         """``task(model)``, on some worker. Any number of threads may call this."""
-        with self._blaming_the_cluster():
-            return self._result(self._submit(task), waiting)  # type: ignore[no-any-return]
+        result: _Result = self._result(self._submit(task), waiting)
+        return result
 
     def in_order(
         self, tasks: Iterable[Task[_Result] | None], waiting: Waiting
@@ -50,29 +51,31 @@ class Cluster:
         """The result of each, or None for None, with enough in hand to keep every worker busy."""
         pending: deque[Future[Any] | None] = deque()
         for task in tasks:
-            with self._blaming_the_cluster():
-                pending.append(task and self._submit(task))
-                ahead = 2 * self.threads + 2
+            pending.append(task and self._submit(task))
+            ahead = 2 * self.threads + 2
             while len(pending) > ahead:
                 yield self._result(pending.popleft(), waiting)
         while pending:
             yield self._result(pending.popleft(), waiting)
 
     def _submit(self, task: Task[Any]) -> "Future[Any]":
-        return self._client.submit(partial(rsgan, __version__, task), self._model, pure=False)
+        with self._blaming_the_cluster():
+            return self._client.submit(partial(rsgan, __version__, task), self._model, pure=False)
 
     def _result(self, future: "Future[Any] | None", waiting: Waiting) -> Any:
         if future is None:
             return None
-        attended = time.monotonic()
         while True:
             with self._blaming_the_cluster():
-                with suppress(TimeoutError):
-                    result, messages = future.result(_POLL_SECONDS)
+                with suppress(TimeoutError):  # A limit on result() would cut its transfer short.
+                    future.exception(_POLL_SECONDS)  # type: ignore[no-untyped-call]
+                if future.done():  # type: ignore[no-untyped-call]
+                    result, messages = future.result()
+                    self._attended = time.monotonic()
                     break
-                if has_workers := self.threads > 0:
-                    attended = time.monotonic()
-            if time.monotonic() - attended > WORKER_SECONDS:
+            if has_workers := self.threads > 0:
+                self._attended = time.monotonic()
+            elif time.monotonic() - self._attended > WORKER_SECONDS:
                 raise RsganError(
                     f"The cluster has had no worker for {WORKER_SECONDS} seconds. Start one: "
                     "dask worker ADDRESS"
@@ -116,7 +119,7 @@ def connected(scheduler: str | Client, model: Model) -> Iterator[Cluster]:
 
 def _client(scheduler: str) -> Client:
     try:
-        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (ValueError, TypeError) as error:
         raise OptionError(
             f"--scheduler takes an address such as tcp://10.0.0.1:8786, not {scheduler} ({error})."

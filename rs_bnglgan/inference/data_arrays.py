@@ -52,7 +52,9 @@ def translate_labelled(
         if {y, x} <= set(array.coords)
         else upright.rio.transform()
     )
-    grid = Grid(*upright.shape[-2:], crs, None if transform == Affine.identity() else transform)
+    grid = Grid(
+        array.sizes[y], array.sizes[x], crs, None if transform == Affine.identity() else transform
+    )
 
     pixels, encoded = upright.data if others else upright.data[None], array.rio.encoded_nodata
     if (

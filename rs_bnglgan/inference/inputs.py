@@ -72,7 +72,7 @@ def names_of(source: Name | Sequence[Name]) -> list[str]:
     names = [source] if isinstance(source, str | PathLike) else source
     if not names:
         raise OptionError("Give at least one source.")
-    return list(map(os.fspath, names))
+    return [os.fspath(name) for name in names]
 
 
 def readers(side: Bands, options: Options, progress: Progress) -> MakeReader:

@@ -101,9 +101,9 @@ class Job:
             replace(output, overwrite=request.overwrite or output.path in ours)
             for output in targets.outputs(request, card.target, part.grid, masked=part.masked)
         ]
-        preview = targets.preview and Destination(
-            targets.preview, request.overwrite or bool(ours), inputs
-        )
+        preview = targets.preview and Destination(targets.preview, request.overwrite, inputs)
+        if preview and ours and not request.overwrite and preview.path.exists():
+            preview = None  # It was made with them.
         if preview:
             preview.check()
         share = self.raster.valid_share if request.area is None else lambda: _share(part)

@@ -106,8 +106,7 @@ def _translate(
 ) -> Outcome:
     with open_input(name, model.card.source, request.options, progress, request.drawing) as raster:
         request = replace(request, area=request.cutting(name))
-        job = Job(model, request, raster, [name], source_digest(raster, progress))
-        return _write(job, Part.whole(raster), targets, progress)
+        return _write(Job(model, request, raster, [name]), Part.whole(raster), targets, progress)
 
 
 def _translate_there(
@@ -128,6 +127,7 @@ def _write(
     footprint = part.grid.footprint()
     try:
         part = part.within(job.request.area)
+        job = replace(job, digest=job.digest or source_digest(job.raster, progress))
         if job.is_finished(targets):
             return Outcome("skipped", footprint=footprint)
         return Outcome("done", None, job.write(part, targets, progress, opening), footprint)

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ..cartography.drawn import is_vector
-from ..errors import OptionError, RsganWarning
+from ..errors import InputError, OptionError, RsganWarning
+from ..geo.datasets import why_too_large
 from ..geo.destination import Destination
 from ..geo.folders import find_scenes, is_glob
 from ..geo.mosaic import Mosaic
@@ -89,14 +90,9 @@ def translate(
         cluster_at(scheduler, model, gradcam=targets.gradcam is not None) as cluster,
         open_input(names, model.card.source, request.options, progress, request.drawing) as raster,
     ):
-        if isinstance(raster, Mosaic) and raster.moved > _NOTICEABLE_SHIFT:
-            warnings.warn(
-                f"The sheets' pixels do not line up, so some were moved by up to {raster.moved:.2f} "
-                "px. Give --out a folder to keep each on its own grid.",
-                RsganWarning,
-                stacklevel=2,
-            )
         part = Part.whole(raster).within(request.cutting(names[0]))
+        if isinstance(raster, Mosaic):
+            _check_as_one_file(raster, part)
         job = Job(
             model, request, raster, names if any(map(is_glob, given)) else given, None, cluster
         )
@@ -118,6 +114,18 @@ def cluster_at(
     from .cluster import connected
 
     return connected(scheduler, model)
+
+
+def _check_as_one_file(mosaic: Mosaic, part: Part) -> None:
+    if problem := why_too_large(*part.box.shape):
+        raise InputError(f"The mosaic {problem} Give --out a folder, for one output a sheet.")
+    if mosaic.moved > _NOTICEABLE_SHIFT:
+        warnings.warn(
+            "The sheets' pixels do not line up, so some were moved by up to "
+            f"{mosaic.moved:.2f} px. Give --out a folder to keep each on its own grid.",
+            RsganWarning,
+            stacklevel=3,
+        )
 
 
 def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]:
