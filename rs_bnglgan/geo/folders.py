@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..errors import InputError, OptionError
 from ..files import folded
-from .listing import is_sidecar, rasters_in
+from .listing import is_sidecar, looks_like_raster, rasters_in
 
 _WILDCARD = re.compile(r"[*?[]")
 _NOT_A_PATH = re.compile(r"/vsi|\w\w+:")
@@ -31,6 +31,16 @@ class Found(NamedTuple):
 def is_glob(name: str) -> bool:
     """A name that a shell left for rsgan to expand. A file of that very name comes first."""
     return bool(_WILDCARD.search(name)) and not (os.path.lexists(name) or _NOT_A_PATH.match(name))
+
+
+def wants_folder(out: str, sources: Sequence[str]) -> bool:
+    """A shell may expand a glob to one file, so the way that ``out`` is written counts first."""
+    if not out:
+        raise OptionError("--out is empty. Give a file or a folder.")
+    if looks_like_raster(Path(out)) and not out.endswith(("/", os.sep)):
+        return False
+    several = len(sources) > 1 or is_glob(sources[0]) or os.path.isdir(sources[0])  # noqa: PTH112
+    return several or out.endswith(("/", os.sep)) or os.path.isdir(out)  # noqa: PTH112
 
 
 def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] = ()) -> list[Found]:

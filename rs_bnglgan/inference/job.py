@@ -19,6 +19,7 @@ from ..geo.reader import Raster
 from ..models.archive import Model
 from ..progress import Progress
 from .blocks import RemotePipeline
+from .focus import DEFAULT_FOCUS
 from .pipeline import Pipeline
 from .preview import file_thumbnail, side_by_side, thumbnail
 from .products import Products
@@ -55,6 +56,7 @@ class Translation:
     std: Path | None = None
     gradcam: Path | None = None
     preview: Path | None = None
+    heat: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,8 @@ class Job:
             if targets.gradcam:
                 from .gradcam import GradCam
 
-                cam = GradCam(scene, progress=progress)
-            yield Products(scene, len(targets.samples), targets.std is not None, cam)
+                cam = GradCam(scene, self.request.focus or DEFAULT_FOCUS, progress)
+            yield Products(scene, len(targets.samples), bool(targets.std), cam, bool(targets.heat))
 
     def write(
         self, part: Part, targets: Targets, progress: Progress, opening: Opening | None = None
@@ -123,12 +125,12 @@ class Job:
         if not pipeline.painted:
             where = " in the area" if request.area else ""
             warnings.warn(
-                f"The input has no valid pixel{where}, so {targets.samples[0]} has none.",
+                f"The input has no valid pixel{where}, so {targets.rasters[0]} has none.",
                 RsganWarning,
                 stacklevel=3,
             )
         return Translation(
-            targets.samples[0],
+            targets.rasters[0],
             part.grid.width,
             part.grid.height,
             card.name,
@@ -141,6 +143,7 @@ class Job:
             targets.std,
             targets.gradcam,
             targets.preview,
+            targets.heat,
         )
 
     def _recipes(self, targets: Targets) -> list[dict[str, str]]:
@@ -150,10 +153,12 @@ class Job:
         kinds += [(first, [f"--samples={request.options.samples}", "--std=FILE"])] * bool(
             targets.std
         )
-        kinds += [(first, ["--gradcam=FILE"])] * bool(targets.gradcam)
+        kinds += [(first, [] if request.focus else ["--gradcam=FILE"])] * bool(targets.gradcam)
+        kinds += [(first, ["--heat=FILE"])] * bool(targets.heat)
+        verb = "explain" if request.focus else "translate"
         recipes = []
         for seed, words in kinds:
-            command = command_line(self.sources, self.model, seed, [*request.words, *words])
+            command = command_line(self.sources, self.model, seed, [*request.words, *words], verb)
             facts = {"MODEL_SHA256": self.model.sha256, "SEED": str(seed), "COMMAND": command}
             if self.digest:
                 settings = hashlib.sha256(repr((request.sha256, words)).encode()).hexdigest()
@@ -167,7 +172,8 @@ class Job:
             seed, codes = scene.versions[index if index < products.kept else 0]
             tags.append(provenance_tags(self.model, seed, codes, scene.lattice) | recipe)
         if products.cam:
-            tags[-1] |= products.cam.tags
+            for own in tags[-1 - products.heat :]:
+                own |= products.cam.tags
         return tags
 
     def _current(self, targets: Targets) -> set[Path]:
@@ -191,8 +197,10 @@ def _preview(scene: Scene, part: Part, finished: Sequence[Path], targets: Target
     card = scene.model.card
     pictures = {
         "Input": thumbnail(scene.source, part.box, card.source),
-        "Output": file_thumbnail(finished[0], card.target),
+        "Output": file_thumbnail(finished[0], card.target)
+        if targets.samples
+        else thumbnail(scene.read, part.box, card.target, part=min(scene.chip_shape)),
     }
     if targets.gradcam:
-        pictures["Grad-CAM"] = file_thumbnail(finished[-1])
+        pictures["Grad-CAM"] = file_thumbnail(finished[targets.rasters.index(targets.gradcam)])
     return side_by_side(pictures)

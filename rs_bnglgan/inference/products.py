@@ -23,10 +23,13 @@ class Products:
     kept: int = 1
     deviation: bool = False
     cam: "GradCam | None" = None
+    heat: bool = False
 
     def paint(self, where: Box) -> Pixels:
         """The channels of each version in turn, and then the heat."""
         scene, channels = self.scene, self.scene.model.card.target.channels
+        if self.cam and not self.kept:
+            return self.cam.paint(where)
         if len(scene.versions) == 1 and not self.cam:
             return scene.paint(where)
         count = len(scene.versions) * channels + bool(self.cam)
@@ -48,4 +51,6 @@ class Products:
             results.append(deviation.result())
         if self.cam:
             results.append(self.cam.overlay(planes[-1:], box))
+        if self.heat:
+            results.append(planes[-1:].clip(min=0))  # Resampling overshoots.
         return results

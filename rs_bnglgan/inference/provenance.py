@@ -33,12 +33,14 @@ def provenance_tags(
     } | {PREFIX + key: value for key, value in facts.items()}
 
 
-def command_line(sources: Sequence[str], model: Model, seed: int, words: Sequence[str]) -> str:
+def command_line(
+    sources: Sequence[str], model: Model, seed: int, words: Sequence[str], verb: str = "translate"
+) -> str:
     """The command that makes an output again, but for ``--out``."""
     names = list(map(leaf, sources)) if len(sources) <= _NAMED_SOURCES else ["SHEETS"]
     name = model.path.stem if model.path.stem in starter_names() else model.path.name
     options = f"--model={name}", f"--seed={seed}", *words
-    return shlex.join(map(_printable, ["rsgan", "translate", *names, *options]))
+    return shlex.join(map(_printable, ["rsgan", verb, *names, *options]))
 
 
 def leaf(name: str) -> str:

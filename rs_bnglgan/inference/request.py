@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypedDict
 
 from ..cartography.drawn import is_vector
+from ..errors import OptionError
 from ..files import is_file
 from ..geo.datasets import files_behind, open_dataset
 from ..geo.formats import Format
@@ -16,6 +17,7 @@ from ..geo.grid import Grid
 from ..models.archive import Model
 from ..progress import Progress
 from .deviation import DEFAULT_SAMPLES
+from .focus import DEFAULT_FOCUS, Focus, check_gradcam
 from .inputs import Drawing, Name
 from .options import Options, RunKeywords, options_from
 from .painter import check_samples
@@ -25,14 +27,14 @@ if TYPE_CHECKING:
     from ..geo.area import Area
 
 
-class _AreaKeywords(TypedDict, total=False):
+class AreaKeywords(TypedDict, total=False):
     aoi: "Name | Area | None"
     aoi_layer: str | None
     bounds: Sequence[float] | None
     bounds_crs: str | None
 
 
-class Keywords(RunKeywords, _AreaKeywords, total=False):
+class Keywords(RunKeywords, AreaKeywords, total=False):
     """The options of ``translate`` and ``translate_scenes``. The former describes each."""
 
     mapping: Name | None
@@ -48,6 +50,8 @@ class Keywords(RunKeywords, _AreaKeywords, total=False):
     creation_options: Mapping[str, object] | None
     nodata: float | None
     overwrite: bool
+    focus: Focus | None  # Both are ``explain``'s, whose output is the overlay.
+    heat: Name | None
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Request:
     """It can be sent to another machine.
 
     Attributes:
-        kept: How many of the samples are written.
+        kept: How many of the samples are written. With a ``focus``, none is.
         files: Those that the options name, which must survive.
         words: The options that shape every output, as they would be typed.
         sha256: Of the same, with the content of files in place of their names.
@@ -72,24 +76,29 @@ class Request:
     files: frozenset[Path]
     words: tuple[str, ...]
     sha256: str
+    focus: Focus | None = None
 
     @classmethod
     def of(cls, model: Model, given: Keywords, progress: Progress) -> Self:
         samples, has_std = given.get("samples"), given.get("std") is not None
         samples = (DEFAULT_SAMPLES if has_std else 1) if samples is None else samples
         check_samples(samples, least=1 + has_std)
-        if given.get("gradcam") is not None:
-            from .focus import check_gradcam
-
-            check_gradcam(model.card)
+        focus = given.get("focus")
+        if focus or given.get("gradcam") is not None:
+            check_gradcam(model.card, focus or DEFAULT_FOCUS)
+        elif given.get("heat") is not None:
+            raise OptionError("The heat map is a Grad-CAM's. Give gradcam too, or use explain.")
+        region = focus.region if focus else None
         options = options_from(model, given, Keywords, progress, samples)
         area = _area(given)
         drawing, files = _drawing(given, model, area)
         files |= {*(area.files if area else ()), *(options.style.files if options.style else ())}
+        files |= {*(region.files if region else ())}
 
-        plain, style = _plain_words(given, options), options.style
+        plain, style = _plain_words(given, options) + (focus.words if focus else []), options.style
         content = [
             area and area.sha256,
+            region and region.sha256,
             style
             and [None if x is None else x.tolist() for x in (style.z_t, style.z_s, style.colour)],
             drawing.like and drawing.like.profile(),
@@ -99,7 +108,7 @@ class Request:
             options,
             drawing,
             area,
-            samples if given.get("keep_samples") or not has_std else 1,
+            0 if focus else samples if given.get("keep_samples") or not has_std else 1,
             given.get("cog", False),
             dict(given.get("creation_options") or {}),
             given.get("nodata"),
@@ -107,6 +116,7 @@ class Request:
             frozenset(path.resolve() for path in files),
             (*plain, *_file_words(given)),
             hashlib.sha256(repr((plain, content)).encode()).hexdigest(),
+            focus,
         )
 
     def cutting(self, name: str) -> "Area | None":
@@ -119,7 +129,7 @@ class Request:
 
 
 def _area(given: Keywords) -> "Area | None":
-    if all(given.get(key) is None for key in _AreaKeywords.__annotations__):
+    if all(given.get(key) is None for key in AreaKeywords.__annotations__):
         return None
     from ..geo.area import Area
 

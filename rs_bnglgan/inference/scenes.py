@@ -121,7 +121,7 @@ def _report(found: Found, plan: Targets, attempt: Attempt[Outcome]) -> SceneRepo
     outcome = attempt.result or Outcome("failed", attempt.error)
     report = SceneReport(
         found.name,
-        plan.samples[0],
+        plan.rasters[0],
         outcome.status,
         outcome.message,
         attempt.warnings,

@@ -1,5 +1,6 @@
 """The files that one scene becomes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -19,17 +20,24 @@ from .request import Keywords, Request
 
 @dataclass(frozen=True)
 class Targets:
-    """``samples`` are the versions that are kept, and the first of them is the output."""
+    """``samples`` are the versions that are kept. With none, the output is the overlay."""
 
     samples: tuple[Path, ...]
     std: Path | None
     gradcam: Path | None
+    heat: Path | None
     preview: Path | None
+
+    @classmethod
+    def _of(cls, out: Path, kept: int, extras: Iterable[Path | None]) -> Self:
+        std, gradcam, heat, preview = extras
+        samples, overlay = (_numbered(out, kept), gradcam) if kept else ((), out)
+        return cls(samples, std, overlay, heat, preview)
 
     @classmethod
     def named(cls, out: Path, kept: int, given: Keywords) -> Self:
         """As the user named them, for one scene."""
-        targets = cls(_numbered(out, kept), *_extras(given))
+        targets = cls._of(out, kept, _extras(given))
         if targets.preview:
             check_preview(targets.preview)
         check_distinct(targets.paths)
@@ -38,15 +46,16 @@ class Targets:
     @classmethod
     def within(cls, found: Found, out: Path, suffix: str, kept: int, given: Keywords) -> Self:
         """For one scene of several, where the user named folders."""
-        extras = zip(_extras(given), (".tif", ".tif", ".png"), strict=True)
-        return cls(
-            _numbered(found.output(out.absolute(), suffix), kept),
-            *(folder and found.output(folder.absolute(), ending) for folder, ending in extras),
+        extras = zip(_extras(given), (".tif", ".tif", ".tif", ".png"), strict=True)
+        return cls._of(
+            found.output(out.absolute(), suffix),
+            kept,
+            (folder and found.output(folder.absolute(), ending) for folder, ending in extras),
         )
 
     @property
     def rasters(self) -> list[Path]:
-        return [*self.samples, *filter(None, [self.std, self.gradcam])]
+        return [*self.samples, *filter(None, [self.std, self.gradcam, self.heat])]
 
     @property
     def paths(self) -> list[Path]:
@@ -59,6 +68,7 @@ class Targets:
         extras = {
             self.std: deviation_layout(grid, side, masked),
             self.gradcam: Layout(grid, RGB, "uint8", masked),
+            self.heat: Layout(grid, ("heat",), "float32", masked),
         }
         for path, layout in extras.items():
             if path is not None:
@@ -80,7 +90,7 @@ def output_folders(out: Path, given: Keywords) -> list[Path]:
 
 
 def _extras(given: Keywords) -> list[Path | None]:
-    names = given.get("std"), given.get("gradcam"), given.get("preview")
+    names = given.get("std"), given.get("gradcam"), given.get("heat"), given.get("preview")
     return [None if name is None else Path(name) for name in names]
 
 

@@ -142,7 +142,7 @@ def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]
     names = [found.name for found in find_scenes(given)]
     if names[1:] and not (mosaic or all(map(is_vector, names))):
         raise OptionError(
-            f"{len(names)} scenes cannot all be {targets.samples[0]}. Give --out a folder, or join "
+            f"{len(names)} scenes cannot all be {targets.rasters[0]}. Give --out a folder, or join "
             "them with --mosaic."
         )
     return names

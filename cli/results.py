@@ -1,0 +1,42 @@
+"""Prints what ``translate`` or ``explain`` wrote."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import typer
+
+import rs_bnglgan
+
+from . import console
+
+if TYPE_CHECKING:
+    from rs_bnglgan.inference.reports import ScenesReport
+
+
+def print_result(result: "rs_bnglgan.Translation | ScenesReport", *, as_json: bool) -> None:
+    if not isinstance(result, rs_bnglgan.Translation):
+        _print_scenes(result, as_json=as_json)
+    elif as_json:
+        console.print_json(asdict(result))
+    else:
+        extras = result.std, result.gradcam, result.heat, result.preview
+        for path in filter(None, [*result.samples, *extras]):
+            typer.echo(path)
+
+
+def _print_scenes(report: "ScenesReport", *, as_json: bool) -> None:
+    if as_json:
+        facts = asdict(report)
+        for scene in facts["scenes"]:
+            del scene["footprint"]
+        console.print_json(facts | {"counts": report.counts})
+    else:
+        counts = ", ".join(f"{count} {status}" for status, count in report.counts.items() if count)
+        typer.echo(f"{report.output}: {counts}")
+    for scene in report.failed:
+        message = scene.message or ""
+        console.tell(
+            "error", message if message.startswith(scene.source) else f"{scene.source}: {message}"
+        )
+    if report.failed:
+        raise typer.Exit(1)
