@@ -58,7 +58,7 @@ def test_sidecars_litter_and_earlier_outputs_are_not_scenes(tmp_path):
     assert stems(tmp_path, outs=[tmp_path / "sat"]) == ["a", "sub/b.v2"]
     assert stems(tmp_path / "*.*", tmp_path / "a.JPG") == ["a"]
     assert stems(tmp_path / "s*" / "**" / "*.tif", outs=[tmp_path / "sat"]) == ["sub/b.v2"]
-    assert stems(tmp_path / "old") == ["a"]
+    assert stems(tmp_path / "old") == stems(touched(tmp_path / ".maps", "a.tif")) == ["a"]
 
 
 def test_no_two_scenes_claim_one_name(tmp_path):

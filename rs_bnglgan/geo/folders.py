@@ -58,7 +58,7 @@ def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] =
             leaf = re.split(r"[/\\]", text.partition("?")[0])[-1]
             places[text] = text, Path(re.sub(r"[^\w.-]+", "_", leaf).strip("._") or "scene")
             continue
-        for path in _expanded(text, folders):
+        for path in _expanded(text, folders, alone=len(texts) == 1):
             full = _absolute(path)
             if not any(map(full.is_relative_to, inner)):
                 relative = full.relative_to(root or full.anchor)
@@ -85,8 +85,10 @@ def _root(text: str) -> Path:
     return path if path.is_dir() else path.parent
 
 
-def _expanded(text: str, outs: Collection[Path]) -> list[Path]:
+def _expanded(text: str, outs: Collection[Path], *, alone: bool) -> list[Path]:
+    """Of several names, a shell's glob may have brought some that the user never meant."""
     if is_glob(text):
+        alone = False
         matches = sorted(map(Path, glob.glob(text, recursive=True)))  # noqa: PTH207
         if not matches:
             raise InputError(f"No file matches {text}.")
@@ -102,7 +104,7 @@ def _expanded(text: str, outs: Collection[Path]) -> list[Path]:
     return [
         path
         for match in matches
-        if not is_sidecar(match)
+        if alone or not is_sidecar(_absolute(match))
         for path in (rasters_in(match, outs) if match.is_dir() else [match])
     ]
 
