@@ -96,6 +96,12 @@ def test_a_model_is_scored_on_the_ground_that_its_training_held_out(town, tmp_pa
         whole = rs_bnglgan.evaluate(model, all_pairs=True, **options)
     assert [tile.box for tile in whole.tiles] == [(0, 0, 163, 209)]
 
+    command = "rsgan train --source s.tif --target t.tif --aoi west.gpkg --out run"
+    training = training.model_copy(update={"fingerprint": "another", "command": command})
+    model = replace(model, card=model.card.model_copy(update={"training": training}))
+    with pytest.raises(OptionError, match="Give the same --aoi"):
+        rs_bnglgan.evaluate(model, **options)
+
 
 def test_validation_pairs_are_scored_and_training_pairs_are_not(town, tmp_path):
     both = {name: np.dstack([~picture, picture]) for name, picture in pieces(town).items()}
@@ -132,6 +138,12 @@ def test_class_targets_are_scored_as_classes(town, tmp_path):
     assert scores == pytest.approx({"miou": 1, "class-accuracy": 1, "pixel-accuracy": 1}, abs=1e-3)
     with pytest.raises(OptionError, match="Cannot measure psnr: the targets are classes"):
         rs_bnglgan.evaluate(model, metrics="psnr", **options)
+
+    real = read(options["target"])[0]
+    real[:, :40] = 77
+    result = rs_bnglgan.evaluate(model, **options | {"target": write(tmp_path / "new.tif", real)})
+    assert result.scores["pixel-accuracy"].value == pytest.approx(1 - 40 / 163, abs=1e-3)
+    assert result.classes["other"]["iou"] == 0
 
 
 def test_a_large_raster_is_cut_into_tiles_and_nodata_is_left_out(town, tmp_path, stand_ins):
@@ -235,6 +247,15 @@ def test_wrong_options_are_named(pairs, options, words, monkeypatch, tmp_path):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     with pytest.raises(OptionError, match=words):
         rs_bnglgan.evaluate(**{"data": pairs} | options)
+
+
+def test_bands_that_are_not_told_apart_can_be_chosen(town, town_file, tmp_path):
+    files = {"source": town_file, "target": write(tmp_path / "five.tif", town[[0, 1, 2, 0, 1]])}
+    with pytest.raises(InputError, match="Choose with --target-bands"):
+        rs_bnglgan.evaluate(metrics="error", **files)
+    chosen = rs_bnglgan.evaluate(metrics="error", target_bands=(4, 5, 3), **files)
+    plain = rs_bnglgan.evaluate(metrics="error", source=town_file, target=town_file)
+    assert chosen.bands == plain.bands
 
 
 def test_missing_weights_say_how_to_go_without(pairs, tmp_path, monkeypatch):

@@ -48,7 +48,8 @@ class Agreement(Meter):
     def __init__(self, legend: Legend, segmenter: Segmenter | None = None) -> None:
         super().__init__()
         self._legend, self._segmenter = legend, segmenter
-        self._generated, self._real = Confusion(len(legend.names)), Confusion(len(legend.names))
+        self._names = (*legend.names, "other")
+        self._generated, self._real = Confusion(len(self._names)), Confusion(len(self._names))
         self._shapes: list[tuple[int, int]] = []
         judge = "the generated classes against the real ones"
         if segmenter:
@@ -69,6 +70,8 @@ class Agreement(Meter):
             true, found = (
                 self._legend.labels(Patch(side, tile.valid)) for side in (tile.real, tile.generated)
             )
+            # A real class that the model cannot make is a miss, not nodata.
+            true[tile.valid & (true == UNLABELLED)] = self._names.index("other")
         if not (known := true != UNLABELLED).any():
             return {}
         self._generated.add(true, found)
@@ -87,6 +90,6 @@ class Agreement(Meter):
         columns |= {f"real_{k}": v for k, v in self._real.by_class().items() if k != "share"}
         rows = {
             name: {key: float(each[row]) for key, each in columns.items() if each[row] >= 0}
-            for row, name in enumerate(self._legend.names)
+            for row, name in enumerate(self._names)
         }
         return {name: row for name, row in rows.items() if "iou" in row}

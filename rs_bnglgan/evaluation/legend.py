@@ -55,6 +55,10 @@ class Legend(Record):
             away = abs(patch.values - colour[:, None, None]).max(axis=0)
             labels[away <= min(_REACH, (nearest - 1) // 2)] = index
         labels[~patch.valid] = UNLABELLED
+        if self.colours:  # A hairline in a class's colour is not that class.
+            padded, (rows, columns) = np.pad(labels, 1, "edge"), labels.shape
+            around = [padded[i : i + rows, j : j + columns] == labels for i, j in np.ndindex(3, 3)]
+            labels[np.sum(around, axis=0, dtype=np.uint8) < 4] = UNLABELLED
         return labels
 
 
@@ -66,7 +70,9 @@ def legend_of_colours(maps: Iterable[Patch]) -> Legend:
         cells = values[:, : 4 * rows, : 4 * columns].reshape(3, rows, 4, columns, 4)
         corners = np.stack([cells[:, :, down, :, across] for down in (0, 2) for across in (0, 2)])
         inside = valid[: 4 * rows : 4, : 4 * columns : 4]
-        samples.append(corners[0][:, inside & (np.ptp(corners, axis=0).max(axis=0) <= 2)])
+        samples.append(
+            corners[0][:, inside & (np.ptp(corners, axis=0).max(axis=0) <= _SAME_COLOUR)]
+        )
         looked_at += int(inside.sum())
     flat = np.concatenate(samples, axis=1).astype(np.int32)
     codes, counts = np.unique(flat[0] << 16 | flat[1] << 8 | flat[2], return_counts=True)

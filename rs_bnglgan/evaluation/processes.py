@@ -70,9 +70,8 @@ def _in_processes(
                         if process.exitcode:
                             failures.append(_died(name, process.exitcode))
     finally:
-        for pipe, (_, process) in running.items():
+        for _, process in running.values():
             process.terminate()  # A training saves its checkpoint first.
-            pipe.close()
         for _, process in running.values():
             process.join()
     if failures:

@@ -1,5 +1,6 @@
 """Which ground a model is scored on. By default, none that it was trained on."""
 
+import shlex
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -7,13 +8,14 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import InputError, OptionError, RsganWarning
+from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..models.bands import Bands
 from ..models.card import Card
 from ..training.matching import Matches, PairRequest, match_pairs
 from ..training.pairs import Block, PairReader, blocks_of
 from ..training.split import split
-from ..training.views import View
+from ..training.views import Pair, View
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ def select(
         _taken_from(first.source, card.source, numbers[0], "source"),
         _taken_from(first.target, card.target, numbers[1], "target"),
     )
+    _try_reading(reader, first)
     where = last_part(request.data or request.target or "")
     notes = _notes_on(matches)
     trained_on = card.training.fingerprint == matches.fingerprint
@@ -70,6 +73,11 @@ def select(
         notes += ("The model was trained on these pairs, so the scores flatter it.",)
         warnings.warn(notes[-1], RsganWarning, stacklevel=2)
     elif card.training.validation == "held out":
+        if not everything and _lacks_its_area(request, card):
+            raise OptionError(
+                f"The model was trained on a part of {where}. Give the same --aoi to score the "
+                "ground that it held out, another for other ground, or --all-pairs."
+            )
         notes += (
             "These are not the very pairs and area that the model was trained with, so all their "
             "ground was scored. Any that it learnt from flatters the scores.",
@@ -82,6 +90,24 @@ def select(
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def _lacks_its_area(request: PairRequest, card: Card) -> bool:
+    """Whether these look like the training files, given without the training's --aoi."""
+    command, names = card.training.command, (request.data, request.target, *request.source)
+    alike = all(f" {shlex.quote(last_part(name))} " in command for name in names if name)
+    return alike and request.aoi is None and " --aoi " in command
+
+
+def _try_reading(reader: PairReader, pair: Pair) -> None:
+    """A reader's errors speak of --bands, which here is one of two options."""
+    role = "source"
+    try:
+        reader.source_of(pair)
+        role = "target"
+        reader.read(Block(pair, Box(0, 0, 1, 1)))
+    except InputError as error:
+        raise InputError(str(error).replace("--bands", f"--{role}-bands")) from error
 
 
 def _notes_on(matches: Matches) -> tuple[str, ...]:
