@@ -1,0 +1,106 @@
+"""``rsgan explain``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import rs_bnglgan
+
+from . import console
+from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
+from .raster_options import Aoi, AoiLayer, BandNumbers, Bounds, BoundsCrs, Cog, parse_bounds
+from .results import print_result
+from .run_options import (
+    Chip,
+    Device,
+    FolderFormat,
+    ModelName,
+    Mosaic,
+    Out,
+    Preview,
+    Resolution,
+    Sources,
+    Style,
+    option,
+)
+from .vector_options import Crs, Like, MappingFile
+
+
+def explain(
+    sources: Sources,
+    out: Out,
+    model: ModelName = "map2sat",
+    heat: Annotated[Path | None, option("FILE", "Write the heat as floats too.")] = None,
+    preview: Preview = None,
+    layer: Annotated[
+        str, option("NAME", "The feature map: last, decoder1 to 4, or encoder1 to 4.")
+    ] = "last",
+    score_band: Annotated[
+        int | None, option("N", "Explain this band of the output, not its realism.")
+    ] = None,
+    score_class: Annotated[
+        int | None, option("V", "Explain this class of the output, not its realism.")
+    ] = None,
+    region: Annotated[
+        Path | None, option("FILE", "Explain the score within these polygons only.")
+    ] = None,
+    region_layer: Annotated[
+        str | None, option("NAME", "The layer of --region, if it has several.")
+    ] = None,
+    seed: Seed = 0,
+    style: Style = None,
+    aoi: Aoi = None,
+    aoi_layer: AoiLayer = None,
+    bounds: Bounds = None,
+    bounds_crs: BoundsCrs = None,
+    mosaic: Mosaic = False,
+    bands: BandNumbers = None,
+    resolution: Resolution = "auto",
+    mapping: MappingFile = None,
+    crs: Crs = None,
+    like: Like = None,
+    form: FolderFormat = None,
+    cog: Cog = False,
+    device: Device = "auto",
+    chip: Chip = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write a Grad-CAM overlay of a raster, or of each in a folder. Warm colours are high."""
+    with console.reporting(verbose=verbose), console.progress_display(quiet=quiet) as progress:
+        result = rs_bnglgan.explain(
+            sources,
+            out,
+            model=model,
+            heat=heat,
+            preview=preview,
+            layer=layer,
+            score_band=score_band,
+            score_class=score_class,
+            region=region,
+            region_layer=region_layer,
+            seed=seed,
+            style=style,
+            aoi=aoi,
+            aoi_layer=aoi_layer,
+            bounds=parse_bounds(bounds),
+            bounds_crs=bounds_crs,
+            mosaic=mosaic,
+            bands=band_numbers(bands),
+            resolution=resolution,
+            mapping=mapping,
+            crs=crs,
+            like=like,
+            format=form,
+            cog=cog,
+            device=device,
+            chip=chip,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    if not as_json and (sheet := getattr(result, "sheet", None)):
+        typer.echo(sheet)
+    print_result(result, as_json=as_json)
