@@ -10,15 +10,14 @@ from pathlib import Path
 from osgeo import gdal
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsMapRendererCustomPainterJob,
-    QgsMapSettings,
     QgsProcessingException,
     QgsProcessingFeedback,
+    QgsRasterBlockFeedback,
     QgsRasterLayer,
     QgsRectangle,
 )
-from qgis.PyQt.QtCore import QSize, Qt
-from qgis.PyQt.QtGui import QColor, QImage, QPainter
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QImage
 
 from . import settings
 from .area import Area, metres_per_unit
@@ -64,7 +63,7 @@ def choose_sheet(layer: QgsRasterLayer, area: Area, metres: float) -> Sheet:
         wanted = metres / metres_per_unit(crs, box.center(), area.transforms)
         zooms = provider.nativeResolutions() or [wanted]
         step = min(zooms, key=lambda zoom: abs(math.log(zoom / wanted)))
-    # Whole pixels from the layer's corner, so that tiles are copied and not blurred.
+    # Whole pixels from the layer's corner, so that they are the tiles' own.
     box = box.buffered(_MARGIN * step).intersect(whole)
     left = whole.xMinimum() + round((box.xMinimum() - whole.xMinimum()) / step) * step
     top = whole.yMaximum() - round((whole.yMaximum() - box.yMaximum()) / step) * step
@@ -84,12 +83,8 @@ def draw(
     """Write RGBA a block at a time. What the layer leaves transparent becomes nodata."""
     sheet = choose_sheet(layer, area, metres)
     feedback.setProgressText(f"Drawing {layer.name()}, {sheet.width:,} x {sheet.height:,} px")
-    view = QgsMapSettings()
-    view.setLayers([layer])
-    view.setDestinationCrs(sheet.crs)
-    view.setTransformContext(area.transforms)
-    view.setBackgroundColor(QColor(0, 0, 0, 0))
-    view.setOutputDpi(96)
+    layer.dataProvider().setDpi(96)
+    layer.pipe().projector().setCrs(layer.crs(), sheet.crs, area.transforms)
     driver = gdal.GetDriverByName("GTiff")
     dataset = driver.Create(str(path), sheet.width, sheet.height, 4, gdal.GDT_Byte, _OPTIONS)
     if dataset is None:
@@ -101,9 +96,8 @@ def draw(
         blank, problem = 0, ""
         for done, (row, column) in enumerate(corners, 1):
             width, height = min(_BLOCK, sheet.width - column), min(_BLOCK, sheet.height - row)
-            view.setOutputSize(QSize(width, height))
-            view.setExtent(sheet.box(column, row, width, height))
-            pixels, errors = _render(view, feedback)
+            box = sheet.box(column, row, width, height)
+            pixels, errors = _render(layer, box, width, height, feedback)
             problem = problem or errors
             blank += pixels[3::4].count(0)
             spacing = {"buf_pixel_space": 4, "buf_line_space": 4 * width, "buf_band_space": 1}
@@ -125,17 +119,20 @@ def draw(
     return str(path)
 
 
-def _render(view: QgsMapSettings, feedback: QgsProcessingFeedback) -> tuple[bytes, str]:
-    """RGBA bytes, and the first error that the layer met."""
-    image = QImage(view.outputSize(), QImage.Format.Format_ARGB32_Premultiplied)
-    image.fill(0)
-    painter = QPainter(image)
-    job = QgsMapRendererCustomPainterJob(view, painter)
-    feedback.canceled.connect(job.cancelWithoutBlocking, Qt.ConnectionType.DirectConnection)
-    job.renderSynchronously()
-    feedback.canceled.disconnect(job.cancelWithoutBlocking)
-    painter.end()
+def _render(
+    layer: QgsRasterLayer,
+    box: QgsRectangle,
+    width: int,
+    height: int,
+    feedback: QgsProcessingFeedback,
+) -> tuple[bytes, str]:
+    """RGBA bytes and the first error. A map job would do too, but may be a pixel off."""
+    fetching = QgsRasterBlockFeedback()
+    feedback.canceled.connect(fetching.cancel, Qt.ConnectionType.DirectConnection)
+    block = layer.pipe().last().block(1, box, width, height, fetching)
+    feedback.canceled.disconnect(fetching.cancel)
     check_cancelled(feedback)
-    image = image.convertToFormat(QImage.Format.Format_RGBA8888)
-    errors = [error.message for error in job.errors()]
-    return image.constBits().asstring(image.sizeInBytes()), errors[0] if errors else ""
+    image = block.image().convertToFormat(QImage.Format.Format_RGBA8888)
+    size = 4 * width * height
+    pixels = image.constBits().asstring(size) if image.sizeInBytes() == size else bytes(size)
+    return pixels, next(iter(fetching.errors()), "")

@@ -53,7 +53,6 @@ class RasterInput:
             self.drawable = layer.clone()
             self.drawable.setName(self.name)
             self.drawable.setOpacity(1)
-            self.drawable.setScaleBasedVisibility(False)
             return
         provider = layer.dataProvider()
         self._source, *self._open_options = layer.source().split("|option:")

@@ -93,7 +93,7 @@ def test_a_folder_names_its_bad_scene_and_finishes_the_rest(qgis, folder, tmp_pa
     assert "map.tif" in names_in(tmp_path / "out")
 
 
-def test_xyz_tiles_are_copied_from_the_zoom_nearest_the_models_scale(qgis, folder, town, run):
+def test_xyz_tiles_come_from_the_zoom_nearest_the_models_scale(qgis, folder, town, run):
     zoom, column, row = 17, 38_600, 49_260  # New York, where a pixel is 0.9 m.
     picture = np.tile(town, (1, 4, 3))[:, :512, :512]
     for across, down in np.ndindex(2, 2):
@@ -113,7 +113,14 @@ def test_xyz_tiles_are_copied_from_the_zoom_nearest_the_models_scale(qgis, folde
     result = qgis.run("rsgan:translate", **values, EXTENT=extent(box, "EPSG:3857"))
     assert result.returncode == 0, result.stdout
     whole = run(write(folder / "joined.tif", picture, crs="EPSG:3857", transform=grid))[0]
-    assert largest_difference(read(folder / "sat.tif")[0], whole[:, 192:320, 192:320]) <= 1
+    with rasterio.open(folder / "sat.tif") as dataset:
+        assert np.allclose(dataset.res, step) and np.allclose(
+            dataset.bounds, box, rtol=0, atol=0.01
+        )
+        pixels = dataset.read().astype(int)
+    # Later versions of QGIS stretch a tile by a pixel, against gaps.
+    placed, moved = (np.abs(pixels - whole[:, 192:320, x : x + 128]).mean() for x in (192, 195))
+    assert placed < moved / 2
 
 
 def test_what_is_set_in_the_project_counts_and_the_result_loads(qgis, folder, town):
