@@ -71,6 +71,14 @@ def test_a_data_array_keeps_its_place_and_its_nodata(small, tmp_path, run, maske
     assert rs_bnglgan.info(tmp_path / "a.tif")["generated"]["model"] == "map2sat"
 
 
+@pytest.mark.parametrize("masked", [False, True])
+def test_an_export_with_alpha(small, tmp_path, run, masked):
+    alpha = np.where(np.arange(80) > 20, 255, np.zeros((1, 60, 1))).astype(np.uint8)
+    source = write(tmp_path / "map.tif", np.concatenate([small, alpha]))
+    result = translated(rioxarray.open_rasterio(source, masked=masked))
+    assert np.array_equal(result, run(source, model=MODEL, nodata=0)[0])
+
+
 def test_order_and_names_of_axes_and_bands_change_nothing(small, tmp_path):
     array = rioxarray.open_rasterio(write(tmp_path / "map.tif", small))
     expected = translated(array)

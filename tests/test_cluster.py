@@ -92,6 +92,8 @@ def test_what_cannot_work_is_refused(town_file, tmp_path, monkeypatch, on_cluste
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(RsganError, match="No Dask scheduler answers"):
             rs_bnglgan.translate(town_file, out, scheduler=f"127.0.0.1:{deaf.getsockname()[1]}")
+    with pytest.raises(OptionError, match="takes an address"):
+        rs_bnglgan.translate(town_file, out, scheduler="127.0.0.1:port")
     with pytest.raises(OptionError, match="one machine"):
         rs_bnglgan.translate(town_file, out, gradcam=tmp_path / "cam.tif", **on_cluster)
     monkeypatch.setattr(clusters, "__version__", "0.0")

@@ -1,10 +1,18 @@
 """Runs tasks on a Dask cluster. Dask runs a task again if its worker dies."""
 
+import logging
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -17,6 +25,8 @@ from .batch import overheard
 with needs_extra("--scheduler", "cluster"):
     import dask.config
     from distributed import Client, Future, KilledWorker
+    from distributed.comm.addressing import get_address_host_port
+    from distributed.utils import silence_logging_cmgr
 
 _Result = TypeVar("_Result")
 Task = Callable[[Model], _Result]
@@ -97,6 +107,10 @@ class Cluster:
                 f"--chip. {_ALIKE}"
             ) from error
         except Exception as error:  # A lost connection, or whatever unpickling raised there.
+            if self._client.status != "running" or "connection-lost" in str(error):
+                raise RsganError(
+                    "The connection to the scheduler was lost. Start it, and run this again."
+                ) from error
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise RsganError(f"The cluster failed: {cause.rstrip('.')}. {_ALIKE}") from error
 
@@ -105,22 +119,27 @@ class Cluster:
 def connected(scheduler: str | Client, model: Model) -> Iterator[Cluster]:
     """A client that is given stays open."""
     with ExitStack() as stack:
-        client = (
-            stack.enter_context(closing(_client(scheduler)))
-            if isinstance(scheduler, str)
-            else scheduler
-        )
+        if isinstance(scheduler, str):
+            stack.enter_context(_without_tracebacks())
+            scheduler = stack.enter_context(closing(_client(scheduler)))
         # Dask warns of large tasks, and these carry pixels on purpose.
         stack.enter_context(
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"})
         )
-        yield Cluster(client, model)
+        yield Cluster(scheduler, model)
+
+
+def _without_tracebacks() -> AbstractContextManager[None]:
+    """Dask logs several for a lost scheduler, where one line will do."""
+    verbose = logging.getLogger(__name__).isEnabledFor(logging.DEBUG)
+    return nullcontext() if verbose else silence_logging_cmgr(logging.CRITICAL)
 
 
 def _client(scheduler: str) -> Client:
     try:
+        get_address_host_port(scheduler)  # A client that fails on it takes long to close.
         return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, NotImplementedError) as error:
         raise OptionError(
             f"--scheduler takes an address such as tcp://10.0.0.1:8786, not {scheduler} ({error})."
         ) from error

@@ -14,7 +14,7 @@ from rasterio.crs import CRS
 from ..errors import InputError
 from ..geo.grid import Grid
 from ..models.archive import Model
-from ..models.bands import Bands
+from ..models.bands import RGB, Bands
 from ..progress import Progress
 from .array_job import ArrayJob
 from .options import Options
@@ -66,7 +66,11 @@ def translate_labelled(
         # Opened with masked=True. Under nodata 0, pure red would have NaN for green and blue.
         pixels, nodata = np.where(np.isnan(pixels), pixels.dtype.type(encoded), pixels), encoded
     nodata = array.rio.nodata if nodata is None else nodata
-    job = ArrayJob.of(pixels, grid, _band_names(array, band), nodata, model, options)
+    names = _band_names(array, band)
+    was_bytes = pixels.dtype.kind == "f" and array.encoding.get("rasterio_dtype") == "uint8"
+    if was_bytes and len(pixels) == 4 and not names and model.card.source.is_picture:
+        names = (*RGB, "")  # RGBA opened with masked=True, whose alpha is now NaN.
+    job = ArrayJob.of(pixels, grid, names, nodata, model, options)
     target = model.card.target
     job = replace(job, fill=_fill(target, nodata) if job.masked else None)
     values, codes = job.run(pixels, progress)
