@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from .job import Job
 from .layers import RasterInput, VectorInput, file_of, same_file
+from .results import withdraw
 
 SYNTHETIC = "The pixels are invented. They are no evidence of what is on the ground."
 
@@ -102,9 +104,15 @@ class Algorithm(QgsProcessingAlgorithm):
         outputs = self._outputs(values, context)
         scratch = Path(tempfile.mkdtemp(prefix="rsgan-", dir=QgsProcessingUtils.tempFolder()))
         try:
+            for path, (file, reason) in product(outputs.values(), self._kept.items()):
+                if same_file(file, path):
+                    raise QgsProcessingException(f"{reason} Choose another output name.")
             job = Job(self, values, context, feedback, scratch, self._inputs, outputs)
             results = self.work(job) or {}
             return {**job.outputs, **results}
+        except Exception:
+            withdraw(context, outputs.values())
+            raise
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -117,9 +125,6 @@ class Algorithm(QgsProcessingAlgorithm):
                 continue  # An empty cell of a batch.
             if path := self.parameterAsOutputLayer(values, name, context):
                 outputs[name] = path
-            for file, reason in self._kept.items():
-                if same_file(file, path):
-                    raise QgsProcessingException(f"{reason} Choose another output name.")
         return outputs
 
     def _layers(

@@ -17,17 +17,27 @@ class Explain(Algorithm):
     )
 
     def fields(self) -> list[fields.Field]:
+        instead = "Its number. Without one, the realism of the whole output is explained."
         return [
             QgsProcessingParameterRasterLayer("INPUT", "Input layer"),
             *fields.area(),
             *fields.model(),
-            *fields.advanced(*fields.reading(), fields.as_drawn(), fields.device()),
+            *fields.advanced(
+                fields.text("SCORE_BAND", "Output band to explain", instead),
+                fields.text("SCORE_CLASS", "Output class to explain", instead),
+                *fields.reading(),
+                fields.as_drawn(),
+                fields.device(),
+            ),
             fields.overwrite(),
             QgsProcessingParameterRasterDestination("OUTPUT", "Grad-CAM overlay"),
+            fields.extra_raster("HEAT", "Heat map", "The heat alone, as numbers."),
         ]
 
     def work(self, job: Job) -> None:
         layer = job.raster("INPUT")
         options = [f"--model={job.model}", *job.options("SEED", "BANDS", "RESOLUTION", "DEVICE")]
+        options += job.options("SCORE_BAND", "SCORE_CLASS", "HEAT")
         job.run("explain", [*job.area_options(layer), *options], job.stage(layer))
         job.present("OUTPUT", f"{layer.name}, Grad-CAM")
+        job.present("HEAT", f"{layer.name}, heat")

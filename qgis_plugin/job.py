@@ -162,7 +162,9 @@ class Job:
     def present(self, output: str, name: str) -> None:
         if output in self.outputs:
             label = self.algorithm.parameterDefinition(output).description()
-            present(self.context, self.outputs[output], label, name)
+            present(
+                self.context, self.outputs[output], label, name, is_amount=output in ("HEAT", "STD")
+            )
 
     @property
     def _child(self) -> Child:

@@ -64,8 +64,7 @@ def run(algorithm, values, feedback=None):
     QgsApplication.taskManager().addTask(task)
     waiting.exec()
     succeeded, results = ending
-    if succeeded:
-        handleAlgorithmResults(algorithm, context, feedback)
+    handleAlgorithmResults(algorithm, context, feedback)
     return {"succeeded": succeeded, "log": feedback.textLog(), "output": results.get("OUTPUT")}
 
 
@@ -104,12 +103,20 @@ def project_layers(folder):
     (folder / "out.tif").write_bytes(Path(report["output"]).read_bytes())
     layers = QgsProject.instance().mapLayers().values()
     (layer,) = (each for each in layers if each.source() == report["output"])
-    plots.removeSelection()
-    return {
+    facts = {
         "name": layer.name(),
         "smooth": layer.resampleFilter().zoomedOutResampler() is not None,
         "alpha": layer.renderer().alphaBand(),
-        "unselected": run("translate", {**values, "OUTPUT": "TEMPORARY_OUTPUT"})["log"],
+    }
+    plots.selectAll()
+    run("translate", {**values, "OVERWRITE": True, "OUTPUT": loaded(report["output"])})
+    plots.removeSelection()
+    drawn = {"INPUT": raster.id(), "AS_DRAWN": True, "OVERWRITE": True, "OUTPUT": raster.source()}
+    return {
+        **facts,
+        "replaced": [layer.width(), layer.height()],
+        "unselected": run("translate", {**values, "OUTPUT": loaded("TEMPORARY_OUTPUT")})["log"],
+        "onto input": run("translate", drawn)["log"],
     }
 
 

@@ -130,7 +130,9 @@ def test_what_is_set_in_the_project_counts_and_the_result_loads(qgis, folder, to
     report = qgis.session("project_layers", folder)
     assert report["name"] == "Plan <b>1</b>, synthetic (map2sat, seed 3)"
     assert report["smooth"] and report["alpha"] == 4
-    assert "plots gives no polygon" in report["unselected"]
+    assert report["replaced"] == [140, 110]
+    assert report["unselected"].strip().endswith("Check its filter and its selection.")
+    assert "is an input of this run" in report["onto input"]
     with rasterio.open(folder / "out.tif") as dataset:
         assert dataset.crs == UTM["crs"] and np.allclose(dataset.bounds, BOXES[0], atol=1)
         valid = dataset.dataset_mask() > 0
