@@ -45,11 +45,15 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
             layer.resampleFilter().setZoomedInResampler(QgsBilinearRasterResampler())
             layer.resampleFilter().setZoomedOutResampler(QgsBilinearRasterResampler())
         elif self._is_amount and isinstance(renderer, QgsSingleBandGrayRenderer):
-            _colour(layer, renderer.contrastEnhancement().maximumValue())
+            _colour(layer)
         layer.triggerRepaint()
 
 
-def _colour(layer: QgsRasterLayer, top: float) -> None:
+def _colour(layer: QgsRasterLayer) -> None:
+    """A ramp from 0 to all but the highest thousandth of a sample."""
+    top = layer.dataProvider().cumulativeCut(1, 0, 0.999, layer.extent(), 250_000)[1]
+    if not top > 0:
+        return
     ramp, shader, last = QgsColorRampShader(0, top), QgsRasterShader(0, top), len(_COLD_TO_WARM) - 1
     stops = {top * place / last: QColor(name) for place, name in enumerate(_COLD_TO_WARM)}
     ramp.setColorRampItemList([QgsColorRampShader.ColorRampItem(*stop) for stop in stops.items()])

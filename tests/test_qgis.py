@@ -131,7 +131,8 @@ def test_what_is_set_in_the_project_counts_and_the_result_loads(qgis, folder, to
     assert report["name"] == "Plan <b>1</b>, synthetic (map2sat, seed 3)"
     assert report["smooth"] and report["alpha"] == 4
     assert report["replaced"] == [140, 110]
-    assert report["unselected"].strip().endswith("Check its filter and its selection.")
+    assert "plots gives no polygon" in report["unselected"]
+    assert "not correctly generated" not in report["unselected"]
     assert "is an input of this run" in report["onto input"]
     with rasterio.open(folder / "out.tif") as dataset:
         assert dataset.crs == UTM["crs"] and np.allclose(dataset.bounds, BOXES[0], atol=1)
