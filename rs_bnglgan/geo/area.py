@@ -74,8 +74,8 @@ class Area:
                     found[each] = polygons, features.crs
         if not found:
             raise InputError(
-                f"{name if layer is None else f'Layer {layer} of {name}'} has no polygons. An area "
-                "needs them: buffer points or lines first, or give --bounds."
+                f"{name if layer is None else f'Layer {layer} of {name}'} has no polygons, or "
+                "only malformed ones. Export them again, buffer points or lines, or give --bounds."
             )
         if len(found) > 1:
             raise OptionError(
