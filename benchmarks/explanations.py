@@ -7,6 +7,7 @@ The folder holds pix2pix's Maps pairs: the aerial picture on the left, and the m
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -169,18 +170,24 @@ def measure_quality(model: Model, files: list[Path], folder: Path, *, from_maps:
     )
 
 
+def _clocks() -> Array:
+    times = os.times()
+    return np.array([time.perf_counter(), times.children_user + times.children_system])
+
+
 def measure_costs(model: str, side: int, folder: Path) -> None:
-    """Whole commands, start-up and writing included."""
+    """Whole commands, start-up and writing included. A ratio is to the last plain translation."""
     source, out = make_scene(folder / "map.tif", side, side), folder / "out.tif"
 
-    def seconds(command: str, *options: str) -> float:
+    def seconds(command: str, *options: str) -> Array:
+        """On the clock, and of all cores together."""
         launch = [sys.executable, "-c", "from rs_bnglgan.cli.main import main; main()", command]
         shared = [str(source), "-o", str(out), "--overwrite", "-q", "--model", model]
-        started = time.perf_counter()
+        started = _clocks()
         subprocess.run([*launch, *shared, *options], check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - started
+        return _clocks() - started
 
-    print(f"| {side**2 / 1e6:.1f} Mpx | Seconds | Times the plain run above |\n|---|---|---|")
+    print(f"| {side**2 / 1e6:.1f} Mpx | Seconds | Ratio | CPU seconds | Ratio |\n{'|---' * 5}|")
     for runs in (
         [
             "translate --device torch-cpu",
@@ -197,7 +204,8 @@ def measure_costs(model: str, side: int, folder: Path) -> None:
         for run in runs:
             extra = [str(folder / "extra.tif")] * run.endswith(("--gradcam", "--std"))
             times.append(seconds(*run.split(), *extra))
-            print(f"| `{run}` | {times[-1]:.1f} | {times[-1] / times[0]:.1f} |", flush=True)
+            cells = np.column_stack([times[-1], times[-1] / times[0]]).ravel()
+            print(f"| `{run}` | {' | '.join(f'{cell:.1f}' for cell in cells)} |", flush=True)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from ..geo.reader import Patch, Source
 from ..models.bands import Bands
 from .feed import Feed
 
-_SHARE = Bands(names=("share",), dtype="uint8", centre=(0,), spread=(1,))
+_SHARE = Bands(names=("share",), dtype="uint8", centre=(0,), spread=(1,), classes=())
 
 
 class Coverage:

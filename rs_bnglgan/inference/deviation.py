@@ -54,4 +54,4 @@ class Deviation:
         variance = (self._squares - np.square(self._sum) / self._count) / max(1, self._count - 1)
         if self._target.is_picture:
             variance = variance.mean(axis=0, keepdims=True)
-        return np.sqrt(variance.clip(min=0), dtype=np.float32)
+        return np.asarray(np.sqrt(variance.clip(min=0)), np.float32)

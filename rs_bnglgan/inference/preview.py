@@ -23,7 +23,7 @@ PANEL_SIZE = 800
 Panel = tuple[str, Sequence[Values]]
 """A label, and the pictures that stand side by side under it."""
 
-_BYTES = Bands(names=RGB, dtype="uint8", centre=(0, 0, 0), spread=(1, 1, 1))
+_BYTES = Bands(names=RGB, dtype="uint8", centre=(0, 0, 0), spread=(1, 1, 1), classes=())
 _GAP, _LABEL, _TEXT = 10, 26, 16
 _LEAST_WIDTH = 200
 _NOTICE = "Made by a GAN: synthetic, and no evidence of what is on the ground."
