@@ -29,12 +29,16 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 """
 
 
+def timed(command: list[str]) -> tuple[float, float]:
+    """A command's seconds, and its peak memory in MB."""
+    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", _MEASURE, *command]).split()
+    return float(seconds), int(kilobytes) * 1024 / 1e6
+
+
 def measure(label: str, command: list[str], pixels: int, repeats: int) -> float:
     """Print a table row, and return the median time in seconds."""
-    wrapped = [sys.executable, "-c", _MEASURE, *command]
-    runs = [subprocess.check_output(wrapped).split() for _ in range(repeats)]
-    seconds = statistics.median(float(run[0]) for run in runs)
-    megabytes = max(int(run[1]) for run in runs) * 1024 / 1e6
+    times, peaks = zip(*(timed(command) for _ in range(repeats)), strict=True)
+    seconds, megabytes = statistics.median(map(float, times)), max(peaks)
     rate = f"{pixels / seconds / 1e6:.2f}" if pixels else ""
     print(f"| {label} | {seconds:.2f} | {rate} | {megabytes:.0f} |", flush=True)
     return seconds

@@ -1,0 +1,72 @@
+"""Times training: a step, the wait for data, start-up and memory. Run it on an idle machine.
+
+python benchmarks/training.py MAPS [--device cpu]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from scenes import make_scene
+from speed import RSGAN, timed
+
+from rs_bnglgan.training.checkpoint import load_checkpoint
+
+HUGE_SIDE = 40_000  # As a pair, 9.6 GB.
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("maps", help="pix2pix's Maps pairs")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--minutes", default="0.4")
+    arguments = parser.parse_args()
+    print("| Preset | Pairs | Seconds a step | Waiting for data | Reading and export, s | Peak GB |")
+    print("|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        small = str(make_scene(Path(folder, "small.tif"), 2000, 2000))
+        huge = str(Path(folder, "huge.vrt"))
+        Path(huge).write_text(repeated(small, 2000, HUGE_SIDE))
+        bands = ["--source-bands", "1,2,3", "--target-bands", "3,1,2"]
+        cases = {
+            ("maps", "1,096 of Maps"): ["--data", arguments.maps],
+            ("maps", "1.6 gigapixels, streamed"): ["--source", huge, "--target", huge, *bands],
+            ("bands", "1.6 gigapixels, streamed"): ["--source", huge, "--target", huge, *bands],
+        } | {
+            (preset, "4 Mpx"): ["--source", small, "--target", small, *bands]
+            for preset in ("bands", "sar2optical", "paper")
+        }
+        for (preset, label), pairs in cases.items():
+            run = Path(folder, "run")
+            options = ["--minutes", arguments.minutes, "--device", arguments.device, "--overwrite"]
+            command = [*RSGAN, "train", "-q", *pairs, "--preset", preset, *options, "-o", str(run)]
+            seconds, megabytes = timed(command)
+            state = load_checkpoint(run / "checkpoint.pt").state
+            print(
+                f"| `{preset}` | {label} | {state.seconds / state.history[-1]['step']:.3f} | "
+                f"{state.waited / state.seconds:.1%} | {seconds - state.seconds:.0f} | "
+                f"{megabytes / 1000:.1f} |",
+                flush=True,
+            )
+
+
+def repeated(path: str, side: int, size: int) -> str:
+    """A VRT that repeats a three-band square."""
+    window = f'xSize="{side}" ySize="{side}"'
+    bands = "".join(
+        f'<VRTRasterBand dataType="Byte" band="{band}">'
+        + "".join(
+            f"<SimpleSource><SourceFilename>{path}</SourceFilename><SourceBand>{band}</SourceBand>"
+            f'<SrcRect xOff="0" yOff="0" {window}/><DstRect xOff="{x}" yOff="{y}" {window}/>'
+            "</SimpleSource>"
+            for x in range(0, size, side)
+            for y in range(0, size, side)
+        )
+        + "</VRTRasterBand>"
+        for band in (1, 2, 3)
+    )
+    return f'<VRTDataset rasterXSize="{size}" rasterYSize="{size}">{bands}</VRTDataset>'
+
+
+if __name__ == "__main__":
+    main()
