@@ -1,12 +1,20 @@
 """The entry point."""
 
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 import rs_bnglgan
+
+from .ablate import ablate
+from .evaluate import evaluate
+from .explain import explain
+from .info import info
+from .qgis import qgis
+from .render import render
+from .segmenter import segmenter
+from .train import train
+from .translate import translate
 
 app = typer.Typer(
     add_completion=False,
@@ -15,19 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for name in (
-    "translate",
-    "explain",
-    "render",
-    "train",
-    "evaluate",
-    "ablate",
-    "segmenter",
-    "info",
-    "qgis",
-):
-    if find_spec(f".{name}", __package__):
-        app.command()(getattr(import_module(f".{name}", __package__), name))
+for command in (translate, explain, render, train, evaluate, ablate, segmenter, info, qgis):
+    app.command()(command)
 
 
 def _print_version(asked: bool) -> None:

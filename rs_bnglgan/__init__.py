@@ -8,10 +8,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .cartography.render import Rendering, render
     from .errors import RsganError, RsganWarning
+    from .evaluation.ablate import ablate
+    from .evaluation.evaluate import evaluate
+    from .evaluation.results import Evaluation
+    from .evaluation.segmenter import segmenter
+    from .inference.arrays import translate_array
+    from .inference.explain import ExplainedScenes, explain
     from .inference.info import info
+    from .inference.reports import SceneReport, ScenesReport
+    from .inference.scenes import translate_scenes
     from .inference.translate import Translation, translate
     from .models.archive import Model, load_model
+    from .training.dry_run import DryRun
     from .training.train import train
 
 # ONNX Runtime reads this as it is imported, whether by the runtime or by the exporter.
@@ -19,20 +29,39 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
 __all__ = [
+    "DryRun",
+    "Evaluation",
+    "ExplainedScenes",
     "Model",
+    "Rendering",
     "RsganError",
     "RsganWarning",
+    "SceneReport",
+    "ScenesReport",
     "Translation",
+    "ablate",
+    "evaluate",
+    "explain",
     "info",
     "load_model",
+    "render",
+    "segmenter",
     "train",
     "translate",
+    "translate_array",
+    "translate_scenes",
 ]
 
 _HOMES = {
+    "DryRun": "training.dry_run",
+    "Evaluation": "evaluation.results",
+    "ExplainedScenes": "inference.explain",
     "Model": "models.archive",
+    "Rendering": "cartography.render",
     "RsganError": "errors",
     "RsganWarning": "errors",
+    "SceneReport": "inference.reports",
+    "ScenesReport": "inference.reports",
     "Translation": "inference.translate",
     "ablate": "evaluation.ablate",
     "evaluate": "evaluation.evaluate",

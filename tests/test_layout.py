@@ -26,7 +26,11 @@ def test_imports_point_down_the_layers():
 
 def test_the_package_list_matches_the_folders():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    folders = {path.parent.name for path in ROOT.glob("rs_bnglgan/*/*.py")} | {"cli", "configs"}
+    folders = {path.parent.name for path in ROOT.glob("rs_bnglgan/*/*.py")} | {
+        "cli",
+        "configs",
+        "qgis_plugin",
+    }
     assert set(listed) == {"rs_bnglgan", *(f"rs_bnglgan.{name}" for name in folders)}
 
 

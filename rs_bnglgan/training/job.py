@@ -65,7 +65,7 @@ class Job:
             ("from", self.parent and self.parent.path),
         ]
         options: list[tuple[str, object]] = [("preset", preset)]
-        options += [(name, _last_part(path)) for name, path in paths if path is not None]
+        options += [(name, last_part(path)) for name, path in paths if path is not None]
         for role, side in (("source", self.source), ("target", self.target)):
             options.append((f"{role}-bands", side.numbers and ",".join(map(str, side.numbers))))
             options.append((f"{role}-kind", None if side.kind == "auto" else side.kind))
@@ -73,13 +73,13 @@ class Job:
         options += [
             (u, f"{n:g}") for u, n in (("minutes", self.minutes), ("epochs", self.epochs)) if n
         ]
-        options += [("variant", variant), ("seed", self.seed), ("out", _last_part(out))]
+        options += [("variant", variant), ("seed", self.seed), ("out", last_part(out))]
         words = (
             word for name, value in options if value is not None for word in (f"--{name}", value)
         )
         return shlex.join(["rsgan", "train", *map(str, words)])
 
 
-def _last_part(path: str | Path) -> str:
+def last_part(path: str | Path) -> str:
     """A URL's query may hold a key, so it goes too."""
     return Path(str(path).partition("?")[0]).absolute().name
