@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from qgis.core import (
     QgsProcessing,
     QgsProcessingParameterBoolean,
@@ -17,7 +19,10 @@ from qgis.core import (
 
 from . import settings
 
-Field = QgsProcessingParameterDefinition
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+Field: TypeAlias = QgsProcessingParameterDefinition
 MODEL_FILES = "rsgan models (*.rsgan)"
 TOML_FILES = "TOML files (*.toml)"
 

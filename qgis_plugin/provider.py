@@ -1,5 +1,7 @@
 """The plugin, and the provider that it adds to the Processing Toolbox."""
 
+from __future__ import annotations
+
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
@@ -13,7 +15,7 @@ from .vector_maps import Render, TranslateVectors
 
 class Plugin:
     def __init__(self) -> None:
-        self._provider = None
+        self._provider: Provider | None = None
 
     def initProcessing(self) -> None:
         if self._provider is None:
