@@ -21,9 +21,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--minutes", default="0.4")
     arguments = parser.parse_args()
-    print(
-        "| Preset | Pairs | Seconds a step | Waiting for data | Reading and export, s | Peak GB |"
-    )
+    print("| Preset | Pairs | Seconds a step | Waiting for data | Other seconds | Peak GB |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         small = str(make_scene(Path(folder, "small.tif"), 2000, 2000))

@@ -18,8 +18,12 @@ _KERNEL = 2
 _NO_CRS = CRS.from_wkt('LOCAL_CS["pixels",UNIT["metre",1]]')
 
 
+def affine_of(grid: Grid) -> Affine:
+    return grid.transform or Affine.identity()
+
+
 class Aligned:
-    """``source``, whose pixels lie on ``own``, as a source on ``grid``. Both have transforms.
+    """``source``, whose pixels lie on ``own``, as a source on ``grid``.
 
     Pixels are copied where the grids coincide. Otherwise classes take the nearest or commonest
     value, and the rest are interpolated, or averaged where they are much finer.
@@ -59,11 +63,11 @@ class Aligned:
         """The source's pixels under ``box``, and those that interpolation reads around them."""
         top, left, bottom, right = box.grown(_KERNEL)
         places = np.meshgrid(np.linspace(left, right, 9), np.linspace(top, bottom, 9))
-        xs, ys = self._grid.transform @ tuple(each.ravel() for each in places)
+        xs, ys = affine_of(self._grid) @ (places[0].ravel(), places[1].ravel())
         if self._own.crs != self._grid.crs:
             xs, ys = map(np.array, rasterio.warp.transform(self._grid.crs, self._own.crs, xs, ys))
-        columns, rows = ~self._own.transform @ (xs, ys)
-        return Box.around(rows, columns).grown(_KERNEL + 1)
+        columns, rows = ~affine_of(self._own) @ (xs, ys)
+        return Box.around(np.array(rows), np.array(columns)).grown(_KERNEL + 1)
 
     def _warped(self, box: Box, needs: Box) -> Patch:
         finer = math.sqrt(needs.area / box.grown(_KERNEL).area) >= 2
@@ -77,8 +81,8 @@ class Aligned:
         rasterio.warp.reproject(
             np.where(valid, values, exact.type(np.nan)),
             warped,
-            src_transform=self._own.transform @ Affine.translation(needs.left, needs.top),
-            dst_transform=self._grid.transform @ Affine.translation(box.left, box.top),
+            src_transform=affine_of(self._own) @ Affine.translation(needs.left, needs.top),
+            dst_transform=affine_of(self._grid) @ Affine.translation(box.left, box.top),
             src_crs=self._own.crs or _NO_CRS,
             dst_crs=self._grid.crs or _NO_CRS,
             src_nodata=np.nan,
@@ -93,7 +97,7 @@ def _whole_shift(own: Grid, grid: Grid) -> tuple[int, int] | None:
     if own.crs != grid.crs:
         return None
     corners = np.array([[0, grid.width, 0], [0, 0, grid.height]])
-    moves = np.array(~own.transform @ grid.transform @ tuple(corners)) - corners
+    moves = np.array(~affine_of(own) @ affine_of(grid) @ tuple(corners)) - corners
     across, down = whole = np.rint(moves[:, 0])
     return (int(down), int(across)) if np.abs(moves - whole[:, None]).max() < 0.01 else None
 

@@ -39,7 +39,7 @@ class Bands(Record):
     dtype: DataType
     centre: tuple[float, ...]
     spread: tuple[PositiveFloat, ...]
-    classes: tuple[int, ...] = Field((), max_length=MAX_BANDS)
+    classes: tuple[int, ...] = Field(default=(), max_length=MAX_BANDS)
     colours: tuple[tuple[_Byte, _Byte, _Byte], ...] = ()
     limits: tuple[tuple[float, float], ...] = ()
     scales: tuple[tuple[float, float], ...] = ()

@@ -11,7 +11,6 @@ from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.scaling import Values
 from ..models.pictures import as_picture
-from .ground import is_placed
 from .pairs import Block, PairReader
 from .plan import Plan
 from .validation import sheet, spread_out
@@ -73,7 +72,7 @@ def _told(view: View) -> str:
 
 def _grid(grid: Grid) -> str:
     size, ground = f"{grid.width} x {grid.height} px", grid.ground_size()
-    if not (is_placed(grid) and ground):
+    if not (grid.crs and ground):
         return size
     code = grid.crs.to_authority(confidence_threshold=100)
     return f"{size} of {ground[1]:.3g} m, {':'.join(code) if code else 'own CRS'}"

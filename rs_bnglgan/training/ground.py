@@ -8,6 +8,7 @@ import shapely.affinity
 from rasterio.crs import CRS
 
 from ..errors import InputError
+from ..geo.align import affine_of
 from ..geo.area import Area
 from ..geo.chips import Box
 from ..geo.gdal import GDAL_ERRORS
@@ -36,7 +37,7 @@ class Ground:
             return shapely.Polygon()
         outline = shapely.box(0, 0, grid.width, grid.height)
         outline = outline.segmentize(max(grid.box.shape) / _POINTS_A_SIDE)
-        outline = shapely.affinity.affine_transform(outline, grid.transform.to_shapely())
+        outline = shapely.affinity.affine_transform(outline, affine_of(grid).to_shapely())
         if grid.crs == self._crs:
             return outline
         try:

@@ -62,7 +62,7 @@ class Job:
             ("target", pairs.target),
             ("mapping", pairs.mapping),
             ("aoi", pairs.aoi),
-            ("from", self.parent and self.parent.path),
+            ("from", self.parent.path if self.parent else None),
         ]
         options: list[tuple[str, object]] = [("preset", preset)]
         options += [(name, last_part(path)) for name, path in paths if path is not None]

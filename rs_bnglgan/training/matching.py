@@ -15,6 +15,7 @@ from affine import Affine
 from ..cartography.canvas import DrawnMap
 from ..cartography.drawn import is_vector
 from ..errors import InputError, OptionError, RsganWarning
+from ..geo.align import affine_of
 from ..geo.area import Area
 from ..geo.grid import Grid
 from ..inference.resolution import choose_lattice
@@ -63,7 +64,7 @@ class PairRequest:
         sources = [source] if isinstance(source, str | os.PathLike) else source or ()
         return cls(
             None if data is None else Path(data),
-            tuple(map(os.fspath, sources)),
+            tuple(os.fspath(name) for name in sources),
             None if target is None else os.fspath(target),
             aoi=None if aoi is None else Path(aoi),
             mapping=None if mapping is None else Path(mapping),
@@ -152,7 +153,7 @@ def _at_size(pair: Pair, size: float | None) -> Pair:
         return pair
     down, across = lattice.scale
     shape = max(1, int(grid.height * down)), max(1, int(grid.width * across))
-    grid = Grid(*shape, grid.crs, grid.transform @ Affine.scale(1 / across, 1 / down))
+    grid = Grid(*shape, grid.crs, affine_of(grid) @ Affine.scale(1 / across, 1 / down))
     return replace(pair, grid=grid)
 
 

@@ -9,6 +9,7 @@ from affine import Affine
 
 from ..cartography.drawn import open_drawn
 from ..errors import InputError, RsganWarning
+from ..geo.align import affine_of
 from ..geo.grid import Grid
 from ..models.card import Card
 from .ground import Ground, is_placed
@@ -44,7 +45,7 @@ def drawn_on(
         sources,
         mapping=mapping,
         like=[view.grid for view in targets],
-        carried=card and card.mapping,
+        carried=card.mapping if card else None,
         for_training=card is None,
     )
     maps = {view: drawn.on(view.grid) for view in targets}
@@ -115,7 +116,7 @@ def _laid_over(source: View, target: View) -> Pair:
     def placed(view: View) -> View:
         rows, columns = view.grid.box.shape
         stretch = Affine.scale(guide.width / columns, guide.height / rows)
-        transform = (guide.transform or Affine.identity()) @ stretch
+        transform = affine_of(guide) @ stretch
         return replace(view, grid=Grid(rows, columns, guide.crs, transform))
 
     return Pair(source.key, placed(source), placed(target), placed(source).grid)
@@ -125,5 +126,5 @@ def _whereabouts(view: View) -> str:
     grid = view.grid
     if not is_placed(grid):
         return f"{view.path}, with no CRS and transform"
-    x, y = grid.transform @ (grid.width / 2, grid.height / 2)
+    x, y = affine_of(grid) @ (grid.width / 2, grid.height / 2)
     return f"{view.path}, around {x:.7g}, {y:.7g} in {grid.crs}"

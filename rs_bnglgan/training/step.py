@@ -44,8 +44,8 @@ class Trainer:
         self.steps = 0
         self._rate = torch.tensor(recipe.learning_rate, device=self.device)
         self._generator = Descent(model, self._rate, recipe.betas, team)
-        self._discriminator = discriminators and Descent(
-            discriminators, self._rate, recipe.betas, team
+        self._discriminator = (
+            Descent(discriminators, self._rate, recipe.betas, team) if discriminators else None
         )
         self._averaged, self._current = (
             [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]

@@ -90,7 +90,7 @@ def describe_side(
             spread=(1,) * len(numbers),
             classes=(0,) * (kind == "classes"),
             scales=scales if set(scales) != {(1, 0)} else (),
-            **taken,  # type: ignore[arg-type]
+            **taken,
         )
 
 
