@@ -5,6 +5,7 @@ import math
 import numpy as np
 import rasterio.warp
 from affine import Affine
+from numpy.typing import NDArray
 from rasterio.crs import CRS
 from rasterio.enums import Resampling
 
@@ -63,11 +64,11 @@ class Aligned:
         """The source's pixels under ``box``, and those that interpolation reads around them."""
         top, left, bottom, right = box.grown(_KERNEL)
         places = np.meshgrid(np.linspace(left, right, 9), np.linspace(top, bottom, 9))
-        xs, ys = affine_of(self._grid) @ (places[0].ravel(), places[1].ravel())
+        points = _moved(affine_of(self._grid), np.reshape(places, (2, -1)))
         if self._own.crs != self._grid.crs:
-            xs, ys = map(np.array, rasterio.warp.transform(self._grid.crs, self._own.crs, xs, ys))
-        columns, rows = ~affine_of(self._own) @ (xs, ys)
-        return Box.around(np.array(rows), np.array(columns)).grown(_KERNEL + 1)
+            points = np.array(rasterio.warp.transform(self._grid.crs, self._own.crs, *points))
+        columns, rows = _moved(~affine_of(self._own), points).astype(np.int64)
+        return Box.around(rows, columns).grown(_KERNEL + 1)
 
     def _warped(self, box: Box, needs: Box) -> Patch:
         finer = math.sqrt(needs.area / box.grown(_KERNEL).area) >= 2
@@ -96,10 +97,16 @@ def _whole_shift(own: Grid, grid: Grid) -> tuple[int, int] | None:
     """Where ``grid`` begins in ``own``, if their pixels coincide."""
     if own.crs != grid.crs:
         return None
-    corners = np.array([[0, grid.width, 0], [0, 0, grid.height]])
-    moves = np.array(~affine_of(own) @ affine_of(grid) @ tuple(corners)) - corners
+    corners = np.array([[0.0, grid.width, 0], [0, 0, grid.height]])
+    moves = _moved(~affine_of(own) @ affine_of(grid), corners) - corners
     across, down = whole = np.rint(moves[:, 0])
     return (int(down), int(across)) if np.abs(moves - whole[:, None]).max() < 0.01 else None
+
+
+def _moved(transform: Affine, points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A row of x and a row of y, transformed."""
+    matrix = np.reshape(transform[:6], (2, 3))
+    return np.asarray(matrix[:, :2] @ points + matrix[:, 2:])
 
 
 def _blank(like: Patch, box: Box) -> Patch:
