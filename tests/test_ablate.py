@@ -64,7 +64,9 @@ def test_a_run_is_trained_as_asked(first_model):
 
 
 def test_it_ends_in_tables_of_mean_and_spread_and_a_grid(options, calls, tmp_path):
-    result = rs_bnglgan.ablate(out=tmp_path, **options)
+    fractions = []
+    result = rs_bnglgan.ablate(out=tmp_path, progress=lambda f, _: fractions.append(f), **options)
+    assert fractions == sorted(fractions) and fractions[-1] == 1
     assert calls[::2] == [(variant, seed, 2, False) for seed in (0, 1) for variant in VARIANTS]
 
     rows = list(csv.DictReader((tmp_path / "ablation.csv").read_text().splitlines()))

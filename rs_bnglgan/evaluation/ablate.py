@@ -100,7 +100,8 @@ def ablate(
         from .judging import Judge
         from .scoring import fetch_weights
 
-        plan = make_plan(job, None, progress, cuda=torch_device(device).type == "cuda")
+        cuda = torch_device(device).type == "cuda"
+        plan = make_plan(job, None, lambda _, activity: progress(0, activity), cuda=cuda)
         scoring = replace(scoring, metrics=Judge(scoring).metrics_for(plan.source, plan.target))
         fetch_weights(scoring.metrics or ())
     shared = {key: value for key, value in plan.request().items() if key not in ("variant", "seed")}

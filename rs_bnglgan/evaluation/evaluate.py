@@ -10,13 +10,13 @@ from ..files import write_whole
 from ..geo.gdal import gdal_session
 from ..models.archive import DEFAULT_MODEL, Model, load_model
 from ..progress import Progress, silent
-from ..training.job import Job, Side
+from ..training.job import Job, Side, last_part
 from ..training.matching import Name, PairRequest
 from ..training.survey import Kind, SideRequest
 from .folders import open_folders
 from .options import DEFAULT_TILE, Scoring, claim
 from .results import Evaluation
-from .selection import last_part, select, trained_side
+from .selection import select, trained_side
 
 SCORES, REPORT = "scores.json", "report.html"
 

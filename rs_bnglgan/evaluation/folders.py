@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from ..errors import InputError, RsganWarning
 from ..training.fitting import fit
+from ..training.job import last_part
 from ..training.pairs import Block, PairReader, blocks_of
 from ..training.partners import partners
 from ..training.survey import SideRequest, describe_side
 from ..training.views import Pair, View, views_in
-from .selection import Selection, counted, last_part
+from .selection import Selection, counted
 from .tiles import Tile
 
 _MOST_NAMED = 5
@@ -95,5 +96,6 @@ def _notes_on(pairs: Sequence[Pair], unmatched: Sequence[str]) -> list[str]:
 
 def _resampled(pair: Pair) -> bool:
     ours, theirs = pair.grid, pair.target.grid
+    assert ours.transform is not None and theirs.transform is not None
     ratio = ours.transform.determinant / theirs.transform.determinant
-    return ours.crs != theirs.crs or abs(ratio - 1) > 1e-3
+    return bool(ours.crs != theirs.crs or abs(ratio - 1) > 1e-3)

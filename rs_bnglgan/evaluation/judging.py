@@ -33,7 +33,8 @@ class Judge:
         self._started, self._scoring = time.monotonic(), scoring
         self._device = torch_device(scoring.device.removeprefix("torch-"))
         self._published = find_published_weights(scoring.fid_weights)
-        self._segmenter = scoring.segmenter and load_segmenter(scoring.segmenter, self._device)
+        path = scoring.segmenter
+        self._segmenter = load_segmenter(path, self._device) if path else None
         self.examples: Examples | None = None
 
     def metrics_for(self, source: Bands, target: Bands) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The classes of a source: the values of a class raster, or the flat colours of a map."""
 
 from collections.abc import Iterable
+from itertools import product
 from typing import Annotated, Self
 
 import numpy as np
@@ -28,8 +29,8 @@ _Colour = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
 class Legend(Record):
     """One value or one colour for each class, in the order of a segmenter's channels."""
 
-    values: tuple[int, ...] = Field((), max_length=MAX_BANDS)
-    colours: tuple[_Colour, ...] = Field((), max_length=MAX_BANDS)
+    values: tuple[int, ...] = Field(default=(), max_length=MAX_BANDS)
+    colours: tuple[_Colour, ...] = Field(default=(), max_length=MAX_BANDS)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -56,8 +57,11 @@ class Legend(Record):
             labels[away <= min(_REACH, (nearest - 1) // 2)] = index
         labels[~patch.valid] = UNLABELLED
         if self.colours:  # A hairline in a class's colour is not that class.
-            padded, (rows, columns) = np.pad(labels, 1, "edge"), labels.shape
-            around = [padded[i : i + rows, j : j + columns] == labels for i, j in np.ndindex(3, 3)]
+            padded, (rows, columns) = np.pad(labels, 1, "edge"), patch.valid.shape
+            around = [
+                padded[i : i + rows, j : j + columns] == labels
+                for i, j in product(range(3), repeat=2)
+            ]
             labels[np.sum(around, axis=0, dtype=np.uint8) < 4] = UNLABELLED
         return labels
 

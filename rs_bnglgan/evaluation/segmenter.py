@@ -90,7 +90,7 @@ def segmenter(
         if sides[1].classes:
             raise InputError("The target holds classes, which are scored without a segmenter.")
         ground = split(matches, PairReader(*sides))
-        reader = PairReader(*fit(ground.training, *sides, progress))
+        reader = PairReader(*fit(ground.training, *sides, lambda _, words: progress(0, words)))
         card = SegmenterCard.model_validate(
             {
                 "encoder": "tu-resnet18",

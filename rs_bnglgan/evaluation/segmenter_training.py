@@ -48,10 +48,10 @@ def read_lessons(
     """Blocks at random, until they fill the memory or have as many ``pixels`` as will be seen."""
     lessons: list[Lesson] = []
     size = area = 0
-    for index, block in enumerate(random.Random(0).sample(blocks, len(blocks))):
-        if (done := max(size / _MEMORY, area / pixels, index / len(blocks))) >= 1:
+    for block in random.Random(0).sample(blocks, len(blocks)):
+        if size >= _MEMORY or area >= pixels:
             break
-        progress(done, "Reading the pairs")
+        progress(0, "Reading the pairs")
         if lesson := read_lesson(block, reader, legend):
             lessons.append(lesson)
             size, area = size + lesson[0].nbytes + lesson[1].nbytes, area + block.box.area
@@ -99,8 +99,8 @@ def examine(
 ) -> dict[str, float]:
     legend = segmenter.card.legend
     confusion = Confusion(len(legend.names))
-    for index, block in enumerate(blocks):
-        progress(index / len(blocks), "Validating")
+    for block in blocks:
+        progress(1, "Validating")
         if lesson := read_lesson(block, reader, legend):
             confusion.add(lesson[1], segmenter.labels(lesson[0]))
     return confusion.summary()

@@ -4,7 +4,6 @@ import shlex
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
 from ..errors import InputError, OptionError, RsganWarning
@@ -12,6 +11,7 @@ from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..models.bands import Bands
 from ..models.card import Card
+from ..training.job import last_part
 from ..training.matching import Matches, PairRequest, match_pairs
 from ..training.pairs import Block, PairReader, blocks_of
 from ..training.split import split
@@ -34,11 +34,6 @@ def trained_side(card: Card) -> Literal["left", "right"]:
     if training.fingerprint is None and "--preset sat2map" not in training.command:
         return training.source_side or "right"
     return training.source_side or "left"
-
-
-def last_part(name: str | Path) -> str:
-    """Reports get shared, and should not tell where their maker keeps files."""
-    return Path(str(name).partition("?")[0]).absolute().name
 
 
 def select(
