@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from ..cores import usable_cores
 from ..errors import RsganError
 from ..geo.chips import Box
 from ..geo.lattice import Lattice, Pixels
@@ -21,12 +22,15 @@ from ..geo.writer import BLOCK
 from ..models.archive import Model
 from ..models.card import Card
 from ..progress import Progress, silent
+from .familiarity import needs_repainting
 from .feed import FILL_REACH, Feed
 from .inputs import open_input
 from .options import Options
 from .painter import Painter, Version, probe_boxes, reach
+from .probes import sample_boxes, take_sample
 from .resolution import choose_lattice
 from .runtimes import Runtime, chip_side, open_runtime, resolve_device, workers_for
+from .street_maps import REACH, RepaintedFeed
 
 _MOST_VALUES = 32 << 20
 """In all the samples of one chip."""
@@ -41,10 +45,14 @@ class Survey:
     """All that is decided once for a scene. With it, a box needs only the pixels around it."""
 
     versions: tuple[Version, ...]
+    repainted: bool
 
 
 class Scene:
-    """Without a ``survey`` it makes one. ``workers`` is how many chips to paint at once."""
+    """Without a ``survey`` it makes one. ``workers`` is how many chips to paint at once.
+
+    A survey reads only what ``surveyed`` lists, unless it may ``search`` for valid pixels.
+    """
 
     def __init__(
         self,
@@ -53,6 +61,8 @@ class Scene:
         source: Source,
         lattice: Lattice,
         survey: Survey | None = None,
+        *,
+        search: bool = False,
     ) -> None:
         self.model, self.options, self.source = model, options, source
         self.lattice, self.grid, card = lattice, lattice.grid, model.card
@@ -65,10 +75,18 @@ class Scene:
         _log.debug("Chips of %s on %s, %d at once", self.chip_shape, self.device, self.workers)
 
         self.runtime = runtime_for(model, self.device, self.workers)
+        repainted = (
+            survey.repainted
+            if survey
+            else needs_repainting(take_sample(source, self.grid.box, search=search), card)
+        )
         self.feed = Feed(source, lattice, card.source)
+        if repainted:
+            threads = max(1, usable_cores() - self.workers + 1)
+            self.feed = RepaintedFeed(source, lattice, card.source, threads)
         self.painter = Painter(model, self.runtime, self.feed, options.seed)
         self.survey = survey or Survey(
-            tuple(self.painter.versions(lattice.extent, options.samples, options.style))
+            tuple(self.painter.versions(lattice.extent, options.samples, options.style)), repainted
         )
         self.versions = self.survey.versions
         self.codes = self.versions[0].codes
@@ -111,7 +129,7 @@ def open_scene(
             else windowed(source, rows, scratch)
         )
         try:
-            yield Scene(model, options, ready, lattice)
+            yield Scene(model, options, ready, lattice, search=True)
         except MemoryError as error:
             raise RsganError("The device ran out of memory. Give a smaller --chip.") from error
 
@@ -139,7 +157,7 @@ def chip_shape(card: Card, options: Options, lattice: Lattice, usual: int) -> tu
 
 def context(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> int:
     """The most raster pixels beyond a side of a box that painting it reads."""
-    beyond = reach(card) + max(0, options.overlap - card.geometry.halo)
+    beyond = reach(card) + REACH * card.street_map + max(0, options.overlap - card.geometry.halo)
     if not lattice.is_native:  # Cubic resampling reads two coarser pixels, there and back.
         beyond = max(math.ceil((beyond + 6) / scale) + 6 for scale in lattice.scale)
     return beyond + 2 * FILL_REACH * masked
@@ -149,4 +167,5 @@ def surveyed(card: Card, options: Options, lattice: Lattice, *, masked: bool) ->
     """The boxes of the raster that making a ``Survey`` reads."""
     margin = context(card, options, lattice, masked=masked)
     boxes = probe_boxes(card, lattice.extent, options.style)
-    return [lattice.under(box).grown(margin).clipped(lattice.grid.box) for box in boxes]
+    painted = [lattice.under(box).grown(margin).clipped(lattice.grid.box) for box in boxes]
+    return painted + sample_boxes(lattice.grid.box)

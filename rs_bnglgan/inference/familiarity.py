@@ -1,0 +1,120 @@
+"""Judges a sample of a scene: is it what the model knows, a map to repaint, or something else?"""
+
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..cartography.style import GROUND, STYLE, channels
+from ..errors import RsganWarning
+from ..models.bands import Bands
+from ..models.card import Card
+from .probes import Sample
+
+# Roofs, streets and car parks are left out, because other styles have much the same colours.
+_TELLING = (
+    *("park", "grass", "water", "paved", "sand"),
+    *("campus", "hospital", "cemetery", "highway", "motorway"),
+)
+_OWN = np.array(
+    [channels(STYLE[kind].coats[-1].colour) for kind in _TELLING]
+    + [channels(GROUND)]
+    + [(201, 223, 176), (186, 210, 186), (238, 226, 210)]  # More fills of the training maps.
+)
+_WATER, _SHORE = channels(STYLE["water"].coats[-1].colour), channels(STYLE["water"].shore or GROUND)
+_TOLERANCE = 3
+_LEAST_OWN, _LEAST_OWN_IF_LETTERED = 0.25, 0.8
+_INK, _LETTERED = 110, 0.003
+_PALE_WEIGHT = 0.06
+
+_LIGHT, _VERY_LIGHT = 140, 178
+_FAR, _MOST = 2.75, 0.75
+_SQUEEZED = 0.01
+
+
+def needs_repainting(sample: Sample, card: Card) -> bool:
+    """Whether the scene is a street map in a foreign style. Warns if it is nothing like it."""
+    values = sample.values
+    if not (card.street_map and card.source.is_picture):
+        if values.size and (difference := _difference(values, card.source)):
+            _warn(f"The input is not what {card.name} knows: {difference}.")
+        return False
+    shown = values.any(axis=0)  # Pure black is a collar that nobody declared as nodata.
+    colours, neighbours = (each[:, shown].astype(np.int16) for each in sample)
+    if not shown.any():
+        return not values.size  # With nothing to go on, a user's map is most likely foreign.
+    greys, steps = colours.mean(axis=0), np.abs(colours - neighbours).max(axis=0)
+    flat = steps <= 2
+    least = _LEAST_OWN_IF_LETTERED if (greys < _INK).mean() > _LETTERED else _LEAST_OWN
+    if _own_share(colours[:, flat] if flat.mean() >= 0.1 else colours) >= least:
+        return False
+    if _is_light_map(greys, steps):
+        return True
+    _warn(
+        f"The input looks like a photo or a dark map, and {card.name} expects a light street map, "
+        "such as an export of OpenStreetMap. To turn a photo into a map, give --model sat2map.",
+    )
+    return False
+
+
+def _is_light_map(greys: NDArray[np.float64], steps: NDArray[np.int16]) -> bool:
+    """A map has areas of one colour. If JPEG has roughened them, it is still lighter than land."""
+    light = (greys > _LIGHT).mean()
+    if (steps == 0).mean() >= 0.25:
+        return bool(light >= 0.5)
+    return bool(light >= 0.8 and np.median(greys) >= _VERY_LIGHT)
+
+
+def _own_share(colours: NDArray[np.int16]) -> float:
+    """How much is in the training style's colours. Pale greys say little either way."""
+    colours = colours[:, :: 1 + colours.shape[1] // 20_000]
+    own = _between(colours, _WATER, _SHORE)
+    for colour in _OWN:
+        own |= np.abs(colours - colour[:, None]).max(axis=0) <= _TOLERANCE
+    pale = _between(colours, channels(GROUND), (255, 255, 255))
+    pale |= _between(colours, channels(STYLE["parking"].coats[-1].colour), (255, 255, 255))
+    weights = np.where(pale & ~own, _PALE_WEIGHT, 1)
+    return float(np.average(own, weights=weights))
+
+
+def _between(
+    colours: NDArray[np.int16], start: tuple[int, ...], end: tuple[int, ...]
+) -> NDArray[np.bool_]:
+    """Which colours are mixtures of two."""
+    offsets, span = colours - np.array(start)[:, None], np.subtract(end, start)
+    share = (span @ offsets / (span @ span)).clip(0, 1)
+    return np.asarray(np.abs(offsets - span[:, None] * share).max(axis=0) <= _TOLERANCE)
+
+
+def _difference(values: NDArray[np.generic], bands: Bands) -> str | None:
+    """How the values plainly differ from those of training, if they do."""
+    if bands.classes:  # Unknown classes are named as they are met.
+        return None
+    low, middle, high = np.percentile(values.astype(np.float64), (10, 50, 90), axis=1)
+    centre, spread = np.array(bands.centre), np.array(bands.spread)
+    standardised = bands.standardise(values[..., None])[..., 0]
+    far = np.maximum(*((side * standardised > _FAR).all(axis=0).mean() for side in (1, -1))) > _MOST
+    if bands.limits and not bands.is_picture:
+        least, greatest = np.array(bands.limits).T
+        far = far and ((middle < least) | (middle > greatest)).any()
+    # Other units: reflectance as a fraction for one times 10,000, or power for decibels.
+    squeezed = (low < high) & (high - low < _SQUEEZED * spread) & (abs(middle - centre) > spread)
+    positive = (centre + spread < 0) & (low >= 0) & (high > 0)
+    if not (far or squeezed.all() or positive.all()):
+        return None
+    band = int(np.argmax(abs(middle - centre) / spread))
+    usual = f"{centre[band] - spread[band]:.4g} to {centre[band] + spread[band]:.4g}"
+    return (
+        f"its {bands.names[band]} values are mostly {low[band]:.4g} to {high[band]:.4g}, and the "
+        f"model expects about {usual}. It takes {', '.join(bands.names)}, in that order. "
+        "Check the model, the bands and their units"
+    )
+
+
+def _warn(problem: str) -> None:
+    warnings.warn(
+        f"{problem} To train a model on inputs like this one: "
+        "rsgan train --source INPUTS --target OUTPUTS --out RUN",
+        RsganWarning,
+        stacklevel=4,
+    )

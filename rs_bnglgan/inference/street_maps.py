@@ -1,0 +1,63 @@
+"""Shows a model any light street map in the style that it was trained on. No torch."""
+
+import math
+import threading
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..geo.chips import Box
+from ..geo.lattice import Lattice, Pixels
+from ..geo.reader import Source
+from ..models.bands import Bands
+from .feed import Feed
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+HALO, STRIDE = 63, 16
+"""Those of ``networks.repainter``."""
+
+REACH = HALO + STRIDE
+"""The most lattice pixels that are read beyond a side of a repainted box."""
+
+_LARGEST_SIDE = 1536
+_opening = threading.Lock()
+
+
+class RepaintedFeed(Feed):
+    """The network runs on the CPU, on ``threads`` threads for each caller."""
+
+    def __init__(self, source: Source, lattice: Lattice, bands: Bands, threads: int = 1) -> None:
+        super().__init__(source, lattice, bands)
+        self._threads = threads
+        self._unlimited = bands.model_copy(update={"limits": ()})  # Lettering is darker than those.
+
+    def read(self, box: Box) -> Pixels:
+        pixels = np.empty((3, *box.shape), np.float32)
+        even = (math.ceil(side / math.ceil(side / _LARGEST_SIDE)) for side in box.shape)
+        for part in box.chips(*even):
+            chip = part.snapped(STRIDE)
+            picture = self._repainted(self._unlimited.restore(super().read(chip.grown(HALO))))
+            pixels[:, *part.inside(box)] = self._bands.standardise(picture[:, *part.inside(chip)])
+        return pixels
+
+    def _repainted(self, picture: Pixels) -> Pixels:
+        with _opening:
+            session = _session(self._threads)
+        try:
+            repainted: Pixels = session.run(None, {"picture": picture[None]})[0][0]
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            if "alloc" in str(error):
+                raise MemoryError(str(error)) from error
+            raise
+        return repainted
+
+
+@cache
+def _session(threads: int) -> "InferenceSession":
+    from .onnx_runtime import open_session
+
+    return open_session((files("rs_bnglgan.models") / "repainter.onnx").read_bytes(), threads)
