@@ -2,6 +2,7 @@
 
 import os
 import socket
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -100,3 +101,16 @@ def test_what_cannot_work_is_refused(town_file, tmp_path, monkeypatch, on_cluste
     with pytest.raises(RsganError, match="A worker has rsgan"):
         rs_bnglgan.translate(town_file, out, **on_cluster)
     assert names_in(tmp_path) == ["map.tif"]
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_repainted_map_is_the_same_in_blocks(town, tmp_path, run, on_cluster):
+    model = replace(MODEL, card=MODEL.card.model_copy(update={"street_map": True}))
+    source = write(tmp_path / "map.tif", np.tile(town[::-1, :64], 4) - 9)
+    whole = run(source, model=model)[0]
+    assert rs_bnglgan.info(tmp_path / "result.tif")["generated"]["repainted"] == "YES"
+    lazy = rs_bnglgan.translate_array(
+        rioxarray.open_rasterio(source, chunks=256), model=model, chip=256
+    )
+    assert largest_difference(lazy.compute(scheduler="threads").to_numpy(), whole) <= 1
+    assert largest_difference(run(source, chip=256, **on_cluster | {"model": model})[0], whole) <= 1

@@ -93,9 +93,9 @@ class ArrayJob:
             grid = Grid(*sample.shape[1:])
             small = replace(job, dataset=replace(job.dataset, grid=grid))
             job = replace(job, white=small._reader([(grid.box, sample)]).white)
-        return replace(
-            job, survey=Scene(job.model, job.options, job._reader(pieces), job.lattice).survey
-        )
+        in_hand = self.lattice.grid.box in boxes
+        scene = Scene(job.model, job.options, job._reader(pieces), job.lattice, search=in_hand)
+        return replace(job, survey=scene.survey)
 
     def _paint(self, box: Box, pieces: Pieces, progress: Progress) -> Values:
         target = self.model.card.target

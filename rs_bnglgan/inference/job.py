@@ -171,6 +171,8 @@ class Job:
         for index, recipe in enumerate(self._recipes(targets)):
             seed, codes = scene.versions[index if index < products.kept else 0]
             tags.append(provenance_tags(self.model, seed, codes, scene.lattice) | recipe)
+            if scene.survey.repainted:
+                tags[-1][f"{PREFIX}REPAINTED"] = "YES"
         if products.cam:
             for own in tags[-1 - products.heat :]:
                 own |= products.cam.tags
