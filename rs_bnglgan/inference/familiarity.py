@@ -24,7 +24,7 @@ _OWN = np.array(
 _WATER, _SHORE = channels(STYLE["water"].coats[-1].colour), channels(STYLE["water"].shore or GROUND)
 _TOLERANCE = 3
 _LEAST_OWN, _LEAST_OWN_IF_LETTERED = 0.25, 0.8
-_INK, _LETTERED = 110, 0.003
+_INK, _LETTERED = 75, 0.003
 _PALE_WEIGHT = 0.06
 
 _LIGHT, _VERY_LIGHT = 140, 178

@@ -44,7 +44,8 @@ class Canvas:
     def __init__(self, size: float, ground: str, density: int = 1, *, smooth: bool = True) -> None:
         self.size, self._density, self._smooth = size, density, smooth
         dots = round(size * density)
-        self._renderer: Any = RendererAgg(dots, dots, 72 * dots / size)
+        untyped: Any = RendererAgg
+        self._renderer = untyped(dots, dots, 72 * dots / size)
         self._transform = Affine2D().scale(dots / size)
         self._pixels = np.asarray(self._renderer.buffer_rgba())
         self._pixels[:] = [*bytes.fromhex(ground[1:]), 255]

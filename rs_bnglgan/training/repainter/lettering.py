@@ -60,7 +60,8 @@ class Letterer:
 
     def _spots(self, count: float) -> Points:
         random = self._dice.random
-        return random.uniform(0, self._canvas.size, (random.poisson(count), 2)) @ np.array([1, 1j])
+        places = random.uniform(0, self._canvas.size, (random.poisson(count), 2))
+        return np.asarray(places @ [1, 1j])
 
     def _way(self, way: Shape, kind: str, zoom: int) -> None:
         dice, major = self._dice, self._style.widths.get(kind, 0) > self._style.widths["street"]

@@ -67,7 +67,8 @@ class Plan(Dice):
         left, top, right, bottom = (area or self.frame).bounds
         length = np.hypot(right - left, bottom - top)
         along = np.linspace(-1, 1, 60)
-        aside = sum(np.sin(along * n + self.between(0, 7)) * bend / n for n in (2, 4.3, 7.7))
+        waves = [np.sin(along * n + self.between(0, 7)) * bend / n for n in (2, 4.3, 7.7)]
+        aside = np.sum(waves, axis=0)
         middle = complex(self.between(left, right), self.between(top, bottom))
         return line(middle + (along + 1j * (aside - aside[30])) * length * self.heading())
 
