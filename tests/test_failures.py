@@ -74,7 +74,7 @@ def test_a_corrupt_block_half_way(town, tmp_path, old):
     source = write(tmp_path / "map.tif", np.tile(town, (1, 20, 1)), tiled=True, compress="deflate")
     content = bytearray(source.read_bytes())
     with rasterio.open(source) as dataset:
-        offset = int(dataset.get_tag_item("BLOCK_OFFSET_0_6", "TIFF", 1))
+        offset = int(dataset.get_tag_item("BLOCK_OFFSET_0_5", "TIFF", 1))
     content[offset : offset + 200] = bytes(200)
     source.write_bytes(content)
     done = []
