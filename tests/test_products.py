@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
+from drawing import box, save
 from helpers import ROOT, UTM, largest_difference, names_in, read, rsgan, write
 from PIL import Image
 from tiny_models import CLASSES, tiny_model
@@ -115,9 +116,21 @@ def test_vectors_are_translated_as_their_drawing_is(tmp_path, run):
         )
     expected = run(rs_bnglgan.render(TOWN, tmp_path / "map.tif", like=like).output, model=MODEL)[0]
     assert np.array_equal(run(TOWN, model=MODEL, like=like)[0], expected)
-    with rasterio.open(like) as place:
-        degrees = rasterio.warp.transform_bounds(place.crs, 4326, *place.bounds)
-    assert run(TOWN, model=MODEL, bounds=degrees)[1].shape == pytest.approx((80, 90), abs=6)
+
+
+def test_an_area_of_vectors_has_the_pixels_of_the_full_run(tmp_path, run):
+    houses = [(box(x, x, x + 25, x + 20), {"building": "yes"}) for x in range(0, 150, 30)]
+    source = save(tmp_path / "town.geojson", *houses, crs="EPSG:4326")
+    whole = rs_bnglgan.translate(source, tmp_path / "whole.tif", model=MODEL).output
+    degrees = rasterio.warp.transform_bounds("EPSG:32635", 4326, *box(40, 50, 100, 90).bounds)
+    pixels, valid = run(source, model=MODEL, bounds=degrees)
+    with rasterio.open(whole) as full, rasterio.open(tmp_path / "result.tif") as part:
+        expected = full.read(window=full.window(*part.bounds).round_offsets().round_lengths())
+    assert valid.mean() > 0.9 and largest_difference(pixels[:, valid], expected[:, valid]) <= 1
+
+    far = box(200_000, 200_000, 200_009, 200_009), {"building": "yes"}
+    region = save(tmp_path / "region.geojson", *houses, far, crs="EPSG:4326")
+    assert run(region, model=MODEL, bounds=degrees)[1].shape == valid.shape
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,11 @@ def draw(request: Request, progress: Progress) -> DrawnMap:
         pixel_metres(grid)  # Refuses one that is not on the ground, before the slow reading.
     own = grids[0].crs if grids else crs
     near: list[Place] = [(footprint(grid, grid.box), grid.crs) for grid in grids]
-    place = None if request.area is None else _place_of(request.area, own, request)
-    near = [place] if place else near
+    place: Place | None = None
+    if area := request.area:
+        shape = area.geometry.segmentize(area.geometry.length / 256)
+        stated = area.crs or own or data_crs(area, request.paths, request.layers)
+        near = [place := (shape, CRS.from_user_input(stated))]
     selection = Selection(request.layers, near, crs or own, resolution, request.for_training)
     features = read_features(request.paths, request.mapping, selection, progress)
 
@@ -71,14 +74,11 @@ def draw(request: Request, progress: Progress) -> DrawnMap:
     return drawn
 
 
-def _place_of(area: Area, crs: CRS | None, request: Request) -> Place:
-    """An area with no CRS is in that of the map if one was chosen, or else in that of the data."""
-    shape = area.geometry.segmentize(area.geometry.length / 256)
-    if crs := area.crs or crs:
-        return shape, CRS.from_user_input(crs)
-    layers = layers_in(request.paths, request.layers)
+def data_crs(area: Area, paths: Sequence[Path], names: Sequence[str]) -> CRS:
+    """The CRS of an area that has none, on a map for which none was chosen."""
+    layers, earth = layers_in(paths, names), frame((-180, -90, 180, 90))
     stated = stated_crs(layers[0]) if layers else None
-    if not stated or (stated.is_geographic and not frame((-180, -90, 180, 90)).covers(shape)):
+    if not stated or (stated.is_geographic and not earth.covers(area.geometry)):
         data = "degrees" if stated else "an unknown CRS"
         raise OptionError(f"The data is in {data}. Name the CRS of the bounds with --crs.")
-    return shape, stated
+    return stated

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..cartography.drawn import is_vector, open_drawn
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from ..geo.area import Area
 
 Name = str | PathLike[str]
+
+_MOST_BYTES_READ_WHOLE = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,8 @@ def _drawn(
     if options.bands is not None:
         raise OptionError(f"{names[0]} is vector data, which has no bands. Leave --bands out.")
     size = drawing.pixel_size if isinstance(options.resolution, str) else options.resolution
-    return open_drawn(
+    draw = partial(
+        open_drawn,
         names,
         mapping=drawing.mapping,
         carried=drawing.carried,
@@ -106,6 +110,13 @@ def _drawn(
         like=drawing.like,
         resolution=None if drawing.like else size,
         layer=drawing.layers,
-        area=None if drawing.like else drawing.area,
         progress=progress,
     )
+    if drawing.area is None or drawing.like:
+        return draw()
+    # Only the whole scene gives an area the style and the surroundings of a full run.
+    files = (path for each in map(Path, names) for path in (each, *each.glob("*")))
+    if sum(path.stat().st_size for path in files if path.is_file()) <= _MOST_BYTES_READ_WHOLE:
+        with suppress(InputError):  # It may cover too much ground. Any other fault comes again.
+            return draw()
+    return draw(area=drawing.area)

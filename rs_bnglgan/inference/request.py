@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypedDict
 
@@ -119,10 +119,14 @@ class Request:
             focus,
         )
 
-    def cutting(self, name: str) -> "Area | None":
-        """The area to cut from that source. One in vectors' own coordinates has set their grid."""
-        unplaced = self.area and not (self.area.crs or self.drawing.crs or self.drawing.like)
-        return None if unplaced and is_vector(name) else self.area
+    def cutting(self, names: Sequence[str]) -> "Area | None":
+        """The area to cut from that source. Vectors may be drawn in another CRS than their own."""
+        area, drawing = self.area, self.drawing
+        if area is None or area.crs or drawing.crs or drawing.like or not is_vector(names[0]):
+            return area
+        from ..cartography.opening import data_crs
+
+        return replace(area, crs=data_crs(area, list(map(Path, names)), drawing.layers))
 
     def format_of(self, output: Path) -> Format:
         return Format.choose(output, self.creation_options, self.nodata, cog=self.cog)

@@ -105,7 +105,7 @@ def _translate(
     request: Request, name: str, targets: Targets, model: Model, progress: Progress
 ) -> Outcome:
     with open_input(name, model.card.source, request.options, progress, request.drawing) as raster:
-        request = replace(request, area=request.cutting(name))
+        request = replace(request, area=request.cutting([name]))
         return _write(Job(model, request, raster, [name]), Part.whole(raster), targets, progress)
 
 

@@ -90,7 +90,7 @@ def translate(
         cluster_at(scheduler, model, gradcam=targets.gradcam is not None) as cluster,
         open_input(names, model.card.source, request.options, progress, request.drawing) as raster,
     ):
-        part = Part.whole(raster).within(request.cutting(names[0]))
+        part = Part.whole(raster).within(request.cutting(names))
         if isinstance(raster, Mosaic):
             _check_as_one_file(raster, part)
         job = Job(
