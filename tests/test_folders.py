@@ -12,12 +12,15 @@ import pyogrio
 import pytest
 import rasterio
 from affine import Affine
+from drawing import box, save
 from helpers import ROOT, command, largest_difference, read, rsgan, write
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError, OutputError, RsganWarning
 from rs_bnglgan.geo.folders import find_scenes
 from rs_bnglgan.inference import scene
+from rs_bnglgan.inference.index import write_index
+from rs_bnglgan.inference.reports import SceneReport
 
 MODEL = rs_bnglgan.load_model()
 
@@ -108,6 +111,29 @@ def test_a_rerun_skips_only_what_is_the_same(scenes, town):
         report = rs_bnglgan.translate_scenes("in/a.tif", "sat", **{"model": MODEL} | change)
         assert cause in report.failed[0].message
     assert len(pyogrio.read_dataframe("sat/rsgan_index.gpkg")) == 3
+
+
+def test_a_stale_preview_is_not_taken_as_finished(scenes):
+    statuses("in/a.tif", "sat", preview="views")
+    before = Path("views/a.png").read_bytes()
+    statuses("in/a.tif", "sat", seed=1, overwrite=True)
+    assert statuses("in/a.tif", "sat", seed=1, preview="views") == ["failed"]
+    assert statuses("in/a.tif", "sat", seed=1, preview="views", overwrite=True) == ["done"]
+    assert Path("views/a.png").read_bytes() != before
+
+
+def test_a_shapefile_with_edited_attributes_is_another_input(scenes):
+    for tags in ({"building": "yes"}, {"natural": "water"}):
+        save(scenes / "town.shp", (box(0, 0, 30, 30), tags))
+        assert statuses("in/town.shp", "sat", overwrite=True) == ["done"]
+
+
+def test_the_index_holds_no_password_or_token(tmp_path):
+    address = "https://me:secret@example.invalid/a.tif?token=secret"
+    scene = SceneReport(address, None, "failed", f"Cannot open {address} today.", (), None, None)
+    write_index(tmp_path / "index.gpkg", [scene])
+    assert b"secret" not in (tmp_path / "index.gpkg").read_bytes()
+    assert pyogrio.read_dataframe(tmp_path / "index.gpkg").source[0].endswith("invalid/a.tif")
 
 
 def test_extras_can_be_added_to_a_finished_folder(scenes):

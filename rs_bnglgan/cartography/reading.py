@@ -17,6 +17,7 @@ from .shapes import projected
 from .sources import Selection, declared_box, layers_in, read_table
 
 _EVERYTHING = Selection()
+_COMPANIONS = {".shp": (".dbf", ".prj", ".cpg"), ".tab": (".dat", ".map"), ".mif": (".mid",)}
 
 
 def read_features(
@@ -49,7 +50,15 @@ def read_features(
     features = replace(features, extent=extent_of(groups, coast, boxes, chooser.tagged))
     if len(coast):
         features = with_sea(features, coast, selection.window(features.crs))
-    files = [*paths, *([mapping.path] if mapping and mapping.path else [])]
+    files = [*paths, *(part for path in paths for part in _companions(path))]
+    files += [mapping.path] if mapping and mapping.path else []
     if used := chooser.mapping:
         features = replace(features, style=used.style, mapping=used.text)
     return replace(features, files=frozenset(path.resolve() for path in files))
+
+
+def _companions(path: Path) -> list[Path]:
+    """The other files that hold its shapes, fields or CRS."""
+    endings = _COMPANIONS.get(path.suffix.lower(), ())
+    named = (path.with_suffix(each) for ending in endings for each in (ending, ending.upper()))
+    return list(filter(Path.is_file, named))

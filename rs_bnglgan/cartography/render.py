@@ -110,9 +110,8 @@ def render(
         with open_outputs([output], inputs | drawn.files, lambda: 0.1) as outputs:
             boxes = grid.box.chips(_CHIP, _CHIP)
             patches = in_order(lambda box: (box, [drawn.read(box)]), boxes, _WORKERS)
-            outputs.write(
-                patches, {"TIFFTAG_SOFTWARE": f"rsgan {__version__}"}, progress, "Drawing"
-            )
+            tags = {"TIFFTAG_SOFTWARE": f"rsgan {__version__}"}
+            outputs.publish(outputs.build(patches, [tags], progress, "Drawing"))
     kinds, counts = np.unique(drawn.features.kinds, return_counts=True)
     shapes = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
     seconds = round(time.monotonic() - started, 3)

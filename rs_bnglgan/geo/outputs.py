@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +23,12 @@ Patches = Generator[tuple[Box, Sequence[Patch]]]
 
 @dataclass(frozen=True)
 class Output:
-    """One raster to write. ``tags`` are laid over those that all outputs of the pass share."""
+    """One raster to write."""
 
     path: Path
     layout: Layout
     form: Format
     overwrite: bool = False
-    tags: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,27 +45,18 @@ class Outputs:
     _parts: Sequence[_Open]
     scratch: Path
 
-    def write(
-        self,
-        patches: Patches,
-        tags: Mapping[str, str],
-        progress: Progress,
-        activity: str = "Translating",
-    ) -> None:
-        self.publish(self.build(patches, [tags] * len(self._parts), progress, activity))
-
     def build(
         self,
         patches: Patches,
         tags: Sequence[Mapping[str, str]],
         progress: Progress,
-        activity: str = "Translating",
+        activity: str,
     ) -> list[Path]:
         """Write each output with its ``tags``, and return the finished files, not yet in place."""
         done, area = 0, self._parts[0].output.layout.grid.box.area
         with ExitStack() as stack:
             for part, own in zip(self._parts, tags, strict=True):
-                stack.enter_context(part.writer.started({**own, **part.output.tags}))
+                stack.enter_context(part.writer.started(own))
             for box, group in stack.enter_context(closing(patches)):
                 for index, part in enumerate(self._parts):
                     with writing(part.output.path):

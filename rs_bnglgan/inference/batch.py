@@ -44,7 +44,8 @@ def side_by_side(
         def report(fraction: float, activity: str) -> None:
             if stopping.is_set():
                 raise CancelledError
-            fractions[index] = max(fractions[index], fraction * (activity == "Translating"))
+            if activity in ("Translating", "Explaining"):
+                fractions[index] = max(fractions[index], fraction)
 
         result, error = None, None
         with overheard() as messages:

@@ -1,6 +1,7 @@
 """The GeoPackage that lists the scenes of an output folder, with their footprints."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
@@ -13,6 +14,7 @@ from .reports import SceneReport
 
 LAYER = "scenes"
 _COLUMNS = ("source", "output", "status", "message")
+_SIGNING = re.compile(r"(://)(?:[^/@\s]*@)?([^?\s]*)\S*")
 
 
 def check_index(path: Path, *, overwrite: bool) -> None:
@@ -72,5 +74,5 @@ def _is_an_index(path: Path) -> bool:
 
 
 def _text(name: str) -> str:
-    """A file's name need not be Unicode."""
-    return name.encode(errors="backslashreplace").decode()
+    """A file's name need not be Unicode, and a URL may hold a password or a token."""
+    return _SIGNING.sub(r"\1\2", name).encode(errors="backslashreplace").decode()

@@ -16,6 +16,7 @@ from ..geo.destination import Destination
 from ..geo.outputs import open_outputs
 from ..geo.parts import Part
 from ..geo.reader import Raster
+from ..geo.scaling import Values
 from ..models.archive import Model
 from ..progress import Progress
 from .blocks import RemotePipeline
@@ -76,8 +77,7 @@ class Job:
 
     def is_finished(self, targets: Targets) -> bool:
         """Whether every target is there as this job would make it."""
-        preview_is_there = targets.preview is None or targets.preview.is_file()
-        return self._current(targets) == set(targets.rasters) and preview_is_there
+        return self._current(targets) == set(targets.paths)
 
     @contextmanager
     def opened(self, targets: Targets, scratch: Path, progress: Progress) -> Iterator[Products]:
@@ -103,10 +103,9 @@ class Job:
             replace(output, overwrite=request.overwrite or output.path in ours)
             for output in targets.outputs(request, card.target, part.grid, masked=part.masked)
         ]
-        preview = targets.preview and Destination(targets.preview, request.overwrite, inputs)
-        if preview and ours and not request.overwrite and preview.path.exists():
-            preview = None  # It was made with them.
-        if preview:
+        preview = None
+        if path := targets.preview:
+            preview = Destination(path, request.overwrite or path in ours, inputs)
             preview.check()
         share = self.raster.valid_share if request.area is None else lambda: _share(part)
         with open_outputs(planned, inputs, share) as outputs, opening(outputs.scratch) as products:
@@ -116,8 +115,12 @@ class Job:
                 if self.cluster
                 else Pipeline(scene, products.paint, products.finish, part)
             )
-            finished = outputs.build(pipeline.patches(), self._tags(targets, products), progress)
-            picture = preview and _preview(scene, part, finished, targets)
+            tags = self._tags(targets, products)
+            activity = "Explaining" if request.focus else "Translating"
+            finished = outputs.build(pipeline.patches(), tags, progress, activity)
+            picture = preview and side_by_side(
+                _pictures(scene, part, finished, targets), self._recipes(targets)[-1]
+            )
             outputs.publish(finished)
         if preview and picture:
             preview.check()
@@ -147,7 +150,7 @@ class Job:
         )
 
     def _recipes(self, targets: Targets) -> list[dict[str, str]]:
-        """For each raster, the tags that are known before the work."""
+        """For each file, the tags that are known before the work."""
         request, first = self.request, self.request.options.seed
         kinds = [((first + index) % 2**64, list[str]()) for index in range(len(targets.samples))]
         kinds += [(first, [f"--samples={request.options.samples}", "--std=FILE"])] * bool(
@@ -155,6 +158,8 @@ class Job:
         )
         kinds += [(first, [] if request.focus else ["--gradcam=FILE"])] * bool(targets.gradcam)
         kinds += [(first, ["--heat=FILE"])] * bool(targets.heat)
+        shown = ["--gradcam=FILE"] if targets.gradcam and not request.focus else []
+        kinds += [(first, [*shown, "--preview=FILE"])] * bool(targets.preview)
         verb = "explain" if request.focus else "translate"
         recipes = []
         for seed, words in kinds:
@@ -168,7 +173,7 @@ class Job:
 
     def _tags(self, targets: Targets, products: Products) -> list[dict[str, str]]:
         scene, tags = products.scene, []
-        for index, recipe in enumerate(self._recipes(targets)):
+        for index, recipe in enumerate(self._recipes(targets)[: len(targets.rasters)]):
             seed, codes = scene.versions[index if index < products.kept else 0]
             tags.append(provenance_tags(self.model, seed, codes, scene.lattice) | recipe)
             if scene.survey.repainted:
@@ -179,9 +184,9 @@ class Job:
         return tags
 
     def _current(self, targets: Targets) -> set[Path]:
-        """The rasters that are there as this job would make them. Others need --overwrite."""
+        """The files that are there as this job would make them. Others need --overwrite."""
         current = set()
-        for path, recipe in zip(targets.rasters, self._recipes(targets), strict=True):
+        for path, recipe in zip(targets.paths, self._recipes(targets), strict=True):
             if self.digest and os.path.lexists(path):
                 if (how := difference(path, recipe)) is None:
                     current.add(path)
@@ -195,7 +200,9 @@ def _share(part: Part) -> float:
     return sum(shares) / len(shares)
 
 
-def _preview(scene: Scene, part: Part, finished: Sequence[Path], targets: Targets) -> bytes:
+def _pictures(
+    scene: Scene, part: Part, finished: Sequence[Path], targets: Targets
+) -> dict[str, Values]:
     card = scene.model.card
     pictures = {
         "Input": thumbnail(scene.source, part.box, card.source),
@@ -205,4 +212,4 @@ def _preview(scene: Scene, part: Part, finished: Sequence[Path], targets: Target
     }
     if targets.gradcam:
         pictures["Grad-CAM"] = file_thumbnail(finished[targets.rasters.index(targets.gradcam)])
-    return side_by_side(pictures)
+    return pictures

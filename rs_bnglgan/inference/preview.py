@@ -64,14 +64,17 @@ def file_thumbnail(path: Path, bands: Bands | None = None, size: int = PANEL_SIZ
         return thumbnail(reader, reader.grid.box, bands, size)
 
 
-def side_by_side(pictures: Mapping[str, Values]) -> bytes:
+def side_by_side(pictures: Mapping[str, Values], tags: Mapping[str, str] | None = None) -> bytes:
     """A PNG of labelled pictures in one row."""
-    return sheet([(label, [picture]) for label, picture in pictures.items()], len(pictures))
+    panels = [(label, [picture]) for label, picture in pictures.items()]
+    return sheet(panels, len(panels), tags=tags)
 
 
-def sheet(panels: Sequence[Panel], columns: int, footer: str = "") -> bytes:
+def sheet(
+    panels: Sequence[Panel], columns: int, footer: str = "", tags: Mapping[str, str] | None = None
+) -> bytes:
     """A PNG of panels in rows, above a line that says that they are synthetic."""
-    from PIL import Image, ImageDraw, ImageFont
+    from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
     font = ImageFont.load_default(_TEXT)
     strips = [np.hstack(pictures) for _, pictures in panels]
@@ -89,6 +92,8 @@ def sheet(panels: Sequence[Panel], columns: int, footer: str = "") -> bytes:
         page.paste(Image.fromarray(strip), (left, top + _LABEL))
     for index, line in enumerate(lines):
         pen.text((_GAP, rows * height + index * _LABEL), line, "dimgray", font)
-    content = io.BytesIO()
-    page.save(content, "PNG", compress_level=3)
+    content, texts = io.BytesIO(), PngImagePlugin.PngInfo()
+    for key, value in (tags or {}).items():
+        texts.add_text(key, value)
+    page.save(content, "PNG", compress_level=3, pnginfo=texts)
     return content.getvalue()
