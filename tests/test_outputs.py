@@ -85,7 +85,10 @@ def test_nodata_is_avoided_in_every_type(tmp_path, dtype, nodata):
         Layout(grid, ("vv",), dtype, masked=True), Format("GTiff", {}, nodata), tmp_path
     )
     patch = Patch(np.full((1, 1, 2), nodata, dtype), valid)
-    assert np.array_equal(read(writer.write([(grid.box, patch)], {}, silent))[1], valid)
+    with writer.started({}):
+        writer.put(grid.box, patch)
+        finished = writer.finish(silent)
+    assert np.array_equal(read(finished)[1], valid)
 
 
 @pytest.mark.parametrize(

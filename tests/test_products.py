@@ -107,6 +107,17 @@ def test_other_models_take_every_route(town, tmp_path, monkeypatch, changes):
             rs_bnglgan.translate("map.tif", "a.jpg", **tiny)
 
 
+def test_a_model_file_in_format_1_takes_samples_and_is_explained(small):
+    model, stages = rs_bnglgan.load_model(ROOT / "tests" / "format1" / "model.rsgan"), set()
+    second = rs_bnglgan.translate(small, "a.tif", model=model, samples=2).samples[1]
+    alone = rs_bnglgan.translate(small, "b.tif", model=model, seed=1, device="torch-cpu").output
+    assert largest_difference(read(second)[0], read(alone)[0]) <= 1
+    rs_bnglgan.explain(
+        small, "cam.tif", model=model, heat="heat.tif", progress=lambda _, name: stages.add(name)
+    )
+    assert read("heat.tif")[0].std() > 0 and "Explaining" in stages and "Translating" not in stages
+
+
 def test_vectors_are_translated_as_their_drawing_is(tmp_path, run):
     drawn = rs_bnglgan.render(TOWN, tmp_path / "all.tif").output
     with rasterio.open(drawn) as town:

@@ -1,7 +1,7 @@
 """The one writer: streams patches into a mosaic, and leaves a whole file or none."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -67,22 +67,6 @@ class Writer:
         layout = self._layout
         raw = layout.grid.box.area * len(layout.band_names) * np.dtype(layout.dtype).itemsize
         return _LEAST_COMPRESSED_SHARE * raw * (4 / 3 if self._overviews() else 1)
-
-    def write(
-        self,
-        patches: Iterable[tuple[Box, Patch]],
-        tags: Mapping[str, str],
-        progress: Progress,
-        activity: str = "Translating",
-    ) -> Path:
-        """Write patches that cover the grid, and return the finished file."""
-        with self.started(tags):
-            done = 0
-            for box, patch in patches:
-                self.put(box, patch)
-                done += box.area
-                progress(done / self._layout.grid.box.area, activity)
-            return self.finish(progress)
 
     @contextmanager
     def started(self, tags: Mapping[str, str]) -> Iterator[None]:
