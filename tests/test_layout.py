@@ -26,12 +26,9 @@ def test_imports_point_down_the_layers():
 
 def test_the_package_list_matches_the_folders():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    folders = {path.parent.name for path in ROOT.glob("rs_bnglgan/*/*.py")} | {
-        "cli",
-        "configs",
-        "qgis_plugin",
-    }
-    assert set(listed) == {"rs_bnglgan", *(f"rs_bnglgan.{name}" for name in folders)}
+    folders = {".".join(p.parent.relative_to(ROOT).parts) for p in ROOT.glob("rs_bnglgan/**/*.py")}
+    mapped = {f"rs_bnglgan.{name}" for name in ("cli", "configs", "qgis_plugin")}
+    assert set(listed) == folders | mapped
 
 
 def test_every_public_name_loads():
