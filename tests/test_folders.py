@@ -113,6 +113,16 @@ def test_a_rerun_skips_only_what_is_the_same(scenes, town):
     assert len(pyogrio.read_dataframe("sat/rsgan_index.gpkg")) == 3
 
 
+def test_earlier_previews_are_not_taken_for_scenes(scenes):
+    statuses("in", "in/sat", preview="in/views")
+    assert statuses("in", "in/sat") == ["skipped"] * 3
+
+
+def test_a_geodatabase_is_one_scene(scenes):
+    save(scenes / "town.gdb", (box(0, 0, 30, 30), {"building": "yes"}), driver="OpenFileGDB")
+    assert statuses("in/town.gdb", "sat") == ["done"] and "town.tif" in files_in("sat")
+
+
 def test_a_stale_preview_is_not_taken_as_finished(scenes):
     statuses("in/a.tif", "sat", preview="views")
     before = Path("views/a.png").read_bytes()

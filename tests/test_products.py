@@ -151,6 +151,7 @@ def test_an_area_of_vectors_has_the_pixels_of_the_full_run(tmp_path, run):
         ({"std": "std.png"}, OptionError, "cannot hold"),
         ({"std": "std.tif", "samples": 1}, OptionError, "from 2"),
         ({"preview": "a.jpg"}, OptionError, "must end in .png"),
+        ({"preview": "small.tif/a.png"}, OutputError, "Cannot write"),
         ({"gradcam": "small.tif", "overwrite": True}, OutputError, "is an input"),
         ({"like": "small.tif"}, OptionError, "for vector sources"),
     ],

@@ -96,7 +96,10 @@ def _why_unreadable(name: str, error: Exception) -> str:
             else f"Cannot open {name}: {cause}."
         )
     if path.is_dir():
-        return f"{name} is a folder. Give --out a folder too, or join its sheets with --mosaic."
+        return (
+            f"{name} is a folder, not a raster. To translate what is in it, give --out a folder "
+            "too, or --mosaic."
+        )
     if not os.access(name, os.R_OK):
         return f"Cannot read {name}: permission is denied, or it is a broken link."
     if path.stat().st_size == 0:

@@ -82,7 +82,12 @@ def _root(text: str) -> Path:
     path = Path(text)
     if is_glob(text):
         return Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
-    return path if path.is_dir() else path.parent
+    return path if _is_folder(path) else path.parent
+
+
+def _is_folder(path: Path) -> bool:
+    """A file geodatabase is one scene."""
+    return path.is_dir() and path.suffix.lower() != ".gdb"
 
 
 def _expanded(text: str, outs: Collection[Path], *, alone: bool) -> list[Path]:
@@ -105,7 +110,7 @@ def _expanded(text: str, outs: Collection[Path], *, alone: bool) -> list[Path]:
         path
         for match in matches
         if alone or not is_sidecar(_absolute(match))
-        for path in (rasters_in(match, outs) if match.is_dir() else [match])
+        for path in (rasters_in(match, outs) if _is_folder(match) else [match])
     ]
 
 

@@ -13,6 +13,9 @@ from .gdal import GDAL_ERRORS
 INDEX_NAME = "rsgan_index.gpkg"
 """It lists the scenes of a folder run, and so marks a folder of outputs."""
 
+MARK_NAME = ".rsgan_outputs"
+"""It marks a folder that was made for outputs, and has no index."""
+
 _RASTER = re.compile(
     r"\.(asc|bi[lp]|bmp|bsq|ecw|gif|g?tiff?|img|j2k|jp2|jpe?g|kap|ni?tf|png|sid|vrt|webp)", re.I
 )
@@ -52,9 +55,13 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if not path.is_dir():
             if _is_raster(path):
                 yield path
-        elif (real := path.resolve()) not in seen and not os.path.lexists(path / INDEX_NAME):
+        elif (real := path.resolve()) not in seen and not _holds_outputs(path):
             seen.add(real)
             yield from _walk(path, seen)
+
+
+def _holds_outputs(folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in (INDEX_NAME, MARK_NAME))
 
 
 def _is_litter(path: Path) -> bool:

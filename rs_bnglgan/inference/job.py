@@ -5,18 +5,19 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import OutputError, RsganWarning
-from ..files import write_whole
+from ..files import scratch_beside
 from ..geo.destination import Destination
 from ..geo.outputs import open_outputs
 from ..geo.parts import Part
 from ..geo.reader import Raster
 from ..geo.scaling import Values
+from ..geo.writer import writing
 from ..models.archive import Model
 from ..progress import Progress
 from .blocks import RemotePipeline
@@ -108,7 +109,11 @@ class Job:
             preview = Destination(path, request.overwrite or path in ours, inputs)
             preview.check()
         share = self.raster.valid_share if request.area is None else lambda: _share(part)
-        with open_outputs(planned, inputs, share) as outputs, opening(outputs.scratch) as products:
+        with (
+            open_outputs(planned, inputs, share) as outputs,
+            scratch_beside(preview.path) if preview else nullcontext(outputs.scratch) as beside,
+            opening(outputs.scratch) as products,
+        ):
             scene = products.scene
             pipeline = (
                 RemotePipeline(self.cluster, products, request.options, part, progress)
@@ -118,13 +123,12 @@ class Job:
             tags = self._tags(targets, products)
             activity = "Explaining" if request.focus else "Translating"
             finished = outputs.build(pipeline.patches(), tags, progress, activity)
-            picture = preview and side_by_side(
-                _pictures(scene, part, finished, targets), self._recipes(targets)[-1]
-            )
+            if preview:
+                pictures, png = _pictures(scene, part, finished, targets), beside / "preview.png"
+                with writing(preview.path):
+                    png.write_bytes(side_by_side(pictures, self._recipes(targets)[-1]))
+                    preview.receive(png)
             outputs.publish(finished)
-        if preview and picture:
-            preview.check()
-            write_whole(preview.path, picture)
         if not pipeline.painted:
             where = " in the area" if request.area else ""
             warnings.warn(

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Unpack
 
 from ..cartography.drawn import is_vector
 from ..errors import OptionError, OutputError
-from ..files import sweep_beside
+from ..files import sweep_beside, write_whole
 from ..geo.datasets import files_named_in
 from ..geo.folders import Found, find_scenes
 from ..geo.gdal import gdal_session
 from ..geo.grid import Grid
-from ..geo.listing import INDEX_NAME
+from ..geo.listing import INDEX_NAME, MARK_NAME
 from ..geo.masks import NoOverlapError
 from ..geo.outputs import check_distinct
 from ..geo.writer import Writer
@@ -73,7 +73,7 @@ def translate_scenes(
     model = model if isinstance(model, Model) else load_model(model)
     request = Request.of(model, options, progress)
     with gdal_session():
-        found = find_scenes(given, output_folders(folder, options))
+        found = find_scenes(given, folders := output_folders(folder, options))
         plans = [
             Targets.within(each, folder, f".{suffix}", request.kept, options) for each in found
         ]
@@ -83,6 +83,10 @@ def translate_scenes(
         runtime_for(model, device, workers_for(device))  # If it fails, it fails for all.
 
     with cluster_at(scheduler, model, gradcam=mosaic and plans[0].gradcam is not None) as cluster:
+        for extra in folders[1:]:
+            among = any(extra.resolve().is_relative_to(Path(name).resolve()) for name in given)
+            if among and not extra.exists():  # Or a later run would take its files for scenes.
+                write_whole(extra / MARK_NAME, b"")
         batch = Batch(model, request, [each.name for each in found], plans, folder, cluster)
         attempts = batch.as_mosaic(given, progress) if mosaic else batch.one_by_one(progress)
     scenes = tuple(map(_report, found, plans, attempts))
