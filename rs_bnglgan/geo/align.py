@@ -1,6 +1,7 @@
 """Reads a raster on another grid: any CRS, pixel size and extent."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import rasterio.warp
@@ -31,6 +32,9 @@ class Aligned:
     """
 
     def __init__(self, source: Source, own: Grid, grid: Grid, *, classes: bool = False) -> None:
+        if _in_degrees(own) and _in_degrees(grid):  # One may count from 0 to 360.
+            turn = Affine.translation(float(_turns(_middle(own), _middle(grid))), 0)
+            own = replace(own, transform=turn @ affine_of(own))
         self._source, self._own, self._grid, self._classes = source, own, grid, classes
         self._shift = _whole_shift(own, grid)
         covered = self._shift and own.box.clipped(grid.box.moved(*self._shift)).shape
@@ -67,6 +71,8 @@ class Aligned:
         points = _moved(affine_of(self._grid), np.reshape(places, (2, -1)))
         if self._own.crs != self._grid.crs:
             points = np.array(rasterio.warp.transform(self._grid.crs, self._own.crs, *points))
+            if _in_degrees(self._own):
+                points[0] += _turns(points[0], _middle(self._own))
         columns, rows = _moved(~affine_of(self._own), points).astype(np.int64)
         return Box.around(rows, columns).grown(_KERNEL + 1)
 
@@ -91,6 +97,19 @@ class Aligned:
             resampling=method,
         )
         return Patch(to_type(np.nan_to_num(warped), values.dtype.name), ~np.isnan(warped[0]))
+
+
+def _in_degrees(grid: Grid) -> bool:
+    return bool(grid.crs and CRS.from_user_input(grid.crs).is_geographic)
+
+
+def _middle(grid: Grid) -> float:
+    return float((affine_of(grid) @ (grid.width / 2, grid.height / 2))[0])
+
+
+def _turns(longitudes: float | NDArray[np.float64], near: float) -> NDArray[np.float64]:
+    """The multiples of 360 that bring ``longitudes`` closest to ``near``."""
+    return np.asarray(360 * np.round((near - longitudes) / 360))
 
 
 def _whole_shift(own: Grid, grid: Grid) -> tuple[int, int] | None:

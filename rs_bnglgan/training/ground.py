@@ -15,6 +15,7 @@ from ..geo.gdal import GDAL_ERRORS
 from ..geo.grid import Grid
 
 _POINTS_A_SIDE = 16
+_WORLD = shapely.box(-180, -90, 180, 90)
 
 
 def is_placed(grid: Grid) -> bool:
@@ -39,7 +40,7 @@ class Ground:
         outline = outline.segmentize(max(grid.box.shape) / _POINTS_A_SIDE)
         outline = shapely.affinity.affine_transform(outline, affine_of(grid).to_shapely())
         if grid.crs == self._crs:
-            return outline
+            return self._folded(outline)
         try:
             moved = rasterio.warp.transform_geom(grid.crs, self._crs, outline)
         except GDAL_ERRORS as error:
@@ -47,7 +48,14 @@ class Ground:
                 f"The rasters are in several CRSs, and {grid.crs} cannot be converted to the "
                 "others. Give them one CRS first."
             ) from error
-        return shapely.make_valid(shapely.geometry.shape(moved))
+        return self._folded(shapely.make_valid(shapely.geometry.shape(moved)))
+
+    def _folded(self, outline: shapely.Geometry) -> shapely.Geometry:
+        """With what lies past 180 degrees moved to the other side."""
+        if not (self._crs and self._crs.is_geographic) or _WORLD.covers(outline):
+            return outline
+        turned = (shapely.affinity.translate(outline, turn) for turn in (-360, 0, 360))
+        return shapely.union_all([each & _WORLD for each in turned])
 
     def shared(self, grid: Grid, *, on_own: bool = False) -> dict[int, Box]:
         """The grids that overlap ``grid``, by index, each with the box that holds the overlap.

@@ -70,6 +70,11 @@ def partners(sources: Sequence[View], targets: Sequence[View], unmatched: list[s
             raise InputError(f"{source.path} matches both {loose[0].path} and {loose[1].path}.")
         pairs += map(_laid_over, [source], loose) if loose else _overlaps(source, targets, ground)
     if not pairs:
+        if touching := next((view for view in sources if ground.shared(view.grid)), None):
+            raise InputError(
+                f"{touching.path} overlaps a target by fewer than {_SLIVER} of its own pixels. "
+                "Give rasters that share more ground, or resample it to finer pixels."
+            )
         raise InputError(
             f"The sources and targets do not overlap, and share no name. One source is "
             f"{_whereabouts(sources[0])}, and one target is {_whereabouts(targets[0])}."
