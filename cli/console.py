@@ -119,15 +119,18 @@ class _ProgressEvents:
 
 
 class _ProgressLines:
+    """The time left is that of the stage, which begins anew whenever the fraction falls."""
+
     def __init__(self) -> None:
         self._time, self._done = time.monotonic(), 0.0
-        self._moving = False
+        self._moving, self._latest = False, 0.0
 
     def __call__(self, done: float, activity: str) -> None:
         now = time.monotonic()
-        if not self._moving:
+        if not self._moving or done < self._latest:
             self._time, self._done, self._moving = now, done, done > 0
         elif now - self._time >= _LINE_SECONDS and done > self._done:
             left = round((1 - done) * (now - self._time) / (done - self._done))
             typer.echo(f"{activity}: {done:.0%}, {left // 60}:{left % 60:02d} left", err=True)
             self._time, self._done = now, done
+        self._latest = done
