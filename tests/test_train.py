@@ -73,10 +73,14 @@ def test_an_earlier_run_is_kept(trained, pairs):
         rs_bnglgan.train(pairs, trained[0])
 
 
-def test_missing_pretrained_weights_are_named(pairs, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("resnet10t.c3_in1k", r"(?s)resnet10t.*backbones = \[\]"), ("nonesuch", "Check its name")],
+)
+def test_missing_pretrained_weights_are_named(pairs, tmp_path, name, cause):
     config = tmp_path / "config.toml"
-    config.write_text('[recipe]\nbackbones = [{name = "resnet10t.c3_in1k", layers = [1]}]')
-    with pytest.raises(TrainingError, match=r"(?s)resnet10t.*backbones = \[\]"):
+    config.write_text(f'[recipe]\nbackbones = [{{name = "{name}", layers = [1]}}]')
+    with pytest.raises(TrainingError, match=cause):
         rs_bnglgan.train(pairs, tmp_path / "run", config=config)
 
 
