@@ -58,6 +58,13 @@ def test_an_interrupted_run_resumes_to_the_same_state(finish, tmp_path):
     torch.testing.assert_close(tensors(resumed), tensors(whole), rtol=0, atol=0)
 
 
+def test_a_replaced_runs_models_do_not_outlive_its_checkpoint(finish, tmp_path):
+    for name in ("model.rsgan", "best.rsgan", "notes.txt"):
+        (tmp_path / name).write_text("old")
+    finish(tmp_path, overwrite=True)
+    assert not list(tmp_path.glob("*.rsgan")) and (tmp_path / "notes.txt").exists()
+
+
 KILL_WHILE_SAVING = """
 import os, signal
 from rs_bnglgan import files

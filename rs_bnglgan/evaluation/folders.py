@@ -36,7 +36,7 @@ class Folders(Selection):
 
 
 def open_folders(generated: str, real: str, asked: SideRequest, tile: int) -> Folders:
-    made, true = _views(generated), _views(real)
+    made, true = _views(generated, real), _views(real, generated)
     bands = describe_side(true, asked, "target")
     counts = (len(bands.names), len(bands.names) + 1, bands.file_bands)
     if not bands.is_picture and (odd := [view for view in made if len(view.dtypes) not in counts]):
@@ -72,9 +72,9 @@ def open_folders(generated: str, real: str, asked: SideRequest, tile: int) -> Fo
     return Folders(blocks, PairReader(bands, bands), description, tuple(notes), len(real_blocks))
 
 
-def _views(name: str) -> list[View]:
+def _views(name: str, other: str) -> list[View]:
     try:
-        return views_in(name)
+        return views_in(name, [other])
     except InputError as error:
         raise InputError(str(error).replace("holds no pairs", "holds no pictures")) from error
 

@@ -1,6 +1,8 @@
 """``--dry-run``: what a run would do, and a sheet on which a misaligned pair shows."""
 
+import random
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,9 @@ from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.scaling import Values
 from ..models.pictures import as_picture
-from .pairs import Block, PairReader
+from .pairs import PairReader, Sample
 from .plan import Plan
-from .validation import sheet, spread_out
+from .validation import sheet
 from .views import Pair, View
 
 _ROWS, _SIDE, _SQUARE = 6, 320, 40
@@ -35,9 +37,9 @@ class DryRun:
 
 def rehearse(plan: Plan, path: Path) -> DryRun:
     matches, reader = plan.matches, PairReader(plan.source, plan.target)
-    rows = [_row(block, reader) for block in spread_out(plan.split.training, 4 * _ROWS)]
-    shown = [row for row in rows if row[1].any()] or rows
-    write_whole(path, sheet(shown[:: -(-len(shown) // _ROWS)]))
+    samples = map(reader.read, random.Random(0).sample(blocks := plan.split.training, len(blocks)))
+    shown = islice((sample for sample in samples if sample.target.valid.any()), _ROWS)
+    write_whole(path, sheet([_row(sample, reader) for sample in shown]))
     budget = plan.budget(1)
     length = {"steps": budget.steps} if budget.steps < np.inf else {"minutes": budget.seconds / 60}
     chosen = {"preset": plan.preset, "variant": plan.variant, "source_side": plan.source_side}
@@ -78,12 +80,11 @@ def _grid(grid: Grid) -> str:
     return f"{size} of {ground[1]:.3g} m, {':'.join(code) if code else 'own CRS'}"
 
 
-def _row(block: Block, reader: PairReader) -> list[Values]:
-    box = next(block.box.samples(1, _SIDE))
-    sample = reader.read(Block(block.pair, box, block.hidden))
+def _row(sample: Sample, reader: PairReader) -> list[Values]:
+    box = sample.box_on_data(_SIDE).clipped(sample.box)
     pictures = np.zeros((2, _SIDE, _SIDE, 3), np.uint8)
     where = box.inside(Box(box.top, box.left, box.top + _SIDE, box.left + _SIDE))
-    pictures[0][where] = as_picture(reader.source, *sample.source)
-    pictures[1][where] = as_picture(reader.target, *sample.target)
+    pictures[0][where] = as_picture(reader.source, *sample.source)[box.inside(sample.box)]
+    pictures[1][where] = as_picture(reader.target, *sample.target)[box.inside(sample.box)]
     chequer = (np.indices((_SIDE, _SIDE)) // _SQUARE).sum(axis=0) % 2
     return [*pictures, np.where(chequer[..., None], pictures[1], pictures[0])]

@@ -1,11 +1,18 @@
 """The files of a run folder."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import OptionError, OutputError
-from ..files import scratch_beside
+from ..files import scratch_beside, sweep_beside
+
+_PREVIEWS = "previews/step-*.png"
+
+
+def is_run_picture(path: Path) -> bool:
+    """Whether a run drew this, so that a run folder may lie among the pairs."""
+    folder = RunFolder(path.parent)
+    return path in (folder.curves, folder.samples) or path.match(_PREVIEWS)
 
 
 @dataclass(frozen=True)
@@ -64,11 +71,11 @@ class RunFolder:
         """Prove that the folder can be written, and drop what a killed run left unfinished."""
         with scratch_beside(self.model):
             pass
-        for file in (self.model, self.best, self.checkpoint, self.losses, self.curves):
-            for unfinished in self.path.glob(f"{file.name}.*.partial"):
-                shutil.rmtree(unfinished, ignore_errors=True)
+        sweep_beside([self.model, self.best, self.checkpoint, self.losses, self.curves])
 
-    def clear_logs(self) -> None:
-        for pattern in ("previews/step-*.png", "tensorboard/events.out.tfevents.*"):
+    def clear_earlier_run(self) -> None:
+        """Left beside a new checkpoint, its models and logs would pass for the new run's."""
+        logs = _PREVIEWS, "tensorboard/events.out.tfevents.*"
+        for pattern in (self.model.name, self.best.name, *logs):
             for path in self.path.glob(pattern):
                 path.unlink()

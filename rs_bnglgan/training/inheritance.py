@@ -2,6 +2,7 @@
 
 import logging
 
+import numpy as np
 from torch import nn
 
 from ..models.archive import Model
@@ -10,6 +11,8 @@ from ..models.weights import load_discriminator, load_networks
 from ..networks.bnglgan import BnGLGAN
 from ..networks.discriminators import Discriminators
 from .settings import Tables
+
+_MOST_DEVIATIONS = 5
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +39,16 @@ def takes_over(parent: Bands, fitted: Bands) -> Bands:
         known = fitted.classes and set(fitted.classes) <= set(parent.classes)
         kept = parent.model_dump(include={"classes", "colours"}) if known else {}
         return fitted.model_copy(update=kept)
+    if not (fitted.is_picture or _similar_values(parent, fitted)):
+        return fitted
     return fitted.model_copy(update={"centre": parent.centre, "spread": parent.spread})
+
+
+def _similar_values(parent: Bands, fitted: Bands) -> bool:
+    """Bands of one name and type may still be in other units, which would fall off the scale."""
+    shifts = np.subtract(fitted.centre, parent.centre) / parent.spread
+    ratios = np.divide(fitted.spread, parent.spread)
+    return bool(np.max([abs(shifts), ratios, 1 / ratios]) <= _MOST_DEVIATIONS)
 
 
 def inherit(parent: Model, model: BnGLGAN, discriminators: Discriminators | None) -> None:

@@ -100,7 +100,7 @@ def match_pairs(request: PairRequest) -> Matches:
     unmatched: list[str] = []
     if request.data is None:
         assert request.target is not None
-        parts = [_match(request, views_in(request.target), unmatched), []]
+        parts = [_match(request, views_in(request.target, request.source), unmatched), []]
     else:
         layout = find_layout(request.data)
         turn = 1 if request.source_side == "left" else -1
@@ -135,7 +135,8 @@ def _match(request: PairRequest, targets: Sequence[View], unmatched: list[str]) 
         return drawn_on(targets, sources, mapping, request.for_model, unmatched)
     if mapping is not None or any(map(is_vector, sources)):
         raise OptionError("--source takes rasters or vectors, not both; --mapping is for vectors.")
-    return partners([view for name in sources for view in views_in(name)], targets, unmatched)
+    views = [view for name in sources for view in views_in(name, [request.target or name])]
+    return partners(views, targets, unmatched)
 
 
 def _common_size(pairs: Sequence[Pair]) -> float | None:

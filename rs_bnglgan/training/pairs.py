@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise, product
 
+import numpy as np
+
 from ..geo.align import Aligned
 from ..geo.chips import Box
 from ..geo.datasets import open_dataset
@@ -35,6 +37,21 @@ class Sample:
     target: Patch
     box: Box
     around: Box
+
+    def box_on_data(self, side: int) -> Box:
+        """The middle square or, if that is mostly nodata, one around a valid pixel."""
+        middle, valid = next(self.box.samples(1, side)), self.target.valid
+        if valid[middle.inside(self.box)].mean() >= 0.5 or not valid.any():
+            return middle
+        rows, columns = valid.nonzero()
+        row = rows[len(rows) // 2]
+        return self.box_around(row, np.quantile(columns[rows == row], 0.5, method="lower"), side)
+
+    def box_around(self, row: int, column: int, side: int) -> Box:
+        """A square around a pixel of the target, within the block as far as it fits."""
+        room = np.maximum(np.subtract(self.box.shape, side), 0)
+        corner = np.subtract((row, column), side // 2).clip(0, room) + self.box[:2]
+        return Box(0, 0, side, side).moved(*corner.tolist())
 
 
 def blocks_of(pairs: Iterable[Pair], side: int) -> list[Block]:

@@ -1,6 +1,7 @@
 """All that is settled before the first step: the pairs, their split and scaling, the settings."""
 
 import math
+import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from .layouts import find_layout
 from .loop import Budget
 from .matching import Matches, match_pairs
 from .migration import add_bands
-from .pairs import PairReader
+from .pairs import PairReader, Sample
 from .settings import Settings, Tables, load_settings
 from .split import Split, split
 from .survey import describe
@@ -36,6 +37,7 @@ class Plan:
     split: Split
     source: Bands
     target: Bands
+    checksums: dict[str, int]
 
     @property
     def pixels(self) -> int:
@@ -61,6 +63,7 @@ class Plan:
             "seed": self.job.seed,
             "from": self.job.parent and self.job.parent.sha256,
             "pairs": self.matches.fingerprint,
+            "pixels": self.checksums,
             "bands": {role: [list(side.numbers or ()), side.kind] for role, side in sides.items()},
         }
 
@@ -74,8 +77,8 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     def settings_of(preset: str, pairs: int = 0) -> Settings:
         return load_settings(preset, job.config, cuda=cuda, pairs=pairs, inherited=inherited)
 
-    asked = settings_of(job.preset or _INVENTING)
-    side = _source_side(job, asked, inherited)
+    asked = settings_of(job.preset) if job.preset else _before_a_preset(job, inherited)
+    side = None if job.pairs.data is None else job.source_side or asked.data.source_side
     progress(0, "Matching the pairs")
     request = replace(
         job.pairs,
@@ -87,7 +90,8 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     source, target = describe(matches, job.source, job.target)
     preset = job.preset or _default_preset(source, target, matches)
     settings = settings_of(preset, len(matches.pairs) if job.pairs.data else 0)
-    parts = split(matches, PairReader(source, target))
+    parts = split(matches, reader := PairReader(source, target), progress)
+    checksums = _checksums(reader.read(parts.validation[0]))
 
     if saved is not None:
         if not saved.bands:
@@ -104,7 +108,7 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
         raise OptionError("--from keeps its model's architecture. Take that table out of --config.")
     variant = job.variant or settings.run.variant
     settings = _with_profile(settings, matches)
-    return Plan(job, preset, settings, variant, side, matches, parts, source, target)
+    return Plan(job, preset, settings, variant, side, matches, parts, source, target, checksums)
 
 
 def _default_preset(source: Bands, target: Bands, matches: Matches) -> str:
@@ -114,14 +118,18 @@ def _default_preset(source: Bands, target: Bands, matches: Matches) -> str:
     return _INVENTING if invented else _FAITHFUL
 
 
-def _source_side(job: Job, settings: Settings, inherited: list[Tables]) -> Side | None:
-    """Unless a preset or a file says otherwise, folder A is the source."""
-    if job.pairs.data is None:
-        return None
-    if job.preset is None and not find_layout(job.pairs.data).side_by_side:
-        plain = [*inherited, {"data": {"source_side": "left"}}]
-        settings = load_settings(_INVENTING, job.config, cuda=False, inherited=plain)
-    return job.source_side or settings.data.source_side
+def _before_a_preset(job: Job, inherited: list[Tables]) -> Settings:
+    """Settings by which to find the pairs. They pass any file that suits either default preset."""
+    plain: Tables = {"recipe": {"backbones": []}}
+    if job.pairs.data is not None and not find_layout(job.pairs.data).side_by_side:
+        plain["data"] = {"source_side": "left"}
+    return load_settings(_INVENTING, job.config, cuda=False, inherited=[*inherited, plain])
+
+
+def _checksums(sample: Sample) -> dict[str, int]:
+    """They tell apart rasters of the same names and grids, such as the two sides swapped."""
+    sides = {"source": sample.source, "target": sample.target}
+    return {role: zlib.crc32(side.values[:, side.valid].tobytes()) for role, side in sides.items()}
 
 
 def _fitted_to(settings: Settings, parts: Split) -> Settings:

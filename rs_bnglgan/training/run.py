@@ -91,7 +91,7 @@ class Run:
         state.history[-1] |= scores
         save_checkpoint(folder.checkpoint, trainer, state)
         if not self._logged:
-            folder.clear_logs()
+            folder.clear_earlier_run()
         write_whole(folder.losses, logs.as_csv(state.history))
         write_whole(folder.curves, logs.as_curves(state.history))
         if preview := validation.preview():

@@ -60,7 +60,7 @@ class Sampler:
             random, choices = np.random.default_rng([*seed, step]), self._window(order, step)
             chances = self._weights[choices] / self._weights[choices].sum()
             picks = random.choice(choices, (self._recipe.batch, _TRIES), p=chances)
-            crops = [self._crop(indices, order, random) for indices in picks]
+            crops = [self._crop(indices, (choices, order), random) for indices in picks]
             return Crops(*map(np.stack, zip(*crops, strict=True)))
 
         return in_order(batch, itertools.count(first_step), workers)
@@ -73,10 +73,14 @@ class Sampler:
         return order.take(range(max(0, stop - self._capacity * 3 // 4), stop), mode="wrap")
 
     def _crop(
-        self, indices: NDArray[np.int64], order: NDArray[np.int64], random: np.random.Generator
+        self,
+        indices: NDArray[np.int64],
+        reserves: Sequence[NDArray[np.int64]],
+        random: np.random.Generator,
     ) -> Crops:
         """From the first block that gives a crop with enough valid pixels, or else with any."""
-        others = np.roll(order, -int(random.integers(len(order))))
+        start = int(random.integers(len(reserves[-1])))
+        others = (index for blocks in reserves for index in np.roll(blocks, -start))
         for tries, index in enumerate(itertools.chain(indices.tolist(), others)):
             if (sample := self.store.sample(int(index))) is None:
                 continue
@@ -94,7 +98,7 @@ class Sampler:
         corner = random.integers(room + 1)
         if on_valid:
             pixel = random.choice(np.flatnonzero(sample.target.valid))
-            corner = np.subtract(divmod(pixel, sample.box.shape[1]), self._size // 2).clip(0, room)
+            return sample.box_around(*divmod(pixel, sample.box.shape[1]), self._size)
         return Box(0, 0, self._size, self._size).moved(*(corner + sample.box[:2]).tolist())
 
     def _colours(self, index: int) -> NDArray[np.int64]:

@@ -62,6 +62,7 @@ class Settings(Record):
             "learning_rate must be above 0": recipe.learning_rate > 0,
             "betas must be from 0 to below 1": all(0 <= beta < 1 for beta in recipe.betas),
             "patch_width must be above 0": recipe.patch_width > 0,
+            "rarity must be from 0 to 10": 0 <= recipe.rarity <= 10,
             "source_jitter cannot be negative": recipe.source_jitter >= 0,
             "weights cannot be negative": min(weights.values()) >= 0,
             "weights cannot all be 0": any(weights.values()),
@@ -130,6 +131,8 @@ def _explained(problem: ErrorDetails) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] not in _UNKNOWN_KEY:
         return f"{key}: {problem['msg'].removeprefix('Value error, ')}".lstrip(": ")
+    if key in ("extends", "known"):
+        return f"{key} is only for presets, so take it out, and choose one with --preset"
     schema = Settings.model_json_schema()
     *tables, last = (part for part in problem["loc"] if isinstance(part, str))
 

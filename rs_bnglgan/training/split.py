@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from ..geo.chips import Box
+from ..progress import Progress, silent
 from .ground import Ground
 from .matching import Matches
 from .pairs import Block, PairReader, blocks_of
@@ -25,14 +26,15 @@ class Split:
     validation: Sequence[Block]
 
 
-def split(matches: Matches, reader: PairReader) -> Split:
+def split(matches: Matches, reader: PairReader, progress: Progress = silent) -> Split:
     """The data's own validation pairs, or else a tenth of the ground, in up to 24 cells.
 
     Wherever a training pair covers validation ground, at any date or in any CRS, that is hidden.
     """
     pairs = matches.pairs
     ground = Ground([pair.grid for pair in pairs], [pair.grid for pair in matches.validation])
-    validation = blocks_of(matches.validation, _CELL_SIDES[0]) or _held_out(pairs, ground, reader)
+    validation = blocks_of(matches.validation, _CELL_SIDES[0])
+    validation = validation or _held_out(pairs, ground, reader, progress)
     hidden: dict[Pair, list[Box]] = {}
     for cell in validation:
         for pair, box in _same_ground(cell, pairs, ground).items():
@@ -53,13 +55,17 @@ def _same_ground(cell: Block, pairs: Sequence[Pair], ground: Ground) -> dict[Pai
     return {pairs[index]: box for index, box in shared.items()} | {cell.pair: cell.box}
 
 
-def _held_out(pairs: Sequence[Pair], ground: Ground, reader: PairReader) -> list[Block]:
+def _held_out(
+    pairs: Sequence[Pair], ground: Ground, reader: PairReader, progress: Progress
+) -> list[Block]:
     """Every tenth cell of ground that has data, at the largest size that gives enough cells."""
+    enough = _ONE_IN * _MOST_HELD_OUT
     for side in _CELL_SIDES:
         cells, found = blocks_of(pairs, side), list[Block]()
         random.Random(0).shuffle(cells)
         visited: dict[Pair, list[Box]] = {}
-        for cell in cells:
+        for index, cell in enumerate(cells):
+            progress(max(index / len(cells), len(found) / enough), "Choosing validation ground")
             repeats = (cell.box.clipped(box) for box in visited.get(cell.pair, ()))
             if sum(box.area for box in repeats if min(box.shape) > 0) > cell.box.area / 2:
                 continue
@@ -67,7 +73,7 @@ def _held_out(pairs: Sequence[Pair], ground: Ground, reader: PairReader) -> list
                 found.append(cell)
                 for pair, box in _same_ground(cell, pairs, ground).items():
                     visited.setdefault(pair, []).append(box)
-            if len(found) == _ONE_IN * _MOST_HELD_OUT:
+            if len(found) == enough:
                 break
         if len(found) >= _FEWEST_CELLS:
             return found[::_ONE_IN][: round(len(found) / _ONE_IN)]

@@ -18,28 +18,30 @@ from .pairs import Block, PairReader, Sample
 
 
 class Store:
-    """Reads blocks when they are asked for, and keeps the last ``capacity`` of them."""
+    """Reads blocks when they are asked for, and keeps the last ``capacity`` that have data."""
 
     def __init__(
         self, blocks: Sequence[Block], reader: PairReader, halo: int, capacity: int
     ) -> None:
         self.blocks, self.reader, self._halo, self._capacity = blocks, reader, halo, capacity
         self._kept: OrderedDict[int, Future[Sample | None]] = OrderedDict()
+        self._empty: set[int] = set()
         self._lock = threading.Lock()
 
     def sample(self, index: int) -> Sample | None:
         """A block with its source's gaps filled as in translation. None if nothing is valid."""
         with self._lock:
+            if index in self._empty:
+                return None
             known = index in self._kept
             future = self._kept.setdefault(index, Future())
             self._kept.move_to_end(index)
-            if len(self._kept) > self._capacity:
-                self._kept.popitem(last=False)
         if not known:
             try:
                 future.set_result(self._load(self.blocks[index]))
             except BaseException as error:
                 future.set_exception(error)
+            self._make_room(index, empty=future.result() is None)
         return future.result()
 
     def crop(self, sample: Sample, box: Box) -> Crops:
@@ -53,6 +55,14 @@ class Store:
             target.standardise(values) * valid,
             valid,
         )
+
+    def _make_room(self, index: int, *, empty: bool) -> None:
+        with self._lock:
+            if empty:
+                self._empty.add(index)
+                self._kept.pop(index, None)
+            elif len(self._kept) > self._capacity:
+                self._kept.popitem(last=False)
 
     def _load(self, block: Block) -> Sample | None:
         sample = self.reader.read(block, self._halo)

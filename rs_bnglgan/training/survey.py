@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 from rasterio.io import DatasetReader
 
 from ..errors import InputError, OptionError
+from ..files import name_key
 from ..geo.bands import choose_data_bands, describe_bands, find_alpha
 from ..geo.datasets import open_dataset
-from ..geo.reader import Reader
+from ..geo.reader import SCAN_SHAPE, Reader
 from ..geo.scaling import palette_of
 from ..models.bands import MAX_BANDS, RGB, Bands
 from ..progress import silent
@@ -40,18 +43,22 @@ def describe(matches: Matches, source: SideRequest, target: SideRequest) -> tupl
     """Both sides, not yet scaled. A side of classes lists only one of them so far."""
     pairs = [*matches.pairs, *matches.validation]
     first = pairs[0]
-    one_file = isinstance(first.source, View) and first.source.path == first.target.path
-    halves = one_file and isinstance(first.source, View) and first.source.grid != first.target.grid
-    if one_file and not halves and source.numbers == target.numbers:
-        raise OptionError(
-            "The source and the target are the same bands of the same file. Say which are which, "
-            "such as --source-bands 1,2,3 --target-bands 4."
-        )
     sources = [pair.source for pair in pairs if isinstance(pair.source, View)]
-    return (
-        describe_side(sources, source, "source", halves=halves) if sources else PICTURE,
-        describe_side([pair.target for pair in pairs], target, "target", halves=halves),
-    )
+    files = {name_key(Path(view.path)) for view in (*sources[:1], first.target)}
+    one_file = bool(sources) and len(files) == 1
+    halves = one_file and sources[0].grid.transform != first.target.grid.transform
+    given = describe_side(sources, source, "source", halves=halves) if sources else PICTURE
+    wanted = describe_side([pair.target for pair in pairs], target, "target", halves=halves)
+    if one_file and not halves and _bands_taken(wanted) <= _bands_taken(given):
+        raise OptionError(
+            "The source and the target are the same file, and the source has all the target's "
+            "bands. Say which are which, such as --source-bands 1,2,3 --target-bands 4."
+        )
+    return given, wanted
+
+
+def _bands_taken(side: Bands) -> set[int]:
+    return set(side.numbers or (1, 2, 3))
 
 
 def describe_side(
@@ -82,7 +89,12 @@ def describe_side(
                 f"The {role} has {len(numbers)} bands. Classes take one, and values at most "
                 f"{MAX_BANDS}. Choose with --{role}-bands."
             )
-        scales = tuple((dataset.scales[band - 1], dataset.offsets[band - 1]) for band in numbers)
+        scales, *others = (tuple(view.scales[band - 1] for band in numbers) for view in views)
+        if odd := [view for view, own in zip(views[1:], others, strict=True) if own != scales]:
+            raise InputError(
+                f"{views[0].path} and {odd[0].path} differ in scale or offset, so their numbers "
+                "mean different things. Convert them, as with gdal_translate -unscale -ot Float32."
+            )
         return Bands(
             names=_names(dataset, numbers),
             dtype=dataset.dtypes[numbers[0] - 1],
@@ -111,27 +123,37 @@ def _names(dataset: DatasetReader, numbers: Sequence[int]) -> tuple[str, ...]:
 
 def _guess(dataset: DatasetReader, numbers: Sequence[int], views: Sequence[View]) -> Kind:
     if len(numbers) == 1:
-        return _guess_of_one_band(views[:: -(-len(views) // _FILES_SAMPLED)], numbers)
+        return _guess_of_one_band(views, numbers)
     names = tuple(describe_bands(dataset)[band - 1] for band in numbers)
     colours = sorted(names) == sorted(RGB) or len(numbers) == dataset.count == 3 or "cyan" in names
     return "picture" if colours and set(dataset.dtypes) == {"uint8"} else "values"
 
 
 def _guess_of_one_band(views: Sequence[View], numbers: Sequence[int]) -> Kind:
-    """Classes are a few whole numbers, in patches. With colour tables, those must agree."""
-    values, same, tables = set[float](), list[bool](), []
-    for view in views:
+    """Classes are a few whole numbers, in patches. With colour tables, those must agree.
+
+    If a sample shows only nodata or one value, the search goes on until there is a second.
+    """
+    values, alike, compared, tables = set[float](), 0, 0, []
+    sampled = views[:: -(-len(views) // _FILES_SAMPLED)]
+    for index, view in enumerate(chain(sampled, dict.fromkeys(views))):
+        if (searching := index >= len(sampled)) and len(values) > 1:
+            break
         with open_dataset(view.path) as dataset:
             if dataset.count < numbers[0]:
                 return "values"
             reader = Reader(dataset, numbers, ["band"], silent)
             tables.append(palette_of(dataset, numbers[0]))
-            for box in reader.grid.box.samples(4, 128):
+            whole = reader.grid.box
+            for box in whole.chips(*SCAN_SHAPE) if searching else whole.samples(4, 128):
+                if searching and len(values) > 1:
+                    break
                 (band,), valid = reader.read(box)
                 values.update(np.unique(band[valid])[: 2 * _MOST_CLASSES_GUESSED].tolist())
-                same += (band[:, 1:] == band[:, :-1])[valid[:, 1:] & valid[:, :-1]][::7].tolist()
+                equal = (band[:, 1:] == band[:, :-1])[valid[:, 1:] & valid[:, :-1]]
+                alike, compared = alike + int(equal.sum()), compared + equal.size
     few = 1 < len(values) <= _MOST_CLASSES_GUESSED and all(float(v).is_integer() for v in values)
-    classes = few and np.mean(same or [True]) >= 0.6
+    classes = few and alike >= 0.6 * compared
     if any(table is not None for table in tables):
         agree = len({b"" if table is None else table.tobytes() for table in tables}) == 1
         return "classes" if classes and agree else "picture"

@@ -50,7 +50,7 @@ class Validation:
         store = Store(blocks, reader, trainer.model.generator.halo, capacity=1)
         self._crops = []
         for sample in filter(None, map(store.sample, range(len(blocks)))):
-            top, left, _, _ = next(sample.box.samples(1, self._box.shape[0]))
+            top, left, _, _ = sample.box_on_data(self._box.shape[0])
             crop = store.crop(sample, self._box.moved(top, left))
             self._crops.append([torch.tensor(each[None]) for each in crop])
 

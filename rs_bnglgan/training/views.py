@@ -1,5 +1,6 @@
 """The rasters that pairs are made of, as far as their headers tell."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,7 @@ from ..geo.area import Area
 from ..geo.datasets import open_dataset
 from ..geo.grid import Grid
 from ..geo.listing import rasters_in
+from .folder import is_run_picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +22,13 @@ class View:
     key: str
     grid: Grid
     dtypes: tuple[str, ...]
+    scales: tuple[tuple[float, float], ...]
 
     @classmethod
     def of(cls, path: str, key: str) -> Self:
         with open_dataset(path) as dataset:
-            return cls(path, key, Grid.of(dataset), dataset.dtypes)
+            scales = tuple(zip(dataset.scales, dataset.offsets, strict=True))
+            return cls(path, key, Grid.of(dataset), dataset.dtypes, scales)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +42,21 @@ class Pair:
     area: Area | None = field(default=None, repr=False)
 
 
-def views_in(name: str | Path, *, subfolders: bool = True) -> list[View]:
-    """One raster, or every raster in a folder."""
+def views_in(
+    name: str | Path, other_side: Iterable[str] = (), *, subfolders: bool = True
+) -> list[View]:
+    """One raster, or those in a folder, but for a run's pictures and what is the other side's."""
     folder = Path(name)
     if not folder.is_dir():
         return [View.of(str(name), folder.stem)]
-    paths = [path for path in rasters_in(folder) if subfolders or path.parent == folder]
+    root, others = folder.resolve(), (Path(other).resolve() for other in other_side)
+    inner = [folder / other.relative_to(root) for other in others if root in other.parents]
+    paths = [
+        path
+        for path in rasters_in(folder)
+        if (subfolders or path.parent == folder)
+        and not (is_run_picture(path) or any(map(path.is_relative_to, inner)))
+    ]
     if not paths:
         raise InputError(f"{folder} holds no pairs: it has no raster, such as a .tif or a .jpg.")
     return [
