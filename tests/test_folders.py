@@ -123,6 +123,13 @@ def test_a_geodatabase_is_one_scene(scenes):
     assert statuses("in/town.gdb", "sat") == ["done"] and "town.tif" in files_in("sat")
 
 
+def test_a_scene_in_an_archive_is_compared_by_its_pixels(scenes, town):
+    for top, status in ((0, "done"), (0, "skipped"), (48, "done")):
+        write(scenes / "a.tif", town[:, top : top + 48, :60])
+        archive = shutil.make_archive(f"maps{top}", "zip", "in")
+        assert statuses(f"/vsizip/{archive}/a.tif", "sat", overwrite=True) == [status]
+
+
 def test_a_stale_preview_is_not_taken_as_finished(scenes):
     statuses("in/a.tif", "sat", preview="views")
     before = Path("views/a.png").read_bytes()

@@ -1,6 +1,7 @@
 """Tells whether an existing output is what this run would make. Its own tags say."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from ..cores import usable_cores
 from ..errors import InputError
 from ..geo.datasets import open_dataset
+from ..geo.gdal import GDAL_ERRORS, root_cause
 from ..geo.mosaic import Mosaic
 from ..geo.reader import Raster, Reader
 from ..geo.threads import in_order
@@ -27,9 +29,11 @@ _VIEWING = (".aux.xml", ".ovr", ".aux", ".rrd")
 def source_digest(raster: Raster, progress: Progress) -> str:
     """Of the content, so that a copied input is the same and an edited one is not."""
     if isinstance(raster, Mosaic):
-        traits = [sheet.traits for sheet in raster.sheets]
+        traits = [sheet.traits + _pixel_digest(sheet.name) for sheet in raster.sheets]
+    elif isinstance(raster, Reader):
+        traits = [raster.traits + _pixel_digest(raster.dataset.name)]
     else:
-        traits = [raster.traits if isinstance(raster, Reader) else repr(raster.grid.profile())]
+        traits = [repr(raster.grid.profile())]
     inner = (path for each in raster.files for path in (each, *each.glob("*")) if path.is_file())
     paths = sorted(path for path in inner if not path.name.lower().endswith(_VIEWING))
     digest = hashlib.sha256(repr(traits).encode())
@@ -51,6 +55,21 @@ def difference(path: Path, expected: Mapping[str, str]) -> str | None:
         return "by something other than a run over a folder"
     changed = (key for key in _DIFFERENCES if tags.get(PREFIX + key) != expected[PREFIX + key])
     return _DIFFERENCES.get(next(changed, ""))
+
+
+def _pixel_digest(name: str) -> str:
+    """Only for a URL, a member of an archive and the like, which have no file of their own."""
+    if os.path.lexists(name):
+        return ""
+    digest = hashlib.sha256()
+    with closing(open_dataset(name)) as dataset:
+        try:
+            for _, window in dataset.block_windows(1):
+                for band in dataset.indexes:
+                    digest.update(dataset.read(band, window=window).tobytes())
+        except GDAL_ERRORS as error:
+            raise InputError(f"Cannot read {name}: {root_cause(error)}.") from error
+    return digest.hexdigest()
 
 
 def _file_digest(path: Path) -> bytes:
