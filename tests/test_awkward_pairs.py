@@ -72,6 +72,21 @@ def test_files_with_other_offsets_are_refused(tmp_path):
         opened(write(tmp_path / "s.tif", FIELD, **placed(0, 0)), tmp_path / "t")
 
 
+def test_numbers_on_other_scales_are_not_scored(tmp_path):
+    files = {name: write(tmp_path / f"{name}.tif", FIELD) for name in ("generated", "real")}
+    for path, scale in zip(files.values(), (1e-4, 1e-3), strict=True):
+        with rasterio.open(path, "r+") as dataset:
+            dataset.scales = scale, scale
+    with pytest.raises(InputError, match="another scale or offset"):
+        rs_bnglgan.evaluate(**files)
+
+
+def test_plain_scenes_are_not_cut_into_halves(tmp_path):
+    write(tmp_path / "scene.tif", FIELD)
+    with pytest.raises(InputError, match="Give --source and --target"):
+        match_pairs(PairRequest(tmp_path))
+
+
 def test_a_sliver_is_not_called_no_overlap(tmp_path):
     source = write(tmp_path / "s.tif", FIELD[:, :3, :3], **placed(0, 0, 500))
     with pytest.raises(InputError, match="fewer than 8 of its own pixels"):
@@ -103,7 +118,7 @@ def test_empty_blocks_push_no_data_out_of_memory(sparse):
 
 def test_a_run_does_not_resume_with_its_sides_swapped(tmp_path):
     folders = [tmp_path / "s", tmp_path / "t"]
-    for folder, values in zip(folders, (FIELD, -FIELD), strict=True):
+    for folder, values in zip(folders, (FIELD, 2 * FIELD), strict=True):
         folder.mkdir()
         write(folder / "a.tif", values)
     state = RunState(planned(*folders).request())

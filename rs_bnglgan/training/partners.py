@@ -20,6 +20,11 @@ _SLIVER = 8
 
 def halves(view: View, source_side: str) -> Pair:
     height, width = view.grid.box.shape
+    if is_placed(view.grid) and width != 2 * height:
+        raise InputError(
+            f"{view.path} is a georeferenced raster, not a pair side by side as --data takes "
+            "them. Give --source and --target."
+        )
     if width % 2:
         raise InputError(
             f"{view.path} is {width} px wide, so it is not two equal halves side by side."

@@ -1,9 +1,10 @@
 """All that is settled before the first step: the pairs, their split and scaling, the settings."""
 
 import math
-import zlib
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from ..errors import OptionError
 from ..models.bands import Bands
@@ -37,7 +38,7 @@ class Plan:
     split: Split
     source: Bands
     target: Bands
-    checksums: dict[str, int]
+    levels: dict[str, str]
 
     @property
     def pixels(self) -> int:
@@ -63,7 +64,7 @@ class Plan:
             "seed": self.job.seed,
             "from": self.job.parent and self.job.parent.sha256,
             "pairs": self.matches.fingerprint,
-            "pixels": self.checksums,
+            "pixels": self.levels,
             "bands": {role: [list(side.numbers or ()), side.kind] for role, side in sides.items()},
         }
 
@@ -91,7 +92,7 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     preset = job.preset or _default_preset(source, target, matches)
     settings = settings_of(preset, len(matches.pairs) if job.pairs.data else 0)
     parts = split(matches, reader := PairReader(source, target), progress)
-    checksums = _checksums(reader.read(parts.validation[0]))
+    levels = _levels(reader.read(parts.validation[0]))
 
     if saved is not None:
         if not saved.bands:
@@ -108,7 +109,7 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
         raise OptionError("--from keeps its model's architecture. Take that table out of --config.")
     variant = job.variant or settings.run.variant
     settings = _with_profile(settings, matches)
-    return Plan(job, preset, settings, variant, side, matches, parts, source, target, checksums)
+    return Plan(job, preset, settings, variant, side, matches, parts, source, target, levels)
 
 
 def _default_preset(source: Bands, target: Bands, matches: Matches) -> str:
@@ -126,10 +127,16 @@ def _before_a_preset(job: Job, inherited: list[Tables]) -> Settings:
     return load_settings(_INVENTING, job.config, cuda=False, inherited=[*inherited, plain])
 
 
-def _checksums(sample: Sample) -> dict[str, int]:
-    """They tell apart rasters of the same names and grids, such as the two sides swapped."""
+def _levels(sample: Sample) -> dict[str, str]:
+    """They tell apart rasters of the same names and grids, such as the two sides swapped.
+
+    Unlike a checksum, they stay the same when another GDAL rounds a few pixels differently.
+    """
     sides = {"source": sample.source, "target": sample.target}
-    return {role: zlib.crc32(side.values[:, side.valid].tobytes()) for role, side in sides.items()}
+    return {
+        role: f"{np.abs(side.values * side.valid, dtype=np.float64).mean():.3g}"
+        for role, side in sides.items()
+    }
 
 
 def _fitted_to(settings: Settings, parts: Split) -> Settings:

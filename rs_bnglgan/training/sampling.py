@@ -97,7 +97,7 @@ class Sampler:
         room = np.maximum(np.subtract(sample.box.shape, self._size), 0)
         corner = random.integers(room + 1)
         if on_valid:
-            pixel = random.choice(np.flatnonzero(sample.target.valid))
+            pixel = int(random.choice(np.flatnonzero(sample.target.valid)))
             return sample.box_around(*divmod(pixel, sample.box.shape[1]), self._size)
         return Box(0, 0, self._size, self._size).moved(*(corner + sample.box[:2]).tolist())
 

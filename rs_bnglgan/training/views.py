@@ -58,7 +58,12 @@ def views_in(
         and not (is_run_picture(path) or any(map(path.is_relative_to, inner)))
     ]
     if not paths:
-        raise InputError(f"{folder} holds no pairs: it has no raster, such as a .tif or a .jpg.")
+        remedy = "Vectors are given file by file."
+        if not subfolders:
+            remedy = "For subfolders not named train, or A and B, give --source and --target."
+        raise InputError(
+            f"{folder} holds no pairs: it has no raster, such as a .tif or a .jpg. {remedy}"
+        )
     return [
         View.of(str(path), path.relative_to(folder).with_suffix("").as_posix()) for path in paths
     ]
