@@ -33,8 +33,8 @@ def train(
     preset: Annotated[
         str | None,
         typer.Option(
-            help="Settings to start from: maps (the default for a picture), bands (for other "
-            "targets), sar2optical, paper, facades and more.",
+            help="Settings to start from: maps, bands or classes (by default, to suit the "
+            "pairs), sar2optical, paper, facades and more.",
             metavar="NAME",
         ),
     ] = None,

@@ -1,8 +1,8 @@
 """Predict near-infrared from red, green and blue, and compare with the best linear fit.
 
-    python examples/near_infrared.py CHIPS OUT [--minutes 5]
+    python examples/near_infrared.py CHIPS OUT [--minutes 5] [--fold 0]
 
-CHIPS holds four-band GeoTIFFs, such as NAIP's. Every fifth is held out of training.
+CHIPS holds four-band GeoTIFFs, such as NAIP's. Every fifth, from number FOLD on, is held out.
 """
 
 import argparse
@@ -41,9 +41,11 @@ def main() -> None:
     parser.add_argument("chips", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--fold", type=int, choices=range(5), default=0)
     arguments = parser.parse_args()
     chips, out = sorted(arguments.chips.glob("*.tif")), arguments.out
-    held_out, training = chips[::5], [chip for index, chip in enumerate(chips) if index % 5]
+    held_out = chips[arguments.fold :: 5]
+    training = [chip for chip in chips if chip not in held_out]
     (out / "chips").mkdir(parents=True)
     for chip in training:
         shutil.copy(chip, out / "chips")

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from rs_bnglgan.networks import losses
+from rs_bnglgan.networks.detail_generator import DetailGenerator
 from rs_bnglgan.networks.generator import NOISE_BANDS, STRIDE, Generator
 from rs_bnglgan.networks.smp_generator import SmpGenerator
 
@@ -13,7 +14,8 @@ SMALL = (4, 4, 4, 4)
 @pytest.mark.parametrize(
     "build",
     [
-        lambda: Generator(2, 5, SMALL, SMALL, (1, 1, 1, 1), detail_width=4),
+        lambda: DetailGenerator(2, 5, 4),
+        lambda: Generator(2, 5, SMALL, SMALL, (1, 1, 1, 1)),
         lambda: Generator(2, 5, SMALL, SMALL, (3, 2, 2, 1)),
         lambda: Generator(2, 5, SMALL, SMALL, (2, 3, 1, 2)),
         lambda: SmpGenerator(2, 5, "resnet18", SMALL),

@@ -130,7 +130,7 @@ def test_steps_learn(tmp_path, tiny_config, classes):
     source = texture(0, 1, 160, 160).astype("float32")
     target = np.digitize(source, (-0.5, 0.5)).astype("uint8") if classes else 5 - 2 * source
     run = run_on(rasters(tmp_path, source, target), config=tiny_config)
-    assert (run.plan.preset, bool(run.plan.target.classes)) == ("bands", classes)
+    assert run.plan.preset == ("classes" if classes else "bands")
     with closing(run.batches(0)) as batches:
         pixel = [float(run.trainer.step(next(batches), 0)["pixel"]) for _ in range(70)]
     assert np.mean(pixel[-10:]) < 0.5 * np.mean(pixel[:10])

@@ -11,7 +11,7 @@ from ..training.pairs import Block, PairReader, blocks_of
 from ..training.partners import partners
 from ..training.survey import SideRequest, describe_side
 from ..training.views import Pair, View, views_in
-from .selection import Selection, check_scales, counted
+from .selection import Selection, counted
 from .tiles import Tile
 
 _MOST_NAMED = 5
@@ -44,8 +44,6 @@ def open_folders(generated: str, real: str, asked: SideRequest, tile: int) -> Fo
             f"{odd[0].path} has {counted(len(odd[0].dtypes), 'band')}, and {true[0].path} has "
             f"{len(bands.names)}. Choose the real ones with --target-bands."
         )
-    for view in made:
-        check_scales(view, bands, true[0].path)
     unmatched: list[str] = []
     try:
         pairs = partners(made, true, unmatched)

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from ..errors import InputError, OptionError, RsganWarning
 from ..geo.chips import Box
 from ..geo.grid import Grid
@@ -55,9 +53,6 @@ def select(
         _taken_from(first.target, card.target, numbers[1], "target"),
     )
     _try_reading(reader, first)
-    for pair in (*matches.pairs, *matches.validation):
-        check_scales(pair.source, reader.source, "the model's source")
-        check_scales(pair.target, reader.target, "the model's target")
     where = last_part(request.data or request.target or "")
     notes = _notes_on(matches)
     trained_on = card.training.fingerprint == matches.fingerprint
@@ -90,20 +85,6 @@ def select(
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
-
-
-def check_scales(view: object, side: Bands, whose: str) -> None:
-    """Stored numbers are compared. A file that declares no scale is taken to have ``side``'s."""
-    if not (side.scales and isinstance(view, View)):
-        return
-    chosen = side.numbers if len(view.scales) == side.file_bands else ()
-    own = [view.scales[band - 1] for band in chosen] or view.scales[: len(side.scales)]
-    if len(own) == len(side.scales) and set(own) != {(1, 0)} and not np.allclose(own, side.scales):
-        raise InputError(
-            f"{view.path} has another scale or offset than {whose}, so their numbers do not "
-            f"compare. Store it with the scale {side.scales[0][0]:g} and the offset "
-            f"{side.scales[0][1]:g}."
-        )
 
 
 def _lacks_its_area(request: PairRequest, card: Card) -> bool:

@@ -14,6 +14,7 @@ from torch.nn import functional
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.weights import load_discriminator, load_networks
+from ..networks.detail_generator import DetailGenerator
 from ..networks.generator import CELLS, Generator, trim
 from .focus import LAST, Focus
 from .runtimes import Codes
@@ -119,10 +120,10 @@ class CamNetwork:
     def _layer(self, name: str) -> tuple[nn.Module, int]:
         """The module that makes a feature map, and the pixels a side of one of its cells."""
         generator, index = self._generator, 3 if name == LAST else int(name[-1]) - 1
+        if isinstance(generator, DetailGenerator):
+            return generator.levels[index], 1
         if not isinstance(generator, Generator):
             return generator.levels[index], CELLS[index] // 2
-        if name == LAST and generator.detail is not None:
-            return generator.detail.mix[0], 1
         if name.startswith("encoder"):
             return generator.encoder[index], CELLS[-1 - index]
         return generator.levels[index], CELLS[index]

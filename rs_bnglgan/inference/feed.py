@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from rasterio.io import DatasetReader
 
+from ..errors import InputError
 from ..geo.chips import Box, mirrored
 from ..geo.lattice import Lattice, Pixels
 from ..geo.masks import fill_gaps
@@ -25,7 +26,16 @@ def reader_for(
     """Reads a model's ``side``. A file like those it was trained on gives the same bands."""
     if bands is None and dataset.count == side.file_bands:
         bands = side.numbers or None
-    return Reader(dataset, bands, None if side.is_picture else side.names, progress)
+    reader = Reader(dataset, bands, None if side.is_picture else side.names, progress)
+    # A file that declares no scale is taken to have the side's.
+    own = [(dataset.scales[band - 1], dataset.offsets[band - 1]) for band in reader.bands]
+    if side.scales and set(own) != {(1, 0)} and not np.allclose(own, side.scales):
+        scale, offset = side.scales[0]
+        raise InputError(
+            f"{dataset.name} has another scale or offset than is expected, so its numbers mean "
+            f"something else. Store it with the scale {scale:g} and the offset {offset:g}."
+        )
+    return reader
 
 
 class Feed:

@@ -40,7 +40,8 @@ DEFAULT_FOCUS = Focus()
 
 def layer_names(card: Card) -> list[str]:
     """The feature maps on offer, from input to output."""
-    parts = ("decoder",) if card.architecture.smp_encoder else ("encoder", "decoder")
+    other = card.architecture.smp_encoder or card.architecture.detail_width
+    parts = ("decoder",) if other else ("encoder", "decoder")
     return [*(f"{part}{level}" for part in parts for level in range(1, 5)), LAST]
 
 

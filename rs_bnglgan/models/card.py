@@ -18,8 +18,8 @@ _Depth = Annotated[int, Field(ge=1, le=8)]
 class Architecture(Record):
     """The generator's size. Encoder widths run fine to coarse, the decoder's coarse to fine.
 
-    A ``detail_width`` above 0 adds a branch at full resolution. ``smp_encoder`` replaces the
-    generator with that library's U-Net, of which only ``decoder_widths`` sets the size.
+    A ``detail_width`` above 0 replaces the U-Net with a shallow network at full resolution.
+    ``smp_encoder`` replaces it with that library's, of which ``decoder_widths`` sets the size.
     """
 
     encoder_widths: tuple[_Width, _Width, _Width, _Width]

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from ..errors import ModelError, needs_extra
 from ..networks.bnglgan import AnyGenerator, BnGLGAN
+from ..networks.detail_generator import DetailGenerator
 from ..networks.discriminators import PatchDiscriminator
 from ..networks.generator import Generator
 from ..networks.smp_generator import SmpGenerator
@@ -34,6 +35,8 @@ def build_networks(
                 architecture.decoder_widths,
                 pretrained=pretrained,
             )
+    elif architecture.detail_width:
+        generator = DetailGenerator(source_bands, target_bands, architecture.detail_width)
     else:
         generator = Generator(
             source_bands,
@@ -41,7 +44,6 @@ def build_networks(
             architecture.encoder_widths,
             architecture.decoder_widths,
             architecture.decoder_depths,
-            architecture.detail_width,
         )
     return BnGLGAN(generator, target_bands, npil=has_npil(variant), dgnrl=has_dgnrl(variant))
 

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from . import CODE_SIZE
+from .detail_generator import DetailGenerator
 from .encoders import DraftEncoder, TargetEncoder
 from .generator import NOISE_BANDS, Generator
 from .smp_generator import SmpGenerator
 
-AnyGenerator = Generator | SmpGenerator
+AnyGenerator = Generator | DetailGenerator | SmpGenerator
 
 # E_s reads a draft through this much grain and tint, in deviations of the target, so a code
 # that it can recover is one that a person can see.
@@ -52,8 +53,8 @@ class BnGLGAN(nn.Module):
 
     def ignore_noise(self) -> None:
         """Make the generator a plain function of its source, for good."""
-        for name, parameter in self.generator.levels.named_parameters():
-            if name.endswith(("noise.weight", "style.weight")):
+        for name, parameter in self.generator.named_parameters():
+            if name.split(".")[-2:] in (["noise", "weight"], ["style", "weight"]):
                 parameter.requires_grad_(False).zero_()
 
     def forward(self, source: Tensor, target: Tensor, drafts: int) -> Passes:

@@ -64,15 +64,6 @@ def styled(features: Tensor, style: Tensor) -> Tensor:
     return features * (1 + scale) + shift
 
 
-class _Detail(nn.Module):
-    """A branch at full resolution, for targets that follow the source pixel by pixel."""
-
-    def __init__(self, source_bands: int, target_bands: int, width: int) -> None:
-        super().__init__()
-        self.read = nn.Sequential(conv_block(source_bands, width, 3), conv_block(width, width, 3))
-        self.mix = nn.Sequential(conv_block(width, width, 1), nn.Conv2d(width, target_bands, 1))
-
-
 class _Level(nn.Module):
     """One decoder level: add the source's features and texture noise, convolve, apply the codes."""
 
@@ -105,7 +96,6 @@ class Generator(nn.Module):
         encoder_widths: Sequence[int],
         decoder_widths: Sequence[int],
         decoder_depths: Sequence[int],
-        detail_width: int = 0,
     ) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(
@@ -122,8 +112,7 @@ class Generator(nn.Module):
                 strict=True,
             )
         )
-        self.head = nn.Conv2d(decoder_widths[-1], 4 * (detail_width or target_bands), 3)
-        self.detail = _Detail(source_bands, target_bands, detail_width) if detail_width else None
+        self.head = nn.Conv2d(decoder_widths[-1], 4 * target_bands, 3)
 
         # Pixels lost on each side. The encoder's features at a cell size of c have lost c - 1, and
         # each 3x3 convolution loses a cell. Bilinear upsampling guesses its outermost cell, so that
@@ -155,24 +144,20 @@ class Generator(nn.Module):
         features = [source]
         for block in self.encoder:
             features.append(block(features[-1]))
-        skips = [
+        return [
             trim(skip, (margin - (cell - 1)) // cell)
             for skip, margin, cell in zip(features[:0:-1], self._margins, CELLS, strict=True)
         ]
-        if self.detail is not None:
-            skips.append(self.detail.read(trim(source, self.halo - 2)))
-        return skips
 
     def decode(self, skips: Sequence[Tensor], codes: Tensor, noise: Tensor) -> Tensor:
         """Paint the target from encoded features, 16 code values and ``NOISE_BANDS`` of bytes."""
         features, shares = None, noise_planes(noise.to(codes.dtype))
         for level, skip, planes, margin, spare, cell in zip(
-            self.levels, skips, shares, self._margins, self._trims, CELLS, strict=False
+            self.levels, skips, shares, self._margins, self._trims, CELLS, strict=True
         ):
             planes = trim(planes, (margin - (STRIDE - 1)) // cell)
             features = trim(level(features, skip, planes, codes), spare)
-        pixels = trim(functional.pixel_shuffle(self.head(features), CELLS[-1]), self._last_trim)
-        return pixels if self.detail is None else self.detail.mix(pixels + skips[-1])
+        return trim(functional.pixel_shuffle(self.head(features), CELLS[-1]), self._last_trim)
 
     def forward(self, source: Tensor, codes: Tensor, noise: Tensor) -> Tensor:
         return self.decode(self.encode(source), codes, noise)

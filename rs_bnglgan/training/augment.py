@@ -36,6 +36,8 @@ class Augmenter:
 
     def __call__(self, source: Image, target: Image, seed: int) -> tuple[Image, Image]:
         """Takes squares with one centre, channels first, and returns them channels last."""
+        if self._flips == "none" and not self._jitter:
+            return _channels_last(source), _channels_last(target)
         if not hasattr(self._local, "pipeline"):
             self._local.pipeline = self._pipeline()
         self._local.pipeline.set_random_seed(seed)

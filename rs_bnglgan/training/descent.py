@@ -23,7 +23,8 @@ class Descent:
 
     def remember(self) -> None:
         """Call this before the forward pass, which changes the batch norms' statistics."""
-        torch._foreach_copy_(self._before, self._buffers)
+        if self._buffers:
+            torch._foreach_copy_(self._before, self._buffers)
 
     def descend(self, loss: Tensor) -> Tensor:
         """Take a step, and return 0. If a gradient or a statistic is not finite, return 1."""

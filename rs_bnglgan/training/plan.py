@@ -24,7 +24,7 @@ from .split import Split, split
 from .survey import describe
 
 DEFAULT_MINUTES = 20
-_INVENTING, _FAITHFUL = "maps", "bands"
+_INVENTING = "maps"
 
 
 @dataclass(frozen=True)
@@ -114,13 +114,13 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
 
 def _default_preset(source: Bands, target: Bands, matches: Matches) -> str:
     """A map or classes do not hold a picture's detail, so that must be invented."""
-    schematic = matches.drawn is not None or source.classes
-    invented = target.is_picture or (schematic and not target.classes)
-    return _INVENTING if invented else _FAITHFUL
+    if target.classes:
+        return "classes"
+    return _INVENTING if target.is_picture or matches.drawn or source.classes else "bands"
 
 
 def _before_a_preset(job: Job, inherited: list[Tables]) -> Settings:
-    """Settings by which to find the pairs. They pass any file that suits either default preset."""
+    """Settings by which to find the pairs. They pass any file that suits any default preset."""
     plain: Tables = {"recipe": {"backbones": []}}
     if job.pairs.data is not None and not find_layout(job.pairs.data).side_by_side:
         plain["data"] = {"source_side": "left"}

@@ -33,7 +33,7 @@ class Team:
         )
 
     def average(self, tensors: Sequence[Tensor]) -> None:
-        if self.size > 1:
+        if self.size > 1 and tensors:
             flat = nn.utils.parameters_to_vector(tensors) / self.size
             distributed.all_reduce(flat)
             for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):

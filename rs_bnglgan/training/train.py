@@ -62,7 +62,7 @@ def train(
         target_kind: The same for the target.
         aoi: Polygons. Only the ground within them is used.
         mapping: A TOML file that says how to draw vector sources.
-        preset: The settings to start from: ``maps`` if the target is a picture, else ``bands``.
+        preset: The settings to start from: by default ``maps``, ``bands`` or ``classes``.
         config: A TOML file whose keys replace the preset's.
         minutes: How long to train; 20 if neither the call nor the preset gives a length.
         epochs: Or how many times to cover the area of the pairs.
