@@ -156,6 +156,12 @@ class Impatient(QgsProcessingFeedback):
 def cancel(folder):
     large, small = str(folder / "large.tif"), str(folder / "map.tif")
     scene = {"INPUT": large, "OUTPUT": str(folder / "out" / "sat.tif")}
-    pair = {"SOURCE": [small], "TARGET": small, "TARGET_BANDS": "2", "OUTPUT": str(folder / "run")}
+    pair = {
+        "SOURCE": [small],
+        "TARGET": small,
+        "TARGET_BANDS": "2",
+        "SOURCE_BANDS": "1",
+        "OUTPUT": str(folder / "run"),
+    }
     pair.update(CONFIG=str(folder / "tiny.toml"), MINUTES=1, DEVICE="cpu")
     return [run("translate", scene, Impatient()), run("train", pair, Impatient())]

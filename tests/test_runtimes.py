@@ -22,7 +22,7 @@ from rs_bnglgan.models.tracing import onnx_graph
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "new.rsgan"
-    export_again(path, tiny_model("full", detail=4, target=CLASSES, format_version=1))
+    export_again(path, tiny_model("full", target=CLASSES, format_version=1))
     return rs_bnglgan.load_model(path)
 
 

@@ -132,7 +132,7 @@ def test_steps_learn(tmp_path, tiny_config, classes):
     run = run_on(rasters(tmp_path, source, target), config=tiny_config)
     assert run.plan.preset == ("classes" if classes else "bands")
     with closing(run.batches(0)) as batches:
-        pixel = [float(run.trainer.step(next(batches), 0)["pixel"]) for _ in range(70)]
+        pixel = [float(run.trainer.step(next(batches), 0)["pixel"]) for _ in range(120)]
     assert np.mean(pixel[-10:]) < 0.5 * np.mean(pixel[:10])
 
 

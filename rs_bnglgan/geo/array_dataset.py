@@ -47,6 +47,8 @@ class ArrayDataset:
             indexes=tuple(bands),
             dtypes=(self.dtype,) * len(bands),
             nodatavals=(self.nodata,) * len(bands),
+            scales=(1,) * len(bands),
+            offsets=(0,) * len(bands),
             mask_flag_enums=([flag],) * len(bands),
             colorinterp=tuple(ColorInterp[tag] for tag in tags),
             shape=self.grid.box.shape,
