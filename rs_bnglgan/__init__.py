@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 # ONNX Runtime reads this as it is imported, whether by the runtime or by the exporter.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DryRun",
     "Evaluation",
