@@ -24,6 +24,7 @@ from .scaling import Values
 from .verify import check_copy, check_tiff
 
 BLOCK = 256
+_RGB = ("red", "green", "blue")
 _OVERVIEWS_FROM = 4096
 _SMALLEST_OVERVIEW = 512
 # Generated imagery deflates to about 0.7 of its raw size, and open water to less.
@@ -54,6 +55,9 @@ class Writer:
         needs_mask = layout.masked and form.nodata is None
         self._alpha = needs_mask and form.driver == "PNG"
         self._mask = needs_mask and not self._alpha
+        # GDAL's compressing threads mix up the tags of a mask and of bands beyond grey or colour.
+        racy = self._mask and len(layout.band_names) > 1 and layout.band_names != _RGB
+        self._threads = "1" if racy else str(usable_cores())
         form.check_holds(layout.grid.box.shape, len(layout.band_names), layout.dtype)
         if layout.palette and form.is_lossy:
             raise OptionError("Lossy compression would turn classes into others. Write a .tif.")
@@ -96,7 +100,7 @@ class Writer:
             method = "mode" if self._layout.palette else "average"
             progress(1, "Building overviews")
             with rasterio.Env(
-                GDAL_NUM_THREADS=str(usable_cores()),
+                GDAL_NUM_THREADS=self._threads,
                 ZLEVEL_OVERVIEW=1,
                 GDAL_TIFF_OVR_BLOCKSIZE=BLOCK,
             ):
@@ -120,7 +124,7 @@ class Writer:
 
     def _create(self, path: str, layout: Layout) -> DatasetWriter:
         names = layout.band_names
-        colour = names == ("red", "green", "blue")
+        colour = names == _RGB
         dataset = rasterio.open(
             path,
             "w",
@@ -130,7 +134,7 @@ class Writer:
             nodata=self._format.nodata,
             PHOTOMETRIC="RGB" if colour else "MINISBLACK",
             **({"ALPHA": "YES"} if self._alpha else {}),
-            **DEFAULT_OPTIONS["GTiff"],
+            **DEFAULT_OPTIONS["GTiff"] | {"NUM_THREADS": self._threads},
             **layout.grid.profile(),
         )
         for band, name in enumerate(() if colour else names, 1):
