@@ -25,9 +25,6 @@ class FrozenFeatures(nn.Module):
             out_indices=tuple(layers),
             **extra,
         )
-        for layer in network.modules():
-            if hasattr(layer, "fused_attn"):  # On so few tokens, the plain kernel is the faster.
-                layer.fused_attn = torch.cuda.is_available()
         self.channels: list[int] = network.feature_info.channels()
         self.network: nn.Module = network
         self.norms = nn.ModuleList(
