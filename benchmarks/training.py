@@ -19,22 +19,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("maps", help="pix2pix's Maps pairs")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--minutes", default="0.4")
+    parser.add_argument("--minutes", default="0.3")
     arguments = parser.parse_args()
     print("| Preset | Pairs | Seconds a step | Waiting for data | Other seconds | Peak GB |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        small = str(make_scene(Path(folder, "small.tif"), 2000, 2000))
-        huge = str(Path(folder, "huge.vrt"))
-        Path(huge).write_text(repeated(small, 2000, HUGE_SIDE))
-        bands = ["--source-bands", "1,2,3", "--target-bands", "3,1,2"]
+        small, huge = list[str](), list[str]()
+        for role in ("source", "target"):
+            scene = str(make_scene(Path(folder, f"{role}.tif"), 2000, 2000))
+            Path(folder, f"{role}.vrt").write_text(repeated(scene, 2000, HUGE_SIDE))
+            small += [f"--{role}", scene]
+            huge += [f"--{role}", str(Path(folder, f"{role}.vrt"))]
         cases = {
             ("maps", "1,096 of Maps"): ["--data", arguments.maps],
-            ("maps", "1.6 gigapixels, streamed"): ["--source", huge, "--target", huge, *bands],
-            ("bands", "1.6 gigapixels, streamed"): ["--source", huge, "--target", huge, *bands],
-        } | {
-            (preset, "4 Mpx"): ["--source", small, "--target", small, *bands]
-            for preset in ("bands", "sar2optical", "paper")
+            **{(preset, "1.6 gigapixels, streamed"): huge for preset in ("maps", "bands")},
+            **{(preset, "4 Mpx"): small for preset in ("bands", "classes", "sar2optical", "paper")},
         }
         for (preset, label), pairs in cases.items():
             run = Path(folder, "run")
