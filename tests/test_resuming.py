@@ -81,7 +81,10 @@ files.publish = die
 
 def test_a_run_killed_while_saving_resumes(finish, pairs, tiny_config, tmp_path):
     options = ["--data", pairs, "--config", tiny_config, "--epochs", 2, "--device", "cpu"]
-    result = rsgan("train", *options, "--out", tmp_path / "killed", first=KILL_WHILE_SAVING)
+    # Sums depend on the number of threads, and a Dask cluster leaves OMP_NUM_THREADS=1 behind.
+    torch.set_num_threads(threads := torch.get_num_threads())
+    first = f"import torch; torch.set_num_threads({threads}){KILL_WHILE_SAVING}"
+    result = rsgan("train", *options, "--out", tmp_path / "killed", first=first)
     assert result.returncode == -signal.SIGKILL, result.stderr
     resumed, whole = finish(tmp_path / "killed", resume=True), finish(tmp_path / "whole")
     torch.testing.assert_close(tensors(resumed), tensors(whole), rtol=0, atol=0)
