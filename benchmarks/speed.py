@@ -14,7 +14,7 @@ from pathlib import Path
 
 from scenes import make_scene
 
-from rs_bnglgan.inference.runtimes import usable_cores
+from rs_bnglgan.cores import usable_cores
 
 RSGAN = [sys.executable, "-c", "from rs_bnglgan.cli.main import main; main()"]
 PIX2PIX = [sys.executable, str(Path(__file__).with_name("pix2pix.py"))]

@@ -11,6 +11,7 @@ import numpy as np
 from .. import __version__
 from ..errors import OptionError
 from ..geo.area import Area
+from ..geo.bands import RGB
 from ..geo.datasets import files_behind, open_dataset
 from ..geo.destination import Destination
 from ..geo.formats import Format
@@ -104,7 +105,7 @@ def render(
             progress=progress,
         )
         grid = drawn.grid
-        layout = Layout(grid, ("red", "green", "blue"), "uint8", masked=False)
+        layout = Layout(grid, RGB, "uint8", masked=False)
         output = Output(target, layout, form, overwrite)
         # A flat map takes about a tenth of the disk that imagery does.
         with open_outputs([output], inputs | drawn.files, lambda: 0.1) as outputs:

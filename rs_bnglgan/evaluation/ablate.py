@@ -12,7 +12,7 @@ from ..files import write_whole
 from ..geo.gdal import gdal_session
 from ..models.card import Variant
 from ..progress import Progress, silent
-from ..training.job import Job, Side
+from ..training.job import Job, Side, check_training_device
 from ..training.matching import Name, PairRequest
 from ..training.survey import Kind, SideRequest
 from .ablation_folder import AblationFolder
@@ -71,8 +71,7 @@ def ablate(
     """
     if min(seeds, jobs) < 1:
         raise OptionError("--seeds and --jobs must be 1 or more.")
-    if device.partition(":")[0] not in ("auto", "cpu", "cuda"):
-        raise OptionError(f"Training runs on auto, cpu, cuda or cuda:N, not {device}.")
+    check_training_device(device)
     scoring = Scoring.checked(metrics, tile, segmenter, fid_weights, device)
     steps = DEFAULT_STEPS if steps is None and epochs is None else steps
     job = Job(

@@ -34,7 +34,6 @@ METRICS = {
 OF_SETS = ("fid", "fid-published", "kid", "fd-dino")
 OF_LPIPS = ("lpips", "diversity-lpips")
 OF_VERSIONS = ("diversity", "diversity-lpips")
-OF_VALUES = ("psnr", "ssim", "error", "spectral-angle")
 OF_CLASSES = ("miou", "class-accuracy", "pixel-accuracy")
 
 

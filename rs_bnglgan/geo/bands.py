@@ -10,7 +10,7 @@ from rasterio.io import DatasetReader
 from ..errors import InputError, OptionError, RsganWarning
 from .chips import Box
 
-_RGB = ("red", "green", "blue")
+RGB = ("red", "green", "blue")
 _CMYK = ("cyan", "magenta", "yellow", "black")
 
 
@@ -65,7 +65,7 @@ def choose_picture_bands(
     if asked is not None:
         return _checked(dataset, asked, (1, 3))
     names = describe_bands(dataset)
-    for colours in (_RGB, _CMYK):
+    for colours in (RGB, _CMYK):
         if all(names.count(colour) == 1 for colour in colours):
             return [names.index(colour) + 1 for colour in colours]
     return _all_but_alpha(dataset, alpha, (1, 3), "red, green and blue", "3,2,1")

@@ -1,10 +1,12 @@
 """Window arithmetic: boxes of pixels, cutting them into chips, and mirroring past an edge."""
 
-from collections.abc import Iterator
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+_Value = TypeVar("_Value", bound=np.generic)
 
 
 class Box(NamedTuple):
@@ -79,3 +81,15 @@ def mirrored(start: int, stop: int, low: int, high: int) -> NDArray[np.int64]:
     period = 2 * (high - low)
     places = (np.arange(start, stop, dtype=np.int64) - low) % period
     return low + np.minimum(places, period - 1 - places)
+
+
+def read_mirrored(read: Callable[[Box], NDArray[_Value]], extent: Box, box: Box) -> NDArray[_Value]:
+    """Any box of a picture that ``read`` gives within ``extent``, mirrored past its edges."""
+    rows, columns = (
+        mirrored(*span, *limits) for span, limits in zip(box.ranges, extent.ranges, strict=True)
+    )
+    inner = Box.around(rows, columns)
+    pixels = read(inner)
+    if inner == box:
+        return pixels
+    return pixels.take(rows - inner.top, axis=1).take(columns - inner.left, axis=2)

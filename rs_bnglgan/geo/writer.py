@@ -15,6 +15,7 @@ from rasterio.io import DatasetWriter, MemoryFile
 from ..cores import usable_cores
 from ..errors import OptionError, OutputError
 from ..progress import Progress
+from .bands import RGB
 from .chips import Box
 from .formats import DEFAULT_OPTIONS, Format
 from .gdal import GDAL_ERRORS, gdal_warnings, root_cause
@@ -24,7 +25,6 @@ from .scaling import Values
 from .verify import check_copy, check_tiff
 
 BLOCK = 256
-_RGB = ("red", "green", "blue")
 _OVERVIEWS_FROM = 4096
 _SMALLEST_OVERVIEW = 512
 # Generated imagery deflates to about 0.7 of its raw size, and open water to less.
@@ -56,7 +56,7 @@ class Writer:
         self._alpha = needs_mask and form.driver == "PNG"
         self._mask = needs_mask and not self._alpha
         # GDAL's compressing threads mix up the tags of a mask and of bands beyond grey or colour.
-        racy = self._mask and len(layout.band_names) > 1 and layout.band_names != _RGB
+        racy = self._mask and len(layout.band_names) > 1 and layout.band_names != RGB
         self._threads = "1" if racy else str(usable_cores())
         form.check_holds(layout.grid.box.shape, len(layout.band_names), layout.dtype)
         if layout.palette and form.is_lossy:
@@ -124,7 +124,7 @@ class Writer:
 
     def _create(self, path: str, layout: Layout) -> DatasetWriter:
         names = layout.band_names
-        colour = names == _RGB
+        colour = names == RGB
         dataset = rasterio.open(
             path,
             "w",

@@ -7,7 +7,7 @@ import numpy as np
 from rasterio.io import DatasetReader
 
 from ..errors import InputError
-from ..geo.chips import Box, mirrored
+from ..geo.chips import Box, read_mirrored
 from ..geo.lattice import Lattice, Pixels
 from ..geo.masks import fill_gaps
 from ..geo.reader import Reader, Source
@@ -44,15 +44,7 @@ class Feed:
 
     def read(self, box: Box) -> Pixels:
         """Any box of the lattice. Past its edges the scene is mirrored, as it was in training."""
-        rows, columns = (
-            mirrored(*span, *limits)
-            for span, limits in zip(box.ranges, self._lattice.extent.ranges, strict=True)
-        )
-        inner = Box.around(rows, columns)
-        pixels = self._read_lattice(inner)
-        if inner == box:
-            return pixels
-        return pixels.take(rows - inner.top, axis=1).take(columns - inner.left, axis=2)
+        return read_mirrored(self._read_lattice, self._lattice.extent, box)
 
     def _read_lattice(self, box: Box) -> Pixels:
         lattice = self._lattice

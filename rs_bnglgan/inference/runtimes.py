@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cores import usable_cores as usable_cores
+from ..cores import usable_cores
 from ..errors import OptionError, needs_extra
 from ..geo.lattice import Pixels
 from ..models.archive import Model

@@ -15,6 +15,11 @@ from .survey import SideRequest
 Side = Literal["left", "right"]
 
 
+def check_training_device(name: str) -> None:
+    if name.partition(":")[0] not in ("auto", "cpu", "cuda"):
+        raise OptionError(f"Training runs on auto, cpu, cuda or cuda:N, not {name}.")
+
+
 @dataclass(frozen=True)
 class Job:
     """None means that the preset, the data or the ``parent`` model decides."""

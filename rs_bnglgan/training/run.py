@@ -8,9 +8,9 @@ from functools import partial
 
 import torch
 
+from ..cores import usable_cores
 from ..errors import OptionError, TrainingError
 from ..files import write_whole
-from ..inference.runtimes import usable_cores
 from ..models.hub import with_pretrained
 from ..models.weights import build_networks
 from ..networks.bnglgan import BnGLGAN

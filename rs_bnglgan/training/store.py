@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..geo.chips import Box, mirrored
+from ..geo.chips import Box, read_mirrored
 from ..geo.masks import fill_gaps
 from ..geo.reader import Patch
 from ..geo.scaling import Values
@@ -84,12 +84,4 @@ class Store:
 
 
 def _cut(values: Values, held: Box, box: Box) -> Values:
-    rows, columns = (
-        mirrored(*span, *limits) - limits[0]
-        for span, limits in zip(box.ranges, held.ranges, strict=True)
-    )
-    inner = Box.around(rows, columns)
-    values = values[:, inner.top : inner.bottom, inner.left : inner.right]
-    if box.clipped(held) == box:
-        return values
-    return values.take(rows - inner.top, axis=1).take(columns - inner.left, axis=2)
+    return read_mirrored(lambda inner: values[:, *inner.inside(held)], held, box)

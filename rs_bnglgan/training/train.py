@@ -13,7 +13,7 @@ from ..models.archive import Model, load_model
 from ..models.card import Variant
 from ..progress import Progress, silent
 from .folder import RunFolder
-from .job import Job, Side
+from .job import Job, Side, check_training_device
 from .matching import Name, PairRequest
 from .survey import Kind, SideRequest
 
@@ -78,8 +78,7 @@ def train(
     """
     if out is None:
         raise OptionError("Give --out, the run folder.")
-    if device.partition(":")[0] not in ("auto", "cpu", "cuda"):
-        raise OptionError(f"Training runs on auto, cpu, cuda or cuda:N, not {device}.")
+    check_training_device(device)
     if start_from is not None and not isinstance(start_from, Model):
         start_from = load_model(start_from)
     job = Job(
