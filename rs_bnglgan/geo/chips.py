@@ -92,4 +92,7 @@ def read_mirrored(read: Callable[[Box], NDArray[_Value]], extent: Box, box: Box)
     pixels = read(inner)
     if inner == box:
         return pixels
+    before, after = np.subtract(inner[:2], box[:2]), np.subtract(box[2:], inner[2:])
+    if inner == box.clipped(extent):  # As at the edge of a scene, and several times as fast.
+        return np.pad(pixels, [(0, 0), *zip(before, after, strict=True)], "symmetric")
     return pixels.take(rows - inner.top, axis=1).take(columns - inner.left, axis=2)

@@ -80,4 +80,5 @@ def to_type(values: NDArray[np.float32], dtype: str) -> Values:
     if np.dtype(dtype).kind == "f":
         return values.astype(dtype)
     limits = np.iinfo(dtype)
-    return np.rint(values).clip(limits.min, limits.max).astype(dtype)
+    whole = np.rint(values)
+    return whole.clip(limits.min, limits.max, out=whole).astype(dtype)

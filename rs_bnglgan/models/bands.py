@@ -96,7 +96,8 @@ class Bands(Record):
         """Channels to bands of values, not yet rounded. Any leading axes are kept."""
         if self.classes:
             return np.asarray(np.array(self.classes)[standardised.argmax(axis=-3, keepdims=True)])
-        values = standardised * _per_band(self.spread) + _per_band(self.centre)
+        values = standardised * _per_band(self.spread)
+        values += _per_band(self.centre)
         if self.limits:
             low, high = zip(*self.limits, strict=True)
             values.clip(_per_band(low), _per_band(high), out=values)
