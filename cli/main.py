@@ -11,6 +11,7 @@ from .evaluate import evaluate
 from .explain import explain
 from .info import info
 from .qgis import qgis
+from .quantise import quantise
 from .render import render
 from .segmenter import segmenter
 from .train import train
@@ -23,7 +24,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (translate, explain, render, train, evaluate, ablate, segmenter, info, qgis):
+_COMMANDS = translate, explain, render, train, quantise, evaluate, ablate, segmenter, info, qgis
+for command in _COMMANDS:
     app.command()(command)
 
 

@@ -22,17 +22,19 @@ if TYPE_CHECKING:
     from .inference.translate import Translation, translate
     from .models.archive import Model, load_model
     from .training.dry_run import DryRun
+    from .training.quantise import Quantisation, quantise
     from .training.train import train
 
 # ONNX Runtime reads this as it is imported, whether by the runtime or by the exporter.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "DryRun",
     "Evaluation",
     "ExplainedScenes",
     "Model",
+    "Quantisation",
     "Rendering",
     "RsganError",
     "RsganWarning",
@@ -44,6 +46,7 @@ __all__ = [
     "explain",
     "info",
     "load_model",
+    "quantise",
     "render",
     "segmenter",
     "train",
@@ -57,6 +60,7 @@ _HOMES = {
     "Evaluation": "evaluation.results",
     "ExplainedScenes": "inference.explain",
     "Model": "models.archive",
+    "Quantisation": "training.quantise",
     "Rendering": "cartography.render",
     "RsganError": "errors",
     "RsganWarning": "errors",
@@ -68,6 +72,7 @@ _HOMES = {
     "explain": "inference.explain",
     "info": "inference.info",
     "load_model": "models.archive",
+    "quantise": "training.quantise",
     "render": "cartography.render",
     "segmenter": "evaluation.segmenter",
     "train": "training.train",

@@ -22,15 +22,18 @@ ENCODER = "encoder.onnx"
 DECODER = "decoder.onnx"
 DRAFT_ENCODER = "draft_encoder.onnx"
 TARGET_ENCODER = "target_encoder.onnx"
+INTEGER_ENCODER = "encoder_int8.onnx"
+INTEGER_DECODER = "decoder_int8.onnx"
 GENERATOR = "generator.onnx"
 """Format 1 holds the generator as this one graph, and E_t only among the weights."""
 
 DEFAULT_MODEL = "map2sat"
 _EXTERNAL_DATA_KEY = b"\n\x08location"  # As protobuf writes it.
 _STARTERS = Path(__file__).parent
+_INTEGER_GRAPHS = INTEGER_ENCODER, INTEGER_DECODER
 _MAX_BYTES = {
     CARD: 1 << 20,
-    **dict.fromkeys((WEIGHTS, GENERATOR, ENCODER, DECODER), 1 << 30),
+    **dict.fromkeys((WEIGHTS, GENERATOR, ENCODER, DECODER, *_INTEGER_GRAPHS), 1 << 30),
     **dict.fromkeys((DRAFT_ENCODER, TARGET_ENCODER), 1 << 26),
 }
 
@@ -43,6 +46,11 @@ class Model:
     path: Path
     sha256: str
     members: Mapping[str, bytes] = field(repr=False)
+
+    @property
+    def precisions(self) -> tuple[str, ...]:
+        """What its generator can compute in, the fastest first."""
+        return ("int8", "float32") if INTEGER_DECODER in self.members else ("float32",)
 
 
 def starter_names() -> list[str]:
@@ -63,7 +71,7 @@ def load_model(model: str | PathLike[str] = DEFAULT_MODEL) -> Model:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
             with zipfile.ZipFile(file) as archive:
                 card = _parse_card(_read(archive, CARD), path)
-                names = _needed(card, whole=GENERATOR in archive.namelist())
+                names = _needed(card, archive.namelist())
                 return Model(card, path, sha256, {name: _read(archive, name) for name in names})
     except ValidationError as error:
         first = error.errors()[0]
@@ -79,16 +87,20 @@ def save_model(path: Path, card: Card, members: Mapping[str, bytes]) -> None:
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(zipfile.ZipInfo(CARD), card.model_dump_json(indent=2))
         for name, member in members.items():
-            archive.writestr(zipfile.ZipInfo(name), member)
+            packing = zipfile.ZIP_DEFLATED if name in _INTEGER_GRAPHS else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(name), member, packing)
     write_whole(path, content.getvalue())
 
 
-def _needed(card: Card, *, whole: bool) -> list[str]:
+def _needed(card: Card, present: list[str]) -> list[str]:
+    whole = GENERATOR in present
     names = [WEIGHTS, GENERATOR] if whole else [WEIGHTS, ENCODER, DECODER]
     if has_dgnrl(card.variant):
         names.append(DRAFT_ENCODER)
     if has_npil(card.variant) and not whole:
         names.append(TARGET_ENCODER)
+    if INTEGER_DECODER in present:
+        names += _INTEGER_GRAPHS
     return names
 
 

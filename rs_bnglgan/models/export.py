@@ -43,7 +43,9 @@ def export_again(path: Path, model: Model) -> None:
 def _export(path: Path, card: Card, weights: bytes) -> None:
     sources, targets = card.source.channels, card.target.channels
     stored = build_networks(card.architecture, card.variant, sources, targets)
-    generator = _generator_graph(unpack_weights(stored, weights).generator, sources)
+    generator = generator_graph(unpack_weights(stored, weights).generator, sources)
+    if isinstance(stored.generator, Generator):
+        tune(generator)
     graphs = dict(zip((ENCODER, DECODER), split(generator, "source"), strict=True))
     picture = torch.zeros(1, targets, *_TRACE_SIZE)
     if stored.draft_encoder is not None:
@@ -55,14 +57,10 @@ def _export(path: Path, card: Card, weights: bytes) -> None:
     save_model(path, card, {WEIGHTS: weights, **members})
 
 
-def _generator_graph(generator: AnyGenerator, channels: int) -> onnx.ModelProto:
+def generator_graph(generator: AnyGenerator, channels: int) -> onnx.ModelProto:
     inputs = {
         "source": torch.zeros(1, channels, *(size + 2 * generator.halo for size in _TRACE_SIZE)),
         "codes": torch.zeros(1, 2 * CODE_SIZE),
         "noise": torch.zeros(1, NOISE_BANDS, *map(generator.noise_cells, _TRACE_SIZE)).byte(),
     }
-    ours = isinstance(generator, Generator)
-    graph = onnx_graph(generator, inputs, reads_sizes=not ours)
-    if ours:
-        tune(graph)
-    return graph
+    return onnx_graph(generator, inputs, reads_sizes=not isinstance(generator, Generator))

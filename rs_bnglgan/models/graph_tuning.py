@@ -8,14 +8,14 @@ import onnx
 from onnx import helper
 from onnx.utils import Extractor
 
-_CONTRIB = "com.microsoft"
+CONTRIB = "com.microsoft"
 _BLOCK = 16
 
 
 def tune(model: onnx.ModelProto) -> None:
     _convolve_before_resizing(model.graph)
     _add_inside_convolutions(model.graph)
-    model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
+    model.opset_import.append(helper.make_opsetid(CONTRIB, 1))
 
 
 def split(model: onnx.ModelProto, shared: str) -> tuple[onnx.ModelProto, onnx.ModelProto]:
@@ -71,7 +71,7 @@ def _add_inside_convolutions(graph: onnx.GraphProto) -> None:
         ):
             convolution = convolutions[name]
             (features,) = set(node.input) - {name}
-            node.op_type, node.domain = "FusedConv", _CONTRIB
+            node.op_type, node.domain = "FusedConv", CONTRIB
             node.input[:] = [*[*convolution.input, ""][:3], features]
             node.attribute.extend(convolution.attribute)
             graph.node.remove(convolution)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 _TAKE_ANY_SIZE = {
     *("Conv", "Gemm", "BatchNormalization", "AveragePool", "ReduceMean", "Resize"),
     *("Add", "Sub", "Mul", "Div", "Pow", "Sqrt", "Clip", "LeakyRelu", "Relu", "Cast", "Identity"),
-    *("Pad", "Split", "Concat", "Unsqueeze", "DepthToSpace", "SpaceToDepth", "Constant"),
+    *("Softmax", "Pad", "Split", "Concat", "Unsqueeze", "DepthToSpace", "SpaceToDepth", "Constant"),
 }
 
 

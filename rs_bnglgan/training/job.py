@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from ..errors import OptionError, check_seed
 from ..models.archive import Model
-from ..models.card import Variant
+from ..models.card import Card, Variant
 from .matching import PairRequest
 from .survey import SideRequest
 
@@ -88,3 +88,11 @@ class Job:
 def last_part(path: str | Path) -> str:
     """A URL's query may hold a key, so it goes too."""
     return Path(str(path).partition("?")[0]).absolute().name
+
+
+def trained_side(card: Card) -> Side:
+    """A card from before fingerprints does not say, but there were only two presets then."""
+    training = card.training
+    if training.fingerprint is None and "--preset sat2map" not in training.command:
+        return training.source_side or "right"
+    return training.source_side or "left"
