@@ -11,6 +11,7 @@ import numpy as np
 from ..geo.chips import Box
 from ..geo.lattice import Lattice, Pixels
 from ..geo.reader import Source
+from ..geo.scaling import Values, to_type
 from ..models.bands import Bands
 from .feed import Feed
 
@@ -23,6 +24,8 @@ HALO, STRIDE = 63, 16
 REACH = HALO + STRIDE
 """The most lattice pixels that are read beyond a side of a repainted box."""
 
+GRAPH = files("rs_bnglgan.models") / "repainter.onnx"
+
 _LARGEST_SIDE = 1536
 _opening = threading.Lock()
 
@@ -33,22 +36,25 @@ class RepaintedFeed(Feed):
     def __init__(self, source: Source, lattice: Lattice, bands: Bands, threads: int = 1) -> None:
         super().__init__(source, lattice, bands)
         self._threads = threads
-        self._unlimited = bands.model_copy(update={"limits": ()})  # Lettering is darker than those.
 
     def read(self, box: Box) -> Pixels:
-        pixels = np.empty((3, *box.shape), np.float32)
+        picture = np.empty((3, *box.shape), np.uint8)
         even = (math.ceil(side / math.ceil(side / _LARGEST_SIDE)) for side in box.shape)
         for part in box.chips(*even):
             chip = part.snapped(STRIDE)
-            picture = self._repainted(self._unlimited.restore(super().read(chip.grown(HALO))))
-            pixels[:, *part.inside(box)] = self._bands.standardise(picture[:, *part.inside(chip)])
-        return pixels
+            given = super().read(chip.grown(HALO))
+            given = given if given.dtype == np.uint8 else to_type(given, "uint8")
+            picture[:, *part.inside(box)] = self._repainted(given)[:, *part.inside(chip)]
+        return self._bands.standardise(picture)
 
-    def _repainted(self, picture: Pixels) -> Pixels:
+    def _scaled(self, values: Values) -> Values:
+        return values if self._lattice.is_native else values.astype(np.float32)
+
+    def _repainted(self, picture: Values) -> Values:
         with _opening:
             session = _session(self._threads)
         try:
-            repainted: Pixels = session.run(None, {"picture": picture[None]})[0][0]
+            repainted: Values = session.run(None, {"picture": picture[None]})[0][0]
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             if "alloc" in str(error):
                 raise MemoryError(str(error)) from error
@@ -60,4 +66,4 @@ class RepaintedFeed(Feed):
 def _session(threads: int) -> "InferenceSession":
     from .onnx_runtime import open_session
 
-    return open_session((files("rs_bnglgan.models") / "repainter.onnx").read_bytes(), threads)
+    return open_session(GRAPH.read_bytes(), threads)

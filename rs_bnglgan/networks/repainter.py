@@ -83,6 +83,7 @@ def as_pixels(blocks: Tensor) -> Tensor:
 class Repainter(nn.Module):
     """A picture with its halo to the middle of it, in ``colours``."""
 
+    ground: Tensor
     flat: Tensor
     edges: Tensor
     thresholds: Tensor
@@ -105,10 +106,11 @@ class Repainter(nn.Module):
             (_spread(building), 0.5, 0.35, ink["building"] - ink["ground"]),
             (_spread(building, 0.9) - _spread(building), 0.25, 0.3, ink["shadow"] - ink["ground"]),
         )
-        wall = _WALL_STRENGTH * (ink["wall"] - ink["building"])
+        wall = (_WALL_STRENGTH * (ink["wall"] - ink["building"])).round()
         least = torch.tensor([_LEAST_SCORES[name] for name in LINES])
         buffers = {
-            "flat": _spread(palette),
+            "ground": ink["ground"].repeat_interleave(4),
+            "flat": _whole(_spread(palette - ink["ground"][:, None])),
             "edges": torch.cat([amount / width for amount, _, width, _ in edges]),
             "thresholds": torch.tensor(
                 [0.5 - level / width for _, level, width, _ in edges]
@@ -122,14 +124,12 @@ class Repainter(nn.Module):
             self.register_buffer(name, value)
 
     def forward(self, picture: Tensor) -> Tensor:
-        classes, lines = self.reader(picture)
-        # A sharpened softmax, spelt out because ONNX Runtime's is slow across channels.
-        odds = (1.5 * (classes - self.doubts)).clamp(-60, 60).exp()
-        shares = odds / odds.sum(1, keepdim=True)
+        classes, lines = self.reader(picture.float())
+        shares = (1.5 * (classes - self.doubts)).softmax(dim=1)
         edges = functional.conv2d(shares, self.edges, self.thresholds).clamp(0, 1)
         strokes = (0.45 * (lines - self.least_scores)).clamp(0, 1)
         return as_pixels(
-            functional.conv2d(shares, self.flat)
+            functional.conv2d(shares, self.flat, self.ground)
             + functional.conv2d(edges, self.edge_inks)
             + functional.conv2d(strokes, self.line_inks)
         )
@@ -142,6 +142,12 @@ def _spread(mixes: Tensor, down: float = 0) -> Tensor:
         for y, x in product((0.25 - down / 2, 0.75 - down / 2), (0.25, 0.75))
     ]
     return torch.einsum("mc,pyx->mpcyx", mixes, torch.stack(weights)).flatten(0, 1)
+
+
+def _whole(kernel: Tensor) -> Tensor:
+    """Whole numbers with the same sum over the taps, so that a fill is exact in integers too."""
+    sums = kernel.flatten(2).cumsum(2).round()
+    return functional.pad(sums, [1, 0]).diff().view_as(kernel)
 
 
 def _by_pixel(inks: Sequence[Tensor]) -> Tensor:

@@ -6,7 +6,8 @@ import logging
 import multiprocessing
 import os
 import queue
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import shapely
@@ -14,15 +15,20 @@ import shapely
 from .glyphs import Glyphs
 from .sheets import Sheet, draw_sheet
 
+_CALIBRATION_SHEETS = 48
+
 _log = logging.getLogger("repainter")
 
 
-def _draw(glyphs: Glyphs, seeds: Iterator[int], sheets: "multiprocessing.Queue[Sheet]") -> None:
+def _drawn(glyphs: Glyphs, seeds: Iterable[int]) -> Iterator[Sheet]:
     for seed in seeds:
-        try:
-            sheets.put(draw_sheet(seed, glyphs))
-        except shapely.errors.GEOSException:  # Random shapes now and then cross themselves.
-            continue
+        with suppress(shapely.errors.GEOSException):  # Random shapes now and then cross themselves.
+            yield draw_sheet(seed, glyphs)
+
+
+def _draw(glyphs: Glyphs, seeds: Iterable[int], sheets: "multiprocessing.Queue[Sheet]") -> None:
+    for sheet in _drawn(glyphs, seeds):
+        sheets.put(sheet)
 
 
 def main() -> None:
@@ -68,7 +74,7 @@ def main() -> None:
         save_file(network.state_dict(), arguments.out.with_suffix(".safetensors"))
     for drawer in drawers:
         drawer.terminate()
-    export(network, arguments.out)
+    export(network, _drawn(glyphs, range(_CALIBRATION_SHEETS)), arguments.out)
 
 
 if __name__ == "__main__":
