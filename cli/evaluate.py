@@ -13,6 +13,7 @@ from . import console
 from . import pair_options as pairs
 from . import score_options as scores
 from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
+from .run_options import Precision
 from .vector_options import MappingFile
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def evaluate(
     fid_weights: scores.FidWeights = None,
     seed: Seed = 0,
     device: scores.Device = "auto",
+    precision: Precision = "auto",
     overwrite: Overwrite = False,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -82,6 +84,7 @@ def evaluate(
             fid_weights=fid_weights,
             seed=seed,
             device=device,
+            precision=precision,
             overwrite=overwrite,
             progress=progress,
         )

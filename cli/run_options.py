@@ -29,6 +29,9 @@ FolderFormat = Annotated[
     str | None, option("tif|png|jpg", "The format of a folder's outputs.", "--format")
 ]
 Device = Annotated[str, option("D", "auto, cpu, torch-cpu, cuda, cuda:N or mps.")]
+Precision = Annotated[
+    str, option("auto|int8|float32", "auto is int8, which is faster, if the model has it on a CPU.")
+]
 Chip = Annotated[
     int | None, option("PX", "Pixels a side made at once. Changes speed and memory only.")
 ]

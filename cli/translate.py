@@ -29,6 +29,7 @@ from .run_options import (
     ModelName,
     Mosaic,
     Out,
+    Precision,
     Preview,
     Resolution,
     Sources,
@@ -75,6 +76,7 @@ def translate(
         float | None, option("V", "Mark invalid pixels by value, not by mask.")
     ] = None,
     device: Device = "auto",
+    precision: Precision = "auto",
     scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask cluster.")] = None,
     chip: Chip = None,
     overlap: Annotated[int, option("PX", "Context around a chip, if more than the halo.")] = 0,
@@ -107,6 +109,7 @@ def translate(
             "creation_options": parse_creation_options(co),
             "nodata": nodata,
             "device": device,
+            "precision": precision,
             "chip": chip,
             "overlap": overlap,
             "overwrite": overwrite,

@@ -105,6 +105,10 @@ def device() -> Field:
     return choice("DEVICE", "Device", ["auto", "cpu", "cuda"], "auto")
 
 
+def precision() -> Field:
+    return choice("PRECISION", "Precision", ["auto", "int8", "float32"], "auto")
+
+
 def reading() -> list[Field]:
     return [
         text("BANDS", "Bands", "The source bands to use, from 1, such as 3,2,1."),

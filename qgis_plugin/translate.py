@@ -23,6 +23,7 @@ def painting_fields() -> list[fields.Field]:
         fields.file("STYLE", "Style picture", "All files (*)", style),
         fields.tick("COG", "Write a Cloud Optimized GeoTIFF", "For serving over the web."),
         fields.device(),
+        fields.precision(),
     ]
 
 
@@ -40,7 +41,7 @@ def output_fields() -> list[fields.Field]:
 
 
 def painting_options(job: Job) -> list[str]:
-    return [f"--model={job.model}", *job.options("SEED", "STYLE", "COG", "DEVICE")]
+    return [f"--model={job.model}", *job.options("SEED", "STYLE", "COG", "DEVICE", "PRECISION")]
 
 
 def translate_one(job: Job, name: str, options: list[str], *sources: str) -> None:

@@ -42,7 +42,8 @@ def altered(members, tmp_path):
         ({"card.json": b" " * 2_000_000}, "larger than 1 MB"),
         ({"card.json": b'{"format_version": 3}'}, "Upgrade rsgan"),
         ({"draft_encoder.onnx": None}, "no draft_encoder.onnx"),
-        ({"generator.onnx": b"junk"}, "cannot run"),
+        ({"decoder_int8.onnx": b"junk"}, "cannot run"),
+        ({"encoder_int8.onnx": None}, "no encoder_int8.onnx"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -13,11 +13,12 @@ from rs_bnglgan.inference import onnx_runtime, painter
 
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
-    """An odd-sized scene, and its translation in one chip."""
+    """An odd-sized scene, and its translations in one chip: by default, and in float32."""
     folder = tmp_path_factory.mktemp("scene")
     source = write(folder / "map.tif", read(EXAMPLE)[0][:, :701, :1103])
     assert rs_bnglgan.translate(source, folder / "whole.tif", chip=2048).chips == 1
-    return source, read(folder / "whole.tif")[0]
+    rs_bnglgan.translate(source, folder / "floats.tif", chip=2048, precision="float32")
+    return source, read(folder / "whole.tif")[0], read(folder / "floats.tif")[0]
 
 
 @pytest.mark.parametrize(
@@ -26,21 +27,27 @@ def scene(tmp_path_factory):
     ids=str,
 )
 def test_any_chips_equal_one_chip(scene, run, options):
-    assert largest_difference(run(scene[0], **options)[0], scene[1]) <= 1
+    assert np.array_equal(run(scene[0], **options)[0], scene[1])
+
+
+@pytest.mark.parametrize("chip", [256, 333, 600])
+def test_chips_agree_in_float32_too(scene, run, chip):
+    assert largest_difference(run(scene[0], chip=chip, precision="float32")[0], scene[2]) <= 1
 
 
 @pytest.mark.parametrize("device", ["torch-cpu", "cuda", "mps"])
 def test_torch_equals_onnx_runtime(scene, run, device):
     if not {"cuda": torch.cuda, "mps": torch.backends.mps}.get(device, torch.cpu).is_available():
         pytest.skip(f"no {device} device")
-    assert largest_difference(run(scene[0], device=device)[0], scene[1]) <= 1
+    assert largest_difference(run(scene[0], device=device)[0], scene[2]) <= 1
 
 
 def test_an_old_onnx_runtime_runs_without_its_blocked_layout(scene, run, monkeypatch):
     monkeypatch.setattr(onnx_runtime.onnxruntime, "__version__", "1.26.0")
     session = onnx_runtime.OnnxRuntime(rs_bnglgan.load_model(), 1)._session("draft_encoder.onnx")
     assert session.get_session_options().graph_optimization_level.name == "ORT_ENABLE_EXTENDED"
-    assert largest_difference(run(scene[0])[0], scene[1]) <= 1
+    assert np.array_equal(run(scene[0])[0], scene[1])
+    assert largest_difference(run(scene[0], precision="float32")[0], scene[2]) <= 1
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 200), (130, 17)])

@@ -10,13 +10,13 @@ from ..files import write_whole
 from ..geo.gdal import gdal_session
 from ..models.archive import DEFAULT_MODEL, Model, load_model
 from ..progress import Progress, silent
-from ..training.job import Job, Side, last_part
+from ..training.job import Job, Side, last_part, trained_side
 from ..training.matching import Name, PairRequest
 from ..training.survey import Kind, SideRequest
 from .folders import open_folders
 from .options import DEFAULT_TILE, Scoring, claim
 from .results import Evaluation
-from .selection import select, trained_side
+from .selection import select
 
 SCORES, REPORT = "scores.json", "report.html"
 
@@ -43,6 +43,7 @@ def evaluate(
     fid_weights: Name | None = None,
     seed: int = 0,
     device: str = "auto",
+    precision: str = "auto",
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Evaluation:
@@ -63,11 +64,12 @@ def evaluate(
         fid_weights: The Inception weights of published FIDs, for ``fid-published``.
         seed: The first tile's seed. The others count up from it.
         device: ``auto`` (CUDA when present), ``cpu``, ``cuda``, ``cuda:N`` or ``mps``.
+        precision: The generator's, as for ``translate``. By default, what ``device`` would use.
         overwrite: Replace the two files in ``out``.
         progress: Called after each tile.
     """
     check_seed(seed)
-    scoring = Scoring.checked(metrics, tile, segmenter, fid_weights, device)
+    scoring = Scoring.checked(metrics, tile, segmenter, fid_weights, device, precision)
     inputs = [segmenter, fid_weights, aoi, mapping, real, generated]
     if generated is not None or real is not None:
         for_a_model = (

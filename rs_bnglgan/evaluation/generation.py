@@ -42,6 +42,7 @@ def generate(
     device: str,
     seed: int = 0,
     *,
+    precision: str = "auto",
     twice: bool = False,
     only: Iterable[int] | None = None,
 ) -> Iterator[Tile | None]:
@@ -56,7 +57,9 @@ def generate(
     for pair, group in groupby(numbers, lambda number: blocks[number].pair):
         seeds = {number: (seed + number) % 2**64 for number in group}
         source = reader.source_of(pair)
-        options = Options(seed=min(seeds.values()), device=device, resolution="native")
+        options = Options(
+            min(seeds.values()), device=device, precision=precision, resolution="native"
+        )
         with open_scene(_SourceOfPair(source, pair.grid, source.masked), model, options) as scene:
             for number, own_seed in seeds.items():
                 sample, box = reader.read(blocks[number]), blocks[number].box

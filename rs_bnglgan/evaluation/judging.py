@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import torch
 
 from ..errors import InputError, ModelError, OptionError
+from ..inference.runtimes import choose_precision
 from ..models.archive import Model
 from ..models.bands import Bands
 from ..models.devices import torch_device
@@ -49,10 +50,14 @@ class Judge:
         card = model.card
         scorer = self._scorer(self.metrics_for(card.source, card.target), card.target)
         twice = not scorer.measured.isdisjoint(OF_VERSIONS)
-        device = str(self._device) if self._scoring.device == "auto" else self._scoring.device
-        tiles = generate(model, selection, device, seed, twice=twice)
+        device, precision = self._scoring.device, self._scoring.precision
+        if device == "auto":
+            device = "cpu" if precision == "int8" else str(self._device)
+        precision = choose_precision(model, precision, device)
+        tiles = generate(model, selection, device, seed, precision=precision, twice=twice)
         result = self._run(card.name, selection, scorer, tiles, card.source, progress)
-        return result.model_copy(update={"model_sha256": model.sha256, "seed": seed})
+        facts = {"model_sha256": model.sha256, "seed": seed, "precision": precision}
+        return result.model_copy(update=facts)
 
     def of_folders(self, subject: str, folders: Folders, progress: Progress) -> Evaluation:
         target, paired = folders.reader.target, not folders.unpaired_real

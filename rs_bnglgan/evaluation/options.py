@@ -9,7 +9,7 @@ from typing import Self
 from ..errors import OptionError
 from ..files import is_file, scratch_beside
 from ..geo.destination import Destination
-from ..inference.runtimes import check_device
+from ..inference.runtimes import check_device, check_precision
 from ..training.matching import Name
 from .catalogue import parse_metrics
 
@@ -40,6 +40,7 @@ class Scoring:
     segmenter: Path | None
     fid_weights: Path | None
     device: str
+    precision: str = "auto"
 
     @classmethod
     def checked(
@@ -49,9 +50,11 @@ class Scoring:
         segmenter: Name | None,
         fid_weights: Name | None,
         device: str,
+        precision: str = "auto",
     ) -> Self:
         check_device(device)
+        check_precision(precision, device)
         if not MIN_TILE <= tile <= MAX_TILE:
             raise OptionError(f"--tile must be from {MIN_TILE} to {MAX_TILE} px, not {tile}.")
         files = _optional_path(segmenter), _optional_path(fid_weights)
-        return cls(parse_metrics(metrics), tile, *files, device)
+        return cls(parse_metrics(metrics), tile, *files, device, precision)

@@ -52,6 +52,7 @@ class Evaluation(Record):
     model_sha256: str | None = None
     data: str
     seed: int | None = None
+    precision: str | None = None
     device: str
     seconds: float
     scores: dict[str, Score]

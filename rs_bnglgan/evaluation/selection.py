@@ -4,7 +4,6 @@ import shlex
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from ..errors import InputError, OptionError, RsganWarning
 from ..geo.chips import Box
@@ -26,14 +25,6 @@ class Selection:
     reader: PairReader
     description: str
     notes: tuple[str, ...]
-
-
-def trained_side(card: Card) -> Literal["left", "right"]:
-    """A card from before fingerprints does not say, but there were only two presets then."""
-    training = card.training
-    if training.fingerprint is None and "--preset sat2map" not in training.command:
-        return training.source_side or "right"
-    return training.source_side or "left"
 
 
 def select(

@@ -39,8 +39,8 @@ def translate_array(
         crs: The CRS of ``transform``, or of a ``DataArray`` that has none.
         nodata: The value of the input's invalid pixels, if it does not say so itself.
         progress: Called as the work goes on, unless the array is lazy.
-        options: ``seed``, ``chip``, ``overlap``, ``device``, ``bands``, ``resolution`` and
-            ``style``, as for ``translate``.
+        options: ``seed``, ``chip``, ``overlap``, ``device``, ``precision``, ``bands``,
+            ``resolution`` and ``style``, as for ``translate``.
 
     Returns:
         The model's bands. Invalid pixels are masked in a bare array, and hold ``rio.nodata`` in a

@@ -11,6 +11,7 @@ from ..geo.chips import Box, read_mirrored
 from ..geo.lattice import Lattice, Pixels
 from ..geo.masks import fill_gaps
 from ..geo.reader import Reader, Source
+from ..geo.scaling import Values
 from ..models.bands import Bands
 from ..progress import Progress
 
@@ -63,4 +64,7 @@ class Feed:
             neutral = np.array(self._bands.centre).astype(np.result_type(values, self._bands.dtype))
             values = fill_gaps(*self._source.read(around), FILL_REACH, neutral)
             values = values[:, *box.inside(around)]
+        return self._scaled(values)
+
+    def _scaled(self, values: Values) -> Values:
         return self._bands.standardise(values)

@@ -17,7 +17,10 @@ def info(subject: str | PathLike[str] = DEFAULT_MODEL) -> dict[str, Any]:
     name = os.fspath(subject)
     if name in starter_names() or name.lower().endswith(".rsgan"):
         model = load_model(name)
-        return model.card.model_dump(mode="json") | {"sha256": model.sha256}
+        return model.card.model_dump(mode="json") | {
+            "precisions": list(model.precisions),
+            "sha256": model.sha256,
+        }
     with gdal_session(), open_dataset(name) as dataset:
         grid, tags = Grid.of(dataset), dataset.tags()
         ground = grid.ground_size()

@@ -12,13 +12,19 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError, needs_extra
 from ..geo.lattice import Pixels
-from ..models.archive import DECODER, DRAFT_ENCODER, ENCODER, GENERATOR, TARGET_ENCODER, Model
+from ..models import archive
+from ..models.archive import DRAFT_ENCODER, TARGET_ENCODER, Model
 from .runtimes import Codes, Decode
 
 _Tensors = Mapping[str, NDArray[Any]]
 
 # Free space joins up only within a region, and pages that are never touched cost nothing.
 _FIRST_REGION = 512 << 20
+_STAGES = {
+    "float32": (archive.GENERATOR, archive.ENCODER, archive.DECODER),
+    "int8": (archive.INTEGER_ENCODER, archive.INTEGER_DECODER),
+}
+_CODE_STEPS = np.float32(64)  # Six decimals, as in an output's tags, hold these exactly.
 
 
 def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
@@ -54,21 +60,27 @@ def _register_arena() -> None:
 
 
 class OnnxRuntime:
-    def __init__(self, model: Model, threads: int) -> None:
-        self._model, self._threads = model, threads
+    def __init__(self, model: Model, threads: int, precision: str = "float32") -> None:
+        self._model, self._threads, self._integers = model, threads, precision == "int8"
+        self._stages = [name for name in _STAGES[precision] if name in model.members]
         self._sessions: dict[str, onnxruntime.InferenceSession] = {}
         self._lock = threading.Lock()
 
     def encode(self, source: Pixels) -> Decode:
-        rest, features = GENERATOR, _batch(source=source)
-        if ENCODER in self._model.members:
-            rest, features = DECODER, self._run(ENCODER, features)
+        *encoder, rest = self._stages
+        features = _batch(source=source)
+        if encoder:
+            features = self._run(encoder[0], features)
         return lambda codes, noise: self._one(
             rest, {**features, **_batch(codes=codes, noise=noise)}
         )
 
     def recover(self, draft: Pixels) -> Codes:
         return self._one(DRAFT_ENCODER, _batch(draft=draft))
+
+    def rounded(self, codes: Codes) -> Codes:
+        """In integers, the least change of a code changes the grain of every pixel."""
+        return np.rint(codes * _CODE_STEPS) / _CODE_STEPS if self._integers else codes
 
     def infer(self, target: Pixels) -> Codes:
         """E_t: the most likely z_t of a real target."""
@@ -85,7 +97,7 @@ class OnnxRuntime:
     def _session(self, name: str) -> onnxruntime.InferenceSession:
         with self._lock:
             if name not in self._sessions:
-                threads = self._threads if name in (GENERATOR, ENCODER, DECODER) else 1
+                threads = self._threads if name in self._stages else 1
                 self._sessions[name] = open_session(self._model.members[name], threads)
             return self._sessions[name]
 

@@ -1,7 +1,7 @@
 """How a model is run over a scene, as one value that can be sent to another machine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TypedDict
 
@@ -9,7 +9,7 @@ from ..errors import OptionError, check_seed
 from ..models.archive import Model
 from ..progress import Progress
 from .resolution import check_resolution
-from .runtimes import check_device
+from .runtimes import check_device, check_precision, choose_precision
 from .style import Style, read_style
 
 MIN_CHIP, MAX_CHIP = 64, 8192
@@ -23,6 +23,7 @@ class RunKeywords(TypedDict, total=False):
     chip: int | None
     overlap: int
     device: str
+    precision: str
     bands: Sequence[int] | None
     resolution: str | float
     style: str | PathLike[str] | None
@@ -41,10 +42,12 @@ class Options:
     style: Style | None = None
     samples: int = 1
     scenes: int = 1
+    precision: str = "auto"
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
         check_device(self.device)
+        check_precision(self.precision, self.device)
         object.__setattr__(self, "resolution", check_resolution(self.resolution))
         if self.chip is not None and not MIN_CHIP <= self.chip <= MAX_CHIP:
             raise OptionError(f"--chip must be from {MIN_CHIP} to {MAX_CHIP} px, not {self.chip}.")
@@ -59,7 +62,7 @@ def options_from(
     if unknown := sorted(given.keys() - known.__annotations__.keys()):
         raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
     bands, style = given.get("bands"), given.get("style")
-    return Options(
+    options = Options(
         given.get("seed", 0),
         given.get("chip"),
         given.get("overlap", 0),
@@ -68,4 +71,6 @@ def options_from(
         given.get("resolution", "auto"),
         None if style is None else read_style(style, model, progress),
         samples,
+        precision=given.get("precision", "auto"),
     )
+    return replace(options, precision=choose_precision(model, options.precision, options.device))

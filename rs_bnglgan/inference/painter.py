@@ -82,7 +82,9 @@ class Painter:
         chip = box.snapped(card.geometry.stride)
         decode = self._runtime.encode(self._feed.read(chip.grown(card.geometry.halo)))
         for seed, codes in versions:
-            target = decode(codes, chip_noise(seed, chip, card.geometry, card))
+            target = decode(
+                self._runtime.rounded(codes), chip_noise(seed, chip, card.geometry, card)
+            )
             if target.shape != (card.target.channels, *chip.shape) or not np.isfinite(target).all():
                 raise ModelError(
                     f"{self._model.path} gave pixels that are not finite or do not match its "
@@ -118,7 +120,7 @@ class Painter:
         codes = np.hstack([z_s, z_t])
         if style is not None and style.colour is not None:
             codes += step_towards(style.colour, self._trial_colours(extent, style.z_t))
-        return list(map(Version, seeds, codes))
+        return list(map(Version, seeds, self._runtime.rounded(codes)))
 
     def _trial_colours(self, extent: Box, z_t: Codes) -> Pixels:
         """The scene's mean colour for each trial. No seed enters, so all versions move alike."""

@@ -21,9 +21,9 @@ from .scene import Scene
 
 
 @cache
-def _places(device: str) -> threading.Semaphore:
+def _places(device: str, precision: str) -> threading.Semaphore:
     """Scenes that run side by side share these, so that memory stays near what one takes."""
-    return threading.Semaphore(workers_for(device))
+    return threading.Semaphore(workers_for(device, precision))
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Pipeline:
         where = scene.lattice.needed_for(box).grown(margin)
         if not any(self._valid(part).any() for part in box.chips(READ_SIZE, READ_SIZE)):
             return _Painted(box, where, None)
-        with _places(scene.device):
+        with _places(scene.device, scene.precision):
             return _Painted(box, where, self.paint(where))
 
     def _parts(self, chips: Iterable[_Painted]) -> Iterator[tuple[_Painted, Box]]:

@@ -96,6 +96,7 @@ class Request:
         files |= {*(region.files if region else ())}
 
         plain, style = _plain_words(given, options) + (focus.words if focus else []), options.style
+        plain += [f"--precision={options.precision}"] * (len(model.precisions) > 1)
         content = [
             area and area.sha256,
             region and region.sha256,

@@ -48,7 +48,8 @@ class Batch:
     @property
     def _at_once(self) -> int:
         """One more than the network takes, to open and close files while the others paint."""
-        return workers_for(self.request.options.device) + 1
+        options = self.request.options
+        return workers_for(options.device, options.precision) + 1
 
     def one_by_one(self, progress: Progress) -> list[Attempt[Outcome]]:
         options = replace(self.request.options, scenes=len(self.names))

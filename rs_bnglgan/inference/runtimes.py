@@ -23,11 +23,15 @@ Decode = Callable[[Codes, NDArray[np.uint8]], Pixels]
 MAX_WORKERS = 4
 """Chips in the network at once. More cores share these, so memory does not grow with cores."""
 
+INTEGER_WORKERS = 8
+"""A chip in int8 takes about half the memory."""
+
 GPU_WORKERS = 8
 """A GPU paints a chip sooner than one thread can prepare it, so it takes more to keep it fed."""
 
 # Starting torch and CUDA takes about as long as the CPU needs for this many pixels a core.
 _GPU_PAYS_FROM = 15_000_000
+_INTEGER_DEVICES = "auto", "cpu"
 
 
 class Runtime(Protocol):
@@ -39,12 +43,34 @@ class Runtime(Protocol):
     def recover(self, draft: Pixels) -> Codes:
         """E_s: the z_s that a draft shows."""
 
+    def rounded(self, codes: Codes) -> Codes:
+        """The nearest codes that it paints alike on every processor."""
+
 
 def check_device(name: str) -> None:
     if not re.fullmatch(r"auto|cpu|torch-cpu|mps|cuda(:\d+)?", name):
         raise OptionError(
             f"There is no device {name}. Use auto, cpu, torch-cpu, cuda, cuda:N or mps."
         )
+
+
+def check_precision(name: str, device: str) -> None:
+    if name not in ("auto", "int8", "float32"):
+        raise OptionError(f"There is no precision {name}. Use auto, int8 or float32.")
+    if name == "int8" and device not in _INTEGER_DEVICES:
+        raise OptionError(f"int8 runs on --device cpu, not {device}. Leave one of them out.")
+
+
+def choose_precision(model: Model, name: str, device: str) -> str:
+    """It depends neither on the machine nor on the scene, so that all parts of a job agree."""
+    if name == "auto":
+        return model.precisions[0] if device in _INTEGER_DEVICES else "float32"
+    if name not in model.precisions:
+        raise OptionError(
+            f"{model.path.name} has no {name} generator. Leave --precision out, or add one with "
+            "rsgan quantise."
+        )
+    return name
 
 
 def resolve_device(name: str, pixels: int) -> str:
@@ -61,9 +87,10 @@ def resolve_device(name: str, pixels: int) -> str:
     return "cpu"
 
 
-def workers_for(device: str) -> int:
+def workers_for(device: str, precision: str = "float32") -> int:
     """How many chips to have in hand at once on a resolved device."""
-    return min(usable_cores(), GPU_WORKERS if device.startswith("cuda") else MAX_WORKERS)
+    on_cpu = INTEGER_WORKERS if precision == "int8" else MAX_WORKERS
+    return min(usable_cores(), GPU_WORKERS if device.startswith("cuda") else on_cpu)
 
 
 def chip_side(device: str) -> int:
@@ -71,12 +98,12 @@ def chip_side(device: str) -> int:
     return 1024 if device.startswith("cuda") or usable_cores() <= 2 else 768
 
 
-def open_runtime(model: Model, device: str, workers: int) -> Runtime:
+def open_runtime(model: Model, device: str, workers: int, precision: str = "float32") -> Runtime:
     """A runtime for a resolved device, to be called from ``workers`` threads."""
     if device == "cpu":
         from .onnx_runtime import OnnxRuntime
 
-        return OnnxRuntime(model, threads=max(1, usable_cores() - workers + 1))
+        return OnnxRuntime(model, max(1, usable_cores() - workers + 1), precision)
     if device.startswith("cuda"):
         wake_driver()
     with needs_extra(f"--device {device}"):

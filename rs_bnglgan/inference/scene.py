@@ -29,14 +29,21 @@ from .options import Options
 from .painter import Painter, Version, probe_boxes, reach
 from .probes import sample_boxes, take_sample
 from .resolution import choose_lattice
-from .runtimes import Runtime, chip_side, open_runtime, resolve_device, workers_for
+from .runtimes import (
+    Runtime,
+    chip_side,
+    choose_precision,
+    open_runtime,
+    resolve_device,
+    workers_for,
+)
 from .street_maps import REACH, RepaintedFeed
 
 _MOST_VALUES = 32 << 20
 """In all the samples of one chip."""
 
 _log = logging.getLogger(__name__)
-_runtimes: dict[int, dict[tuple[str, int], Runtime]] = {}
+_runtimes: dict[int, dict[tuple[str, int, str], Runtime]] = {}
 _opening = threading.Lock()
 
 
@@ -67,14 +74,15 @@ class Scene:
         self.model, self.options, self.source = model, options, source
         self.lattice, self.grid, card = lattice, lattice.grid, model.card
         pixels = lattice.extent.area * options.samples * options.scenes
-        self.device = resolve_device(options.device, pixels)
+        self.precision = precision = choose_precision(model, options.precision, options.device)
+        self.device = "cpu" if precision == "int8" else resolve_device(options.device, pixels)
         self.chip_shape = chip_shape(card, options, lattice, chip_side(self.device))
         sides = zip(self.grid.box.shape, self.chip_shape, strict=True)
         chips = math.prod(math.ceil(side / chip) for side, chip in sides)
-        self.workers = min(workers_for(self.device), chips * options.scenes)
+        self.workers = min(workers_for(self.device, precision), chips * options.scenes)
         _log.debug("Chips of %s on %s, %d at once", self.chip_shape, self.device, self.workers)
 
-        self.runtime = runtime_for(model, self.device, self.workers)
+        self.runtime = runtime_for(model, self.device, self.workers, precision)
         repainted = (
             survey.repainted
             if survey
@@ -134,15 +142,15 @@ def open_scene(
             raise RsganError("The device ran out of memory. Give a smaller --chip.") from error
 
 
-def runtime_for(model: Model, device: str, workers: int) -> Runtime:
+def runtime_for(model: Model, device: str, workers: int, precision: str) -> Runtime:
     """A runtime that is opened once, and kept for as long as ``model`` is."""
     with _opening:
         if id(model) not in _runtimes:
             _runtimes[id(model)] = {}
             weakref.finalize(model, _runtimes.pop, id(model))
-        known, key = _runtimes[id(model)], (device, workers if device == "cpu" else 0)
+        known, key = _runtimes[id(model)], (device, workers * (device == "cpu"), precision)
         if key not in known:  # It gets a copy, or it would keep the model alive.
-            known[key] = open_runtime(replace(model), device, workers)
+            known[key] = open_runtime(replace(model), device, workers, precision)
         return known[key]
 
 

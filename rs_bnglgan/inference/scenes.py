@@ -80,7 +80,7 @@ def translate_scenes(
         _check(model, request, found, plans)
     check_index(folder / INDEX_NAME, overwrite=request.overwrite)
     if scheduler is None and (device := request.options.device) not in ("auto", "cpu"):
-        runtime_for(model, device, workers_for(device))  # If it fails, it fails for all.
+        runtime_for(model, device, workers_for(device), "float32")  # If it fails, it does for all.
 
     with cluster_at(scheduler, model, gradcam=mosaic and plans[0].gradcam is not None) as cluster:
         for extra in folders[1:]:

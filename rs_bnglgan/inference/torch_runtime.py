@@ -31,6 +31,9 @@ class TorchRuntime:
         assert self._networks.draft_encoder is not None
         return self._probes.fetch(self._networks.draft_encoder, draft)
 
+    def rounded(self, codes: Codes) -> Codes:
+        return codes
+
     def infer(self, target: Pixels) -> Codes:
         encoder = self._networks.target_encoder
         assert encoder is not None

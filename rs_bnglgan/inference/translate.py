@@ -56,6 +56,8 @@ def translate(
         chip: Pixels a side that one network call makes. It changes speed and memory only.
         overlap: The least context around a chip. The model's halo is always read.
         device: ``auto``, ``cpu`` (ONNX Runtime), ``torch-cpu``, ``cuda``, ``cuda:N`` or ``mps``.
+        precision: ``int8`` or ``float32``. ``auto`` is int8 if the model has it and ``device`` is
+            ``auto`` or ``cpu``.
         bands: The source bands to use, counted from 1, in the model's order.
         resolution: ``auto``, ``native``, or the size of a source pixel on the ground in metres.
         style: A picture to take the style from, or an earlier output to take both codes from.

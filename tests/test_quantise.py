@@ -1,0 +1,119 @@
+"""The int8 generator: how it is made, when it is used, and that it is exact."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+from helpers import EXAMPLE, command, largest_difference, read, rsgan, write
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_models import CLASSES, tiny_model
+
+import rs_bnglgan
+from rs_bnglgan.errors import ModelError, OptionError, OutputError
+from rs_bnglgan.inference import street_maps
+from rs_bnglgan.models import archive
+from rs_bnglgan.models.export import export_again
+from rs_bnglgan.training import quantise
+from rs_bnglgan.training.quantising.coding import Coding
+from rs_bnglgan.training.quantising.rounding import rounded
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "plain.rsgan"
+    export_again(path, tiny_model("dgnrl"))
+    return path
+
+
+def test_a_quantised_copy_is_close_and_keeps_its_floats(plain, pairs, town_file, run, monkeypatch):
+    monkeypatch.setattr(quantise, "_CROPS", 12)
+    result = rs_bnglgan.quantise(plain, plain.with_name("fast.rsgan"), data=pairs)
+    before, after = map(rs_bnglgan.load_model, (plain, result.output))
+    assert (before.precisions, after.precisions) == (("float32",), ("int8", "float32"))
+    assert before.members.items() <= after.members.items()
+    floats = run(town_file, model=before)[0]
+    assert np.array_equal(floats, run(town_file, model=after, precision="float32")[0])
+    errors = run(town_file, model=after)[0].astype(float) - floats
+    assert 0 < errors.std() < floats.std() / 5
+    assert 0 < result.difference < floats.std() / 5
+
+
+def test_what_cannot_be_quantised_is_refused(plain, pairs, tmp_path):
+    out = tmp_path / "fast.rsgan"
+    with pytest.raises(ModelError, match="8-bit colour"):
+        rs_bnglgan.quantise(tiny_model(target=CLASSES), out, data=pairs)
+    with pytest.raises(ModelError, match="own U-Net"):
+        rs_bnglgan.quantise(tiny_model(detail=4), out, data=pairs)
+    with pytest.raises(OutputError, match="is an input"):
+        rs_bnglgan.quantise(plain, plain, data=pairs, overwrite=True)
+    failed = rsgan("quantise", plain, "--out", out)
+    assert failed.returncode == 2 and "--data" in failed.stderr and not out.exists()
+
+
+def test_a_precision_that_cannot_run_is_refused(plain, town_file, run):
+    with pytest.raises(OptionError, match="rsgan quantise"):
+        run(town_file, model=plain, precision="int8")
+    with pytest.raises(OptionError, match="--device cpu"):
+        run(town_file, precision="int8", device="torch-cpu")
+    with pytest.raises(OptionError, match="no precision"):
+        run(town_file, precision="half")
+
+
+@pytest.mark.parametrize(
+    ("options", "used"),
+    [([], "int8"), (["--device=cpu"], "int8"), (["--precision=float32"], "float32")],
+)
+def test_an_output_says_its_precision(town_file, tmp_path, options, used):
+    assert rsgan("translate", town_file, "-o", tmp_path / "sat.tif", *options).returncode == 0
+    facts = json.loads(rsgan("info", tmp_path / "sat.tif", "--json").stdout)
+    assert f"--precision={used}" in facts["generated"]["command"].split()
+
+
+def test_the_starter_s_precisions_differ_only_in_grain(run):
+    integers, floats = (run(EXAMPLE, precision=name)[0] for name in ("int8", "float32"))
+    errors = integers.astype(float) - floats
+    assert errors.std() < 6 and abs(errors.mean(axis=(1, 2))).max() < 1
+
+
+def test_no_shipped_weight_can_saturate_without_vnni():
+    members = rs_bnglgan.load_model().members
+    graphs = [members[archive.INTEGER_ENCODER], members[archive.INTEGER_DECODER]]
+    for graph in (*graphs, street_maps.GRAPH.read_bytes()):
+        arrays = map(onnx.numpy_helper.to_array, onnx.load_from_string(graph).graph.initializer)
+        largest = max(abs(each.astype(int)).max() for each in arrays if each.dtype == np.int8)
+        assert 32 < largest <= (2**15 - 1) // (2 * 255)
+
+
+@pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="needs qemu-user")
+@pytest.mark.parametrize("processor", ["Haswell", "Nehalem"])
+def test_older_processors_give_the_same_pixels(town, tmp_path, run, processor):
+    """One has AVX2 and no VNNI, and the other no AVX at all. The map is one to be repainted."""
+    source, out = write(tmp_path / "map.tif", town[[1, 2, 0], :48, :64] - 9), tmp_path / "old.tif"
+    emulated = ["qemu-x86_64", "-cpu", processor, *command("translate", source, "-o", out)]
+    subprocess.run(emulated, check=True, capture_output=True)
+    assert rs_bnglgan.info(out)["generated"]["repainted"] == "YES"
+    assert largest_difference(read(out)[0], run(source)[0]) == 0
+
+
+def test_rounding_makes_up_for_its_own_errors():
+    random = np.random.default_rng(0)
+    inputs = 40 * random.standard_normal((2000, 6)) @ random.standard_normal((6, 48))
+    weights = random.standard_normal((5, 48))
+    whole, steps = rounded(weights, inputs, 64)
+    assert np.array_equal(whole, np.rint(whole).clip(-64, 64))
+    nearest = np.rint(weights / steps[:, None])
+    ours, theirs = ((weights - w * steps[:, None]) @ inputs.T for w in (whole, nearest))
+    assert ours.std() < theirs.std() / 2
+
+
+@given(st.lists(st.tuples(*[st.floats(-50, 50)] * 3, st.floats(0.1, 9)), min_size=1, max_size=5))
+def test_a_coding_covers_its_span(channels):
+    first, second, centre, unit = np.array(channels).T
+    span = np.sort([first, second], axis=0)
+    coding = Coding(unit, centre).covering(span)
+    places = (span - coding.offset) / coding.scale
+    assert 0 <= coding.zero <= 255 and places.min() >= -0.51 and places.max() <= 255.51
