@@ -1,17 +1,12 @@
-"""Measures whether Grad-CAM, --std and --style do what they say, or with --cost what they cost.
+"""Measures whether Grad-CAM, --std and --style do what they say.
 
     python benchmarks/explanations.py maps/val [--model FILE] [--every N] [--sheet styles.png]
-    python benchmarks/explanations.py --cost [--side PX]
 
 The folder holds pix2pix's Maps pairs: the aerial picture on the left, and the map on the right.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -20,7 +15,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from scenes import make_scene
 
 from rs_bnglgan.geo.threads import in_order
 from rs_bnglgan.inference.deviation import DEFAULT_SAMPLES, Deviation
@@ -170,59 +164,15 @@ def measure_quality(model: Model, files: list[Path], folder: Path, *, from_maps:
     )
 
 
-def _clocks() -> Array:
-    times = os.times()
-    return np.array([time.perf_counter(), times.children_user + times.children_system])
-
-
-def measure_costs(model: str, side: int, folder: Path) -> None:
-    """Whole commands, start-up and writing included. A ratio is to the last plain translation."""
-    source, out = make_scene(folder / "map.tif", side, side), folder / "out.tif"
-
-    def seconds(command: str, *options: str) -> Array:
-        """On the clock, and of all cores together."""
-        launch = [sys.executable, "-c", "from rs_bnglgan.cli.main import main; main()", command]
-        shared = [str(source), "-o", str(out), "--overwrite", "-q", "--model", model]
-        started = _clocks()
-        subprocess.run([*launch, *shared, *options], check=True, stdout=subprocess.DEVNULL)
-        return _clocks() - started
-
-    print(f"| {side**2 / 1e6:.1f} Mpx | Seconds | Ratio | CPU seconds | Ratio |\n{'|---' * 5}|")
-    for runs in (
-        [
-            "translate --device torch-cpu",
-            "explain --device cpu",
-            "translate --device cpu --gradcam",
-        ],
-        [
-            "translate --device cpu",
-            "translate --device cpu --samples 8",
-            "translate --device cpu --std",
-        ],
-    ):
-        times = []
-        for run in runs:
-            extra = [str(folder / "extra.tif")] * run.endswith(("--gradcam", "--std"))
-            times.append(seconds(*run.split(), *extra))
-            cells = np.column_stack([times[-1], times[-1] / times[0]]).ravel()
-            print(f"| `{run}` | {' | '.join(f'{cell:.1f}' for cell in cells)} |", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pairs", type=Path, nargs="?")
+    parser.add_argument("pairs", type=Path)
     parser.add_argument("--model", default="map2sat")
     parser.add_argument("--source", choices=("map", "aerial"), default="map")
     parser.add_argument("--every", type=int, default=5, help="use every Nth pair")
     parser.add_argument("--sheet", type=Path, help="draw the styles in this PNG")
-    parser.add_argument("--cost", action="store_true")
-    parser.add_argument("--side", type=int, default=3000, help="of the scene for --cost")
     arguments = parser.parse_args()
-    if arguments.cost == bool(arguments.pairs):
-        parser.error("give either a folder of pairs or --cost")
     with tempfile.TemporaryDirectory() as folder:
-        if arguments.cost:
-            return measure_costs(arguments.model, arguments.side, Path(folder))
         model, files = load_model(arguments.model), sorted(arguments.pairs.glob("*.jpg"))
         from_maps = arguments.source == "map"
         measure_quality(model, files[:: arguments.every], Path(folder), from_maps=from_maps)

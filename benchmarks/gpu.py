@@ -86,7 +86,8 @@ class Bench:
 
     def pixels(self, command: Callable[..., Any], device: str, chip: int | None) -> NDArray[Any]:
         out = self.folder / "check.tif"
-        command(self.scene(1100), out, model=self.model, device=device, chip=chip, overwrite=True)
+        options = {"model": self.model, "device": device, "chip": chip, "precision": "float32"}
+        command(self.scene(1100), out, overwrite=True, **options)
         with rasterio.open(out) as result:
             return np.asarray(result.read(), np.int16)
 

@@ -1,11 +1,15 @@
 """The peer: pix2pix's U-Net-256, rebuilt from Isola et al. 2017, section 6.1.1, in a tile loop.
 
-    python benchmarks/pix2pix.py map.tif out.tif [DEVICE]
+    python benchmarks/pix2pix.py map.tif out.tif [DEVICE | --geoai]
 
 Its weights are random, which changes nothing about its speed.
 """
 
+import os
+import statistics
 import sys
+import time
+import warnings
 
 import rasterio
 import torch
@@ -76,5 +80,46 @@ def translate(source: str, destination: str, device: str = "cpu") -> None:
                 output.write(pixels, window=Window(0, top, scene.width, height))
 
 
+def through_geoai(source: str, destination: str) -> None:
+    """geoai's own tile loop, with its default tiles, batches and blending."""
+    os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "NO_ALBUMENTATIONS_UPDATE": "1"}
+    from geoai.inference import predict_geotiff
+
+    predict_geotiff(
+        UNet256(),
+        source,
+        destination,
+        num_classes=3,
+        output_dtype="uint8",
+        output_nodata=0,
+        postprocess_fn=lambda values: values * 127.5 + 127.5,
+        device="cpu",
+        verbose=False,
+    )
+
+
+def bare_rate(threads: int) -> float:
+    """Pixels a second through the network alone in ONNX Runtime: no files, no overlap."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    tile = torch.randn(1, 3, 512, 512)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(UNet256().eval(), (tile,), input_names=["tile"], verbose=False)
+    assert program is not None
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)
+    seconds = []
+    for _ in range(20):
+        started = time.perf_counter()
+        session.run(None, {"tile": tile.numpy()})
+        seconds.append(time.perf_counter() - started)
+    return 512**2 / statistics.median(seconds)
+
+
 if __name__ == "__main__":
-    translate(*sys.argv[1:])
+    if "--geoai" in sys.argv:
+        through_geoai(*sys.argv[1:3])
+    else:
+        translate(*sys.argv[1:])

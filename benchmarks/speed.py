@@ -1,118 +1,151 @@
-"""Times whole commands, with their peak memory, beside pix2pix. Run it on an idle Linux machine.
+"""Times every feature on a small and a large input, beside the peers. Run it on an idle machine.
 
-python benchmarks/speed.py [--huge]
+    python benchmarks/speed.py [--only translate,pix2pix] [--repeats N] [--huge]
+
+It exits with 1 if a target is missed.
 """
 
 import argparse
-import statistics
-import subprocess
+import math
 import sys
 import tempfile
-import time
-import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from features import Features, Unavailable
 from scenes import make_scene
+from timing import RSGAN, Cost, timed
 
 from rs_bnglgan.cores import usable_cores
 
-RSGAN = [sys.executable, "-c", "from rs_bnglgan.cli.main import main; main()"]
-PIX2PIX = [sys.executable, str(Path(__file__).with_name("pix2pix.py"))]
-SIDE = 7072  # 50 Mpx
+SMALL, LARGE = 600, 7072
+ROWS = {
+    "translate": "`translate`",
+    "pix2pix": "Peer: pix2pix in a torch tile loop",
+    "geoai": "Peer: pix2pix in geoai's `predict_geotiff`",
+    "float32": "`--precision float32`",
+    "torch": "`--device torch-cpu`",
+    "cog": "`--cog`",
+    "strips": "An input in one-row strips",
+    "masked": "A mask edge in every chip",
+    "finer": "Resampled from 0.3 m pixels",
+    "coarser": "Resampled from 1.8 m pixels, a quarter as many",
+    "street_map": "Another street map style",
+    "vectors": "Vectors",
+    "render": "`render`",
+    "folder_of_scenes": "A folder of scenes (4; 144)",
+    "mosaic": "`--mosaic` of four sheets",
+    "area": "An area of a sixteenth",
+    "python": "Python",
+    "xarray": "A lazy xarray, written by rioxarray",
+    "dask": "Two Dask workers (the client's memory)",
+    "qgis": "`qgis_process`",
+    "gradcam": "`explain`",
+    "samples": "`--samples 8`",
+    "train": "`train` (3 steps; 36)",
+    "evaluate": "`evaluate --metrics fid,ssim` (4 tiles; 144)",
+}
+BARE, SCALING = "bare", "scaling"
 
-# A child's peak memory starts at its parent's, so a small process in between measures it.
-_MEASURE = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+# What is compared, the two rows whose large times give the ratio, and the least or the most.
+RATIOS = (
+    ("As fast as pix2pix's tile loop, times", "pix2pix", "translate", 10, math.inf),
+    ("As fast as geoai, times", "geoai", "translate", 4, math.inf),
+    ("As fast as pix2pix's network alone, times", BARE, "translate", 4, math.inf),
+    ("Python over the CLI", "python", "translate", 0, 1.25),
+    ("xarray over the CLI", "xarray", "translate", 0, 1.25),
+    ("QGIS over the CLI", "qgis", "translate", 0, 1.25),
+    ("Another street map style over the model's own", "street_map", "translate", 0, 1.5),
+    ("A folder over one file", "folder_of_scenes", "translate", 0, 2),
+    ("Grad-CAM over translating in torch", "gradcam", "torch", 0, 5),
+    ("8 samples over one", "samples", "translate", 0, 6),
+    ("Ten times the pixels over one", SCALING, "translate", 0, 11),
+)
 
 
-def timed(command: list[str]) -> tuple[float, float]:
-    """A command's seconds, and its peak memory in MB."""
-    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", _MEASURE, *command]).split()
-    return float(seconds), int(kilobytes) * 1024 / 1e6
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def measure(label: str, command: list[str], pixels: int, repeats: int) -> float:
-    """Print a table row, and return the median time in seconds."""
-    times, peaks = zip(*(timed(command) for _ in range(repeats)), strict=True)
-    seconds, megabytes = statistics.median(map(float, times)), max(peaks)
-    rate = f"{pixels / seconds / 1e6:.2f}" if pixels else ""
-    print(f"| {label} | {seconds:.2f} | {rate} | {megabytes:.0f} |", flush=True)
-    return seconds
+def table(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|", flush=True)
 
 
-def bare_pix2pix_rate() -> float:
-    """Pixels a second through pix2pix's network alone in ONNX Runtime: no files, no overlap."""
-    import onnxruntime
-    import torch
-    from pix2pix import UNet256
+def time_features(names: list[str], folder: Path, repeats: int) -> dict[str, tuple[Cost, Cost]]:
+    sizes = [Features(side, Path(tempfile.mkdtemp(dir=folder)), repeats) for side in (SMALL, LARGE)]
+    table("Run", "600 px, seconds", "Peak MB", "50 Mpx, seconds", "Peak MB")
+    costs = {}
+    for name in names:
+        try:
+            small, large = costs[name] = getattr(sizes[0], name)(), getattr(sizes[1], name)()
+        except Unavailable as reason:
+            row(ROWS[name], reason, "", "", "")
+            continue
+        memory = [f"{cost.megabytes:.0f}" for cost in (small, large)]
+        row(ROWS[name], f"{small.seconds:.2f}", memory[0], f"{large.seconds:.1f}", memory[1])
+    print(*(f"\n{note}" for note in sizes[1].notes))
+    return costs
 
-    tile = torch.randn(1, 3, 512, 512)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(UNet256().eval(), (tile,), input_names=["tile"], verbose=False)
-    assert program is not None
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cores()
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)
-    seconds = []
-    for _ in range(20):
-        started = time.perf_counter()
-        session.run(None, {"tile": tile.numpy()})
-        seconds.append(time.perf_counter() - started)
-    return 512**2 / statistics.median(seconds)
+
+def time_sizes(folder: Path, *, huge: bool) -> float:
+    """Returns the seconds for ten times the large input."""
+    cases = [("500 Mpx", (round(LARGE * math.sqrt(10)),) * 2, True)]
+    if huge:
+        cases += [("1 gigapixel", (31_623, 31_623), True)]
+        cases += [("100,000 x 3,000 px in one-row strips", (3000, 100_000), False)]
+    table("`translate`", "Seconds", "Mpx/s", "Peak MB")
+    times = []
+    for label, (height, width), tiled in cases:
+        source = make_scene(folder / "map.tif", height, width, tiled=tiled)
+        cost = timed([*RSGAN, "translate", source, "-o", folder / "out.tif", "--overwrite", "-q"])
+        rate = height * width / cost.seconds / 1e6
+        row(label, f"{cost.seconds:.1f}", f"{rate:.1f}", f"{cost.megabytes:.0f}")
+        times.append(cost.seconds)
+    return times[0]
+
+
+def targets(
+    large: Mapping[str, float], tile: float | None
+) -> Iterator[tuple[str, float, float, float]]:
+    """Each target that was measured: its name, its figure, and the least and the most allowed."""
+    for label, over, under, least, most in RATIOS:
+        if over in large and under in large:
+            yield label, large[over] / large[under], least, most
+    if tile is not None:
+        yield "One 600 px tile, seconds", tile, 0, 1
+    yield "`rsgan --help`, seconds", timed([*RSGAN, "--help"], 5).seconds, 0, 0.3
 
 
 def main() -> None:
+    known = [*ROWS, BARE, SCALING]
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default=",".join(known), help=f"any of {', '.join(known)}")
+    parser.add_argument("--repeats", type=int, default=3, help="of each run under 20 s")
     parser.add_argument("--huge", action="store_true", help="also run a gigapixel and wide strips")
-    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    print(f"{usable_cores()} cores\n\n| Run | Seconds | Mpx/s | Peak MB |\n|---|---|---|---|")
+    if unknown := set(chosen := arguments.only.split(",")) - set(known):
+        parser.error(f"--only does not know {', '.join(sorted(unknown))}")
+
+    print(f"{usable_cores()} cores")
     with tempfile.TemporaryDirectory() as folder:
-        source, out = Path(folder, "map.tif"), str(Path(folder, "out.tif"))
+        costs = time_features([n for n in ROWS if n in chosen], Path(folder), arguments.repeats)
+        large = {name: cost.seconds for name, (_, cost) in costs.items()}
+        if SCALING in chosen or arguments.huge:
+            large[SCALING] = time_sizes(Path(folder), huge=arguments.huge)
+    if BARE in chosen:
+        from pix2pix import bare_rate
 
-        def translate(label: str, shape: tuple[int, int], *options: str) -> float:
-            command = [*RSGAN, "translate", str(source), "-o", out, "--overwrite", "-q"]
-            pixels = shape[0] * shape[1]
-            repeats = arguments.repeats if pixels < 1e8 else 1
-            return measure(label, [*command, "--device", "cpu", *options], pixels, repeats)
+        large[BARE] = LARGE**2 / (rate := bare_rate(usable_cores()))
+        print(f"\npix2pix's network alone, in ONNX Runtime at 512 px: {rate / 1e6:.2f} Mpx/s")
 
-        measure("`rsgan --help`", [*RSGAN, "--help"], 0, arguments.repeats)
-        for label, side in (("One 600 px tile", 600), ("9 Mpx", 3000), ("90 Mpx", 9487)):
-            make_scene(source, side, side)
-            translate(label, (side, side))
-
-        shape = SIDE, SIDE
-        make_scene(source, *shape)
-        ours = translate("50 Mpx", shape)
-        peer = measure("50 Mpx, pix2pix's tile loop", [*PIX2PIX, str(source), out], SIDE**2, 1)
-        call = f"import rs_bnglgan as r; r.translate({str(source)!r}, {out!r}, overwrite=True)"
-        measure("50 Mpx, from Python", [sys.executable, "-c", call], SIDE**2, 1)
-        for options in (["--chip", "256"], ["--chip", "600"], ["--cog"], ["--device", "torch-cpu"]):
-            translate(f"50 Mpx, `{' '.join(options)}`", shape, *options)
-        make_scene(source, *shape, tiled=False)
-        translate("50 Mpx, one-row strips", shape)
-        make_scene(source, *shape, masked=True)
-        translate("50 Mpx, a mask edge in every chip", shape)
-        make_scene(source, *shape, pixel_size=0.3)
-        translate("50 Mpx of 0.3 m pixels, resampled", shape)
-        make_scene(source, SIDE // 2, SIDE // 2, pixel_size=1.8)
-        translate("12.5 Mpx of 1.8 m pixels, resampled", (SIDE // 2, SIDE // 2))
-
-        if arguments.huge:
-            make_scene(source, 3000, 100_000, tiled=False)
-            translate("100,000 x 3,000 px, one-row strips", (3000, 100_000))
-            make_scene(source, 31_623, 31_623)
-            translate("1 gigapixel", (31_623, 31_623))
-
-    bare = bare_pix2pix_rate()
-    print(f"| pix2pix's network alone, ONNX Runtime, 512 px | | {bare / 1e6:.2f} | |")
-    print(
-        f"\n{peer / ours:.1f}x pix2pix's tile loop, {SIDE**2 / ours / bare:.1f}x its network alone"
-    )
+    table("Measure", "Measured", "Target", "Met")
+    tile, missed = costs["translate"][0].seconds if "translate" in costs else None, False
+    for label, figure, least, most in targets(large, tile):
+        met = least <= figure <= most
+        wanted = f"at least {least}" if least else f"at most {most}"
+        row(label, f"{figure:.3g}", wanted, "yes" if met else "no")
+        missed |= not met
+    sys.exit(missed)
 
 
 if __name__ == "__main__":

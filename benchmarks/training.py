@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from scenes import make_scene
-from speed import RSGAN, timed
+from timing import RSGAN, timed
 
 from rs_bnglgan.training.checkpoint import load_checkpoint
 

@@ -1,8 +1,8 @@
-"""Times drawing and translating vectors, and measures how roofs lie on their footprints.
+"""Measures how the roofs in a translation of vectors lie on their footprints.
 
-python benchmarks/vectors.py [EXTRACT.osm.pbf] [--no-timing]
+python benchmarks/vectors.py [EXTRACT.osm.pbf]
 
-With no extract, the small input is the example town. The large one is that town many times over.
+With no extract, it takes the example town.
 """
 
 import argparse
@@ -13,21 +13,17 @@ from pathlib import Path
 
 import geopandas
 import numpy as np
-import pandas
 import rasterio
 import rasterio.features
 from affine import Affine
 from numpy.typing import NDArray
-from speed import RSGAN, measure
+from scenes import TOWN
 
-from rs_bnglgan.cartography.drawn import open_drawn
 from rs_bnglgan.cartography.render import render
 from rs_bnglgan.inference.translate import translate
 
 Plane = NDArray[np.float64]
 
-TOWN = Path(__file__).parents[1] / "examples" / "town.geojson"
-COPIES = 6, 8
 ROOF = np.array([243, 240, 233])
 SUBPIXELS, REACH, PART = 5, 4, 400
 
@@ -85,45 +81,12 @@ def report_roofs(source: Path, folder: Path) -> None:
         print(f"| {label} | {right:.2f} | {down:.2f} | {worst:.2f} | {on:.3g} | {off:.3g} |")
 
 
-def make_city(path: Path) -> Path:
-    town = geopandas.read_file(TOWN).to_crs("EPSG:32618")
-    left, bottom, right, top = town.total_bounds
-    copies = (
-        town.set_geometry(town.translate(across * (right - left), down * (bottom - top)))
-        for across, down in product(*map(range, COPIES))
-    )
-    pandas.concat(copies, ignore_index=True).to_crs("EPSG:4326").to_file(path)
-    return path
-
-
-def report_speed(sources: list[Path], folder: Path, repeats: int) -> None:
-    print("\n| Run | Seconds | Mpx/s | Peak MB |\n|---|---|---|---|")
-    drawn, image = folder / "map.tif", folder / "image.tif"
-    for source in sources:
-        opened = open_drawn(source)
-        pixels = opened.grid.box.area
-        size = f"{len(opened.features):,} shapes, {pixels / 1e6:.1f} Mpx"
-        for label, job, given, out in (
-            (f"`render`, {size}", "render", source, drawn),
-            ("`translate`, from the vectors", "translate", source, image),
-            ("`translate`, from the drawn map", "translate", drawn, image),
-        ):
-            command = [*RSGAN, job, str(given), "-o", str(out), "--overwrite", "-q"]
-            measure(label, command, pixels, repeats)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("extract", nargs="?", type=Path, default=TOWN)
-    parser.add_argument("--no-timing", action="store_true", help="measure only the roofs")
-    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        report_roofs(arguments.extract, folder)
-        if not arguments.no_timing:
-            sources = [arguments.extract, make_city(folder / "city.gpkg")]
-            report_speed(sources, folder, arguments.repeats)
+    with tempfile.TemporaryDirectory() as folder:
+        report_roofs(arguments.extract, Path(folder))
 
 
 if __name__ == "__main__":
