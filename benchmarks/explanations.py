@@ -143,7 +143,8 @@ def measure_quality(model: Model, files: list[Path], folder: Path, *, from_maps:
 
     def measure(seed: int) -> tuple[dict[str, float], float, Array, Array]:
         source, real = halves(files[seed], from_maps=from_maps)
-        with open_scene(saved(source, folder / f"{seed}.png"), model, Options(seed)) as scene:
+        options = Options(seed, precision="float32")  # As Grad-CAM's own score is.
+        with open_scene(saved(source, folder / f"{seed}.png"), model, options) as scene:
             moves = blanking(scene, judge, np.random.default_rng(seed))
             deviation, error = deviation_and_error(scene, real)
         return moves, correlation(deviation, error), cell_means(deviation), cell_means(error)

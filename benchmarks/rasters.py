@@ -18,7 +18,7 @@ import numpy as np
 import rasterio
 from PIL import Image, ImageDraw
 from rasterio.io import DatasetReader
-from speed import RSGAN
+from timing import RSGAN
 
 NOT_RASTERS = {".jgw", ".msk", ".ovr", ".prj", ".rpb", ".tfw", ".tsv", ".xml"}
 CELL, COLUMNS = 150, 6

@@ -90,7 +90,7 @@ def main() -> None:
     arguments = parser.parse_args()
     model = rs_bnglgan.load_model(arguments.model)
     card, networks = model.card, load_networks(model)
-    student = networks.generator.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    student = networks.generator.to(memory_format=torch.channels_last)
     teacher = copy.deepcopy(student)
     centre, spread = torch.tensor([card.target.centre, card.target.spread])[..., None, None]
     learning = [*student.levels[1:].parameters(), *student.head.parameters()]

@@ -52,7 +52,7 @@ class Calibration:
                 self._patches[node.output[0]].append(windows[*places].reshape(_PATCHES_A_RUN, -1))
 
     def mean(self, tensor: str) -> Floats:
-        return np.asarray(np.mean(self._summaries[tensor], axis=0, dtype=np.float64)[1])
+        return np.asarray(np.array(self._summaries[tensor], np.float64)[:, 1].mean(axis=0))
 
     def span(self, tensor: str) -> Floats:
         """Two rows: the least and the greatest value of each channel."""

@@ -93,7 +93,7 @@ class Convolution:
         if self.patches is None:
             steps = np.abs(weights).max(axis=1) / _UNSIGNED_LIMIT
             return np.rint(weights / steps[:, None]).reshape(self.kernel.shape), steps, constant
-        inputs = (self.patches - offset.astype(np.float32)) / scale.astype(np.float32)
+        inputs = np.divide(self.patches - offset.astype(np.float32), scale, dtype=np.float32)
         whole, steps = rounded(weights, inputs, _UNSIGNED_LIMIT if self.style else SIGNED_LIMIT)
         constant += (weights - whole * steps[:, None]) @ inputs.mean(axis=0, dtype=np.float64)
         return whole.reshape(self.kernel.shape), steps, constant
