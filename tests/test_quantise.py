@@ -93,8 +93,9 @@ def test_no_shipped_weight_can_saturate_without_vnni():
 def test_older_processors_give_the_same_pixels(town, tmp_path, run, processor):
     """One has AVX2 and no VNNI, and the other no AVX at all. The map is one to be repainted."""
     source, out = write(tmp_path / "map.tif", town[[1, 2, 0], :48, :64] - 9), tmp_path / "old.tif"
-    emulated = ["qemu-x86_64", "-cpu", processor, *command("translate", source, "-o", out)]
-    subprocess.run(emulated, check=True, capture_output=True)
+    # A processor that the environment names for OpenBLAS would be the host's.
+    qemu = ["qemu-x86_64", "-cpu", processor, "-U", "OPENBLAS_CORETYPE"]
+    subprocess.run([*qemu, *command("translate", source, "-o", out)], check=True)
     assert rs_bnglgan.info(out)["generated"]["repainted"] == "YES"
     assert largest_difference(read(out)[0], run(source)[0]) == 0
 
