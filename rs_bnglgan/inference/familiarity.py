@@ -19,7 +19,8 @@ _TELLING = (
 _OWN = np.array(
     [channels(STYLE[kind].coats[-1].colour) for kind in _TELLING]
     + [channels(GROUND)]
-    + [(201, 223, 176), (186, 210, 186), (238, 226, 210)]  # More fills of the training maps.
+    + [(201, 223, 176), (186, 210, 186), (238, 226, 210)],  # More fills of the training maps.
+    np.int16,
 )
 _WATER, _SHORE = channels(STYLE["water"].coats[-1].colour), channels(STYLE["water"].shore or GROUND)
 _TOLERANCE = 3
@@ -40,13 +41,13 @@ def needs_repainting(sample: Sample, card: Card) -> bool:
             _warn(f"The input is not what {card.name} knows: {difference}.")
         return False
     shown = values.any(axis=0)  # Pure black is a collar that nobody declared as nodata.
-    colours, neighbours = (each[:, shown].astype(np.int16) for each in sample)
+    colours, neighbours = (each.compress(shown, axis=1).astype(np.int16) for each in sample)
     if not shown.any():
         return not values.size  # With nothing to go on, a user's map is most likely foreign.
     greys, steps = colours.mean(axis=0), np.abs(colours - neighbours).max(axis=0)
     flat = steps <= 2
     least = _LEAST_OWN_IF_LETTERED if (greys < _INK).mean() > _LETTERED else _LEAST_OWN
-    if _own_share(colours[:, flat] if flat.mean() >= 0.1 else colours) >= least:
+    if _own_share(colours.compress(flat, axis=1) if flat.mean() >= 0.1 else colours) >= least:
         return False
     if _is_light_map(greys, steps):
         return True
@@ -67,7 +68,7 @@ def _is_light_map(greys: NDArray[np.float64], steps: NDArray[np.int16]) -> bool:
 
 def _own_share(colours: NDArray[np.int16]) -> float:
     """How much is in the training style's colours. Pale greys say little either way."""
-    colours = colours[:, :: 1 + colours.shape[1] // 20_000]
+    colours = np.ascontiguousarray(colours[:, :: 1 + colours.shape[1] // 20_000])
     own = _between(colours, _WATER, _SHORE)
     for colour in _OWN:
         own |= np.abs(colours - colour[:, None]).max(axis=0) <= _TOLERANCE

@@ -44,7 +44,8 @@ def _valid_in(source: Source, box: Box) -> Sample:
     values, valid = source.read(box)
     down, across = (int(side > 1) for side in box.shape)
     here = np.s_[: box.shape[0] - down, : box.shape[1] - across]
-    rows, columns = np.nonzero(valid[here] & valid[down:, across:])
-    step = 1 + len(rows) // _ENOUGH
-    rows, columns = rows[::step], columns[::step]
-    return Sample(values[:, rows, columns], values[:, rows + down, columns + across])
+    places = np.flatnonzero(valid[here] & valid[down:, across:])
+    places = places[:: 1 + len(places) // _ENOUGH]
+    both = values[:, *here], values[:, down:, across:]
+    # Indexing would interleave the bands, which makes all that follows several times as slow.
+    return Sample(*(each.reshape(len(values), -1).take(places, axis=1) for each in both))
