@@ -27,11 +27,10 @@ TILE = 600
 
 _PYTHON = "import sys, rs_bnglgan; rs_bnglgan.translate(*sys.argv[1:], overwrite=True)"
 _XARRAY = """
-import sys, rioxarray, threading, rs_bnglgan
+import sys, rioxarray, rs_bnglgan
 array = rioxarray.open_rasterio(sys.argv[1], chunks=1024)
-rs_bnglgan.translate_array(array).rio.to_raster(
-    sys.argv[2], lock=threading.Lock(), tiled=True, compress="deflate", zlevel=1, predictor=2
-)
+as_the_cli = dict(tiled=True, compress="deflate", zlevel=1, predictor=2, num_threads="all_cpus")
+rs_bnglgan.translate_array(array).rio.to_raster(sys.argv[2], lock={lock}, **as_the_cli)
 """
 
 
@@ -109,10 +108,15 @@ class Features:
     def python(self) -> Cost:
         return timed([sys.executable, "-c", _PYTHON, self._map, self._out], self.repeats)
 
-    def xarray(self) -> Cost:
+    def xarray(self, lock: bool | None = None) -> Cost:
         _need("rioxarray")
-        command = [sys.executable, "-W", "ignore", "-c", _XARRAY, self._map, self._out]
+        script = _XARRAY.format(lock=lock)
+        command = [sys.executable, "-W", "ignore", "-c", script, self._map, self._out]
         return timed(command, self.repeats)
+
+    def xarray_streamed(self) -> Cost:
+        """rioxarray opens the file again for each block, and GDAL then deflates at level 6."""
+        return self.xarray(lock=True)
 
     def dask(self) -> Cost:
         _need("distributed")

@@ -1,4 +1,5 @@
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -91,6 +92,27 @@ def test_any_box_has_the_same_pixels(top, left, shape, scale):
     feed, whole = feed_of(foreign_map(), scale), Box(-40, -40, 270, 270)
     box = Box(top, left, top + shape[0], left + shape[1])
     np.testing.assert_allclose(feed.read(box), feed.read(whole)[:, *box.inside(whole)], atol=1e-3)
+
+
+@settings(max_examples=10)
+@given(st.lists(st.tuples(*[st.sampled_from([0, 30, 50, 60, 75])] * 2), min_size=2, max_size=5))
+def test_kept_edges_change_no_pixel(corners):
+    whole = Box(0, 0, 150, 150)
+    expected, feed = feed_of(foreign_map()).read(whole), feed_of(foreign_map())
+    with patch.object(street_maps, "_EDGE", 25):
+        for top, left in corners:
+            box = Box(top, left, top + 75, left + 75)
+            assert np.array_equal(feed.read(box), expected[:, *box.inside(whole)])
+
+
+def test_what_neighbours_share_is_repainted_once(monkeypatch):
+    monkeypatch.setattr(street_maps, "_EDGE", 32)
+    feed = feed_of(foreign_map())
+    with patch.object(feed, "_repainted", wraps=feed._repainted) as network:
+        for chip in Box(0, 0, 128, 128).chips(64, 64):
+            feed.read(chip.grown(16))
+    sides = np.array([call.args[0].shape[1:] for call in network.call_args_list])
+    assert (sides - 2 * street_maps.HALO).prod(axis=1).sum() == 160**2
 
 
 def test_a_translation_has_roofs_water_and_no_seams(run, tmp_path):

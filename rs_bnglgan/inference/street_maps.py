@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import deque
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
@@ -27,25 +28,51 @@ REACH = HALO + STRIDE
 GRAPH = files("rs_bnglgan.models") / "repainter.onnx"
 
 _LARGEST_SIDE = 1536
+_EDGE, _EDGES_KEPT = 256, 64
 _opening = threading.Lock()
 
 
 class RepaintedFeed(Feed):
-    """The network runs on the CPU, on ``threads`` threads for each caller."""
+    """The network runs on the CPU, on ``threads`` threads for each caller.
+
+    The halos of chips overlap, so the last rows and columns of a box are kept for its neighbours.
+    """
 
     def __init__(self, source: Source, lattice: Lattice, bands: Bands, threads: int = 1) -> None:
         super().__init__(source, lattice, bands)
         self._threads = threads
+        self._edges = deque[tuple[Box, Values]](maxlen=_EDGES_KEPT)
 
     def read(self, box: Box) -> Pixels:
         picture = np.empty((3, *box.shape), np.uint8)
-        even = (math.ceil(side / math.ceil(side / _LARGEST_SIDE)) for side in box.shape)
-        for part in box.chips(*even):
+        rest = self._from_edges(box, picture)
+        even = (math.ceil(side / math.ceil(side / _LARGEST_SIDE)) for side in rest.shape)
+        for part in rest.chips(*even):
             chip = part.snapped(STRIDE)
             given = super().read(chip.grown(HALO))
             given = given if given.dtype == np.uint8 else to_type(given, "uint8")
             picture[:, *part.inside(box)] = self._repainted(given)[:, *part.inside(chip)]
+        if min(box.shape) > 2 * _EDGE:
+            for edge in box._replace(top=box.bottom - _EDGE), box._replace(left=box.right - _EDGE):
+                self._edges.append((edge, picture[:, *edge.inside(box)].copy()))
         return self._bands.standardise(picture)
+
+    def _from_edges(self, box: Box, picture: Values) -> Box:
+        """Fill in the first rows and columns that are known. Returns the rest, never empty."""
+        rest = box
+        for edge, pixels in self._edges.copy():
+            known = rest.clipped(edge)
+            if (
+                known == rest._replace(bottom=known.bottom)
+                and rest.top < known.bottom < rest.bottom
+            ):
+                rest = rest._replace(top=known.bottom)
+            elif known == rest._replace(right=known.right) and rest.left < known.right < rest.right:
+                rest = rest._replace(left=known.right)
+            else:
+                continue
+            picture[:, *known.inside(box)] = pixels[:, *known.inside(edge)]
+        return rest
 
     def _scaled(self, values: Values) -> Values:
         return values if self._lattice.is_native else values.astype(np.float32)
