@@ -21,6 +21,7 @@ from torch.nn import functional
 import rs_bnglgan
 from rs_bnglgan.geo.chips import Box
 from rs_bnglgan.inference.noise import chip_noise, draw_codes
+from rs_bnglgan.models.archive import save_model
 from rs_bnglgan.models.card import Card
 from rs_bnglgan.models.export import export_model
 from rs_bnglgan.models.weights import load_discriminator, load_networks
@@ -119,6 +120,9 @@ def main() -> None:
     training = card.training.model_copy(update={"command": command})
     card = card.model_copy(update={"training": training, "scores": None})
     export_model(arguments.out, card, networks, load_discriminator(model))
+    save_model(
+        arguments.out, card, rs_bnglgan.load_model(arguments.out).refined_from(model).members
+    )
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def read_style(name: str | PathLike[str], model: Model, progress: Progress = sil
     """Both codes of an earlier output of this model, or else the z_t that a picture shows."""
     with gdal_session(), open_dataset(os.fspath(name)) as dataset:
         tags, files = dataset.tags(), frozenset(files_behind(dataset))
-        if tags.get(f"{PREFIX}MODEL_SHA256") == model.sha256:
+        if tags.get(f"{PREFIX}MODEL_SHA256") in model.lineage:
             z_t, z_s = (_tagged(tags, key, dataset.name) for key in ("CODE_T", "CODE_S"))
             return Style(z_t, z_s, None, files)
         if not has_npil(model.card.variant):

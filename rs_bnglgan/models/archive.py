@@ -6,7 +6,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
@@ -24,6 +24,7 @@ DRAFT_ENCODER = "draft_encoder.onnx"
 TARGET_ENCODER = "target_encoder.onnx"
 INTEGER_ENCODER = "encoder_int8.onnx"
 INTEGER_DECODER = "decoder_int8.onnx"
+ANCESTORS = "ancestors.txt"
 GENERATOR = "generator.onnx"
 """Format 1 holds the generator as this one graph, and E_t only among the weights."""
 
@@ -32,7 +33,7 @@ _EXTERNAL_DATA_KEY = b"\n\x08location"  # As protobuf writes it.
 _STARTERS = Path(__file__).parent
 _INTEGER_GRAPHS = INTEGER_ENCODER, INTEGER_DECODER
 _MAX_BYTES = {
-    CARD: 1 << 20,
+    **dict.fromkeys((CARD, ANCESTORS), 1 << 20),
     **dict.fromkeys((WEIGHTS, GENERATOR, ENCODER, DECODER, *_INTEGER_GRAPHS), 1 << 30),
     **dict.fromkeys((DRAFT_ENCODER, TARGET_ENCODER), 1 << 26),
 }
@@ -51,6 +52,20 @@ class Model:
     def precisions(self) -> tuple[str, ...]:
         """What its generator can compute in, the fastest first."""
         return ("int8", "float32") if INTEGER_DECODER in self.members else ("float32",)
+
+    @property
+    def lineage(self) -> list[str]:
+        """Its hash, and those of the files it was refined from. A code means the same to all."""
+        return [self.sha256, *self.members.get(ANCESTORS, b"").decode(errors="replace").split()]
+
+    def refined_from(self, earlier: "Model") -> "Model":
+        ancestors = "\n".join(earlier.lineage).encode()
+        return replace(self, members={**self.members, ANCESTORS: ancestors})
+
+    @property
+    def argument(self) -> str:
+        """What names it in a command that is run in its folder. It may be on another machine."""
+        return self.path.stem if self.path.match("rs_bnglgan/models/*") else self.path.name
 
 
 def starter_names() -> list[str]:
@@ -101,7 +116,7 @@ def _needed(card: Card, present: list[str]) -> list[str]:
         names.append(TARGET_ENCODER)
     if INTEGER_DECODER in present:
         names += _INTEGER_GRAPHS
-    return names
+    return names + [ANCESTORS] * (ANCESTORS in present)
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:

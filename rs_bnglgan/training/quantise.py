@@ -1,13 +1,15 @@
 """``rs_bnglgan.quantise``."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError, ModelError, needs_extra
+from ..errors import InputError, ModelError, OptionError, needs_extra
+from ..files import scratch_beside
 from ..geo.chips import Box
 from ..geo.destination import Destination
 from ..geo.gdal import gdal_session
@@ -21,7 +23,10 @@ from .pairs import PairReader, blocks_of
 from .store import Store
 
 _CROPS, _CHECKED_EVERY = 160, 5
-_BLOCK_SIDE = 600
+_BLOCK_SIDE, _LEAST_BLOCKS = 600, 10
+_FLATTEST, _FARTHEST = 0.2, 5  # In deviations of the model's training sources.
+_MOST_DIFFERENCE = 10
+_READING_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,11 @@ def quantise(
     _check(model)
     destination = Destination(Path(out), overwrite, [model.path])
     destination.check()
-    with needs_extra("Quantising"):
+    if destination.path.suffix.lower() != ".rsgan":
+        raise OptionError(
+            f"--out is a model, so its name must end in .rsgan, not {Path(out).name}."
+        )
+    with scratch_beside(destination.path), needs_extra("Quantising"):
         import onnxscript  # noqa: F401  (the export needs it)
 
         from .quantising.generator import CROP, difference, with_integers
@@ -68,14 +77,20 @@ def quantise(
     side = source_side or trained_side(card)
     request = replace(request, source_side=side, pixel_size=card.pixel_size, for_model=card)
     with gdal_session():
-        sources = _sources(request, card, CROP, progress)
-    checked = sources[::_CHECKED_EVERY]
-    fitted = [each for index, each in enumerate(sources) if index % _CHECKED_EVERY] or sources
-    progress(1, "Calibrating")
-    model = with_integers(model, fitted)
-    error = difference(model, checked)
+        by_block = _sources(request, card, CROP, progress)
+    checked = [crop for crops in by_block[::_CHECKED_EVERY] for crop in crops]
+    del by_block[::_CHECKED_EVERY]
+    fitted = [crop for crops in by_block for crop in crops]
+    _check_typical(fitted, card)
+    progress(_READING_SHARE, "Calibrating")
+    copy = with_integers(model, fitted).refined_from(model)
+    if not (error := difference(copy, checked)) <= _MOST_DIFFERENCE:
+        raise ModelError(
+            f"In int8, {model.path.name} is {error:.1f} grey levels from float32, and the limit is "
+            f"{_MOST_DIFFERENCE}. Give more of its training pairs, or keep it in float32."
+        )
     destination.check()
-    save_model(destination.path, card, model.members)
+    save_model(destination.path, card, copy.members)
     psnr = 20 * math.log10(255 / max(error, 1e-3))
     return Quantisation(destination.path, round(error, 2), round(psnr, 1), len(checked))
 
@@ -88,20 +103,35 @@ def _check(model: Model) -> None:
         raise ModelError(f"Only rsgan's own U-Net can be quantised, and {name} has another.")
 
 
-def _sources(request: PairRequest, card: Card, crop: Box, progress: Progress) -> list[Pixels]:
-    """Crops at random places in blocks from all over the training pairs."""
+def _sources(request: PairRequest, card: Card, crop: Box, progress: Progress) -> list[list[Pixels]]:
+    """For each of many blocks from all over the training pairs, crops at random places in it."""
     blocks, random = blocks_of(match_pairs(request).pairs, _BLOCK_SIDE), np.random.default_rng(0)
     store = Store(blocks, PairReader(card.source, card.target), card.geometry.halo, capacity=1)
-    sources: list[Pixels] = []
-    for index in random.permutation(len(blocks)).tolist():
+    turns, crops, count = random.permutation(len(blocks)).tolist(), defaultdict(list), 0
+    for index in turns:
         if sample := store.sample(index):
-            valid = np.argwhere(sample.target.valid)
-            for row, column in random.choice(valid, math.ceil(_CROPS / len(blocks))):
-                box = sample.box_around(row, column, crop.shape[0])
-                sources.append(store.crop(sample, box).source)
-            progress(min(1, len(sources) / _CROPS), "Reading the pairs")
-        if len(sources) >= _CROPS:
+            ((row, column),) = random.choice(np.argwhere(sample.target.valid), 1)
+            box = sample.box_around(row, column, crop.shape[0])
+            crops[index].append(store.crop(sample, box).source)
+            turns.append(index)  # A block with data comes round again.
+            progress(_READING_SHARE * (count := count + 1) / _CROPS, "Reading the pairs")
+        if count == _CROPS:
             break
-    if not sources:
-        raise InputError("The pairs have no pixel that is valid in both source and target.")
-    return sources
+    if len(crops) < _LEAST_BLOCKS:
+        raise InputError(
+            f"Quantising needs at least {_LEAST_BLOCKS} pairs, or squares of {_BLOCK_SIDE} px, "
+            f"that are valid in both source and target, and found {len(crops)}. Give more of them."
+        )
+    return list(crops.values())
+
+
+def _check_typical(sources: Sequence[Pixels], card: Card) -> None:
+    """Ranges that fit other sources would score well on those, and clip the real ones."""
+    values = np.stack([source[:, ::8, ::8] for source in sources])
+    means, deviations = values.mean(axis=(0, 2, 3)), values.std(axis=(0, 2, 3))
+    if deviations.mean() < _FLATTEST or abs(means).mean() > _FARTHEST:
+        how = "plainer than" if deviations.mean() < _FLATTEST else "unlike"
+        raise InputError(
+            f"The sources are {how} those that {card.name} learnt from. Give its training pairs, "
+            "and check which side is the source."
+        )

@@ -41,6 +41,10 @@ class Run:
         self.plan, self.team = plan, team
         request = plan.request() | {"device": team.device.type}
         if checkpoint is not None:
+            if (parent := plan.job.parent) and checkpoint.state.request.get(
+                "from"
+            ) in parent.lineage:
+                request["from"] = checkpoint.state.request["from"]  # Such as an earlier starter.
             checkpoint.state.check_same(request)
         self.trainer = _trainer(plan, team, fresh=checkpoint is None)
         bands = [side.model_dump(mode="json") for side in (plan.source, plan.target)]
