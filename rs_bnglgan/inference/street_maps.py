@@ -28,7 +28,7 @@ REACH = HALO + STRIDE
 GRAPH = files("rs_bnglgan.models") / "repainter.onnx"
 
 _LARGEST_SIDE = 1536
-_EDGE, _EDGES_KEPT = 256, 64
+_EDGE, _BOTTOMS_KEPT, _SIDES_KEPT = 256, 64, 8
 _opening = threading.Lock()
 
 
@@ -41,7 +41,8 @@ class RepaintedFeed(Feed):
     def __init__(self, source: Source, lattice: Lattice, bands: Bands, threads: int = 1) -> None:
         super().__init__(source, lattice, bands)
         self._threads = threads
-        self._edges = deque[tuple[Box, Values]](maxlen=_EDGES_KEPT)
+        self._bottoms = deque[tuple[Box, Values]](maxlen=_BOTTOMS_KEPT)
+        self._sides = deque[tuple[Box, Values]](maxlen=_SIDES_KEPT)
 
     def read(self, box: Box) -> Pixels:
         picture = np.empty((3, *box.shape), np.uint8)
@@ -52,15 +53,19 @@ class RepaintedFeed(Feed):
             given = super().read(chip.grown(HALO))
             given = given if given.dtype == np.uint8 else to_type(given, "uint8")
             picture[:, *part.inside(box)] = self._repainted(given)[:, *part.inside(chip)]
-        if min(box.shape) > 2 * _EDGE:
-            for edge in box._replace(top=box.bottom - _EDGE), box._replace(left=box.right - _EDGE):
-                self._edges.append((edge, picture[:, *edge.inside(box)].copy()))
+        if min(box.shape) > 2 * _EDGE and max(box.shape) <= _LARGEST_SIDE:
+            bottom, side = (
+                box._replace(top=box.bottom - _EDGE),
+                box._replace(left=box.right - _EDGE),
+            )
+            for kept, edge in (self._bottoms, bottom), (self._sides, side):
+                kept.append((edge, picture[:, *edge.inside(box)].copy()))
         return self._bands.standardise(picture)
 
     def _from_edges(self, box: Box, picture: Values) -> Box:
         """Fill in the first rows and columns that are known. Returns the rest, never empty."""
         rest = box
-        for edge, pixels in self._edges.copy():
+        for edge, pixels in (*self._bottoms.copy(), *self._sides.copy()):
             known = rest.clipped(edge)
             if (
                 known == rest._replace(bottom=known.bottom)
