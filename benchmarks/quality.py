@@ -35,8 +35,9 @@ Picture = NDArray[np.uint8]
 BUILDING, GROUND = (243, 240, 233), (232, 229, 222)
 FLAT_MAPS = {"park": (203, 223, 172), "water": (178, 209, 255)}
 PROTOCOL = (
-    "{count} validation pairs at 600 px, one seed a tile. FID uses timm/inception_v3.tv_in1k, not "
-    "the TensorFlow weights of published FIDs; FD-DINO uses timm/vit_small_patch14_dinov2.lvd142m"
+    "{count} validation pairs at 600 px, one seed a tile, in {precision}. FID uses "
+    "timm/inception_v3.tv_in1k, not the TensorFlow weights of published FIDs; FD-DINO uses "
+    "timm/vit_small_patch14_dinov2.lvd142m"
 )
 
 
@@ -108,7 +109,8 @@ def record(model: Model, pairs: Path) -> None:
     result = evaluate(model, data=pairs, source_side="right", metrics="fid,fd-dino")
     values = {METRICS[name].label: round(each.value, 1) for name, each in result.scores.items()}
     print(values)
-    scores = Scores(protocol=PROTOCOL.format(count=result.scores["fid"].tiles), values=values)
+    protocol = PROTOCOL.format(count=result.scores["fid"].tiles, precision=result.precision)
+    scores = Scores(protocol=protocol, values=values)
     save_model(model.path, model.card.model_copy(update={"scores": scores}), model.members)
 
 

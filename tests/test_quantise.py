@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tiny_models import CLASSES, tiny_model
 
 import rs_bnglgan
-from rs_bnglgan.errors import ModelError, OptionError, OutputError
+from rs_bnglgan.errors import InputError, ModelError, OptionError, OutputError
 from rs_bnglgan.inference import street_maps
 from rs_bnglgan.models import archive
 from rs_bnglgan.models.export import export_again
@@ -31,10 +31,12 @@ def plain(tmp_path_factory):
 
 def test_a_quantised_copy_is_close_and_keeps_its_floats(plain, pairs, town_file, run, monkeypatch):
     monkeypatch.setattr(quantise, "_CROPS", 12)
+    monkeypatch.setattr(quantise, "_LEAST_BLOCKS", 4)
     result = rs_bnglgan.quantise(plain, plain.with_name("fast.rsgan"), data=pairs)
     before, after = map(rs_bnglgan.load_model, (plain, result.output))
     assert (before.precisions, after.precisions) == (("float32",), ("int8", "float32"))
     assert before.members.items() <= after.members.items()
+    assert after.lineage == [after.sha256, before.sha256]
     floats = run(town_file, model=before)[0]
     assert np.array_equal(floats, run(town_file, model=after, precision="float32")[0])
     errors = run(town_file, model=after)[0].astype(float) - floats
@@ -50,8 +52,65 @@ def test_what_cannot_be_quantised_is_refused(plain, pairs, tmp_path):
         rs_bnglgan.quantise(tiny_model(detail=4), out, data=pairs)
     with pytest.raises(OutputError, match="is an input"):
         rs_bnglgan.quantise(plain, plain, data=pairs, overwrite=True)
+    with pytest.raises(OptionError, match=r"end in \.rsgan"):
+        rs_bnglgan.quantise(plain, pairs / "train" / "0.png", data=pairs, overwrite=True)
+    with pytest.raises(InputError, match=r"at least 10 pairs.*found 4"):
+        rs_bnglgan.quantise(plain, out, data=pairs)
     failed = rsgan("quantise", plain, "--out", out)
     assert failed.returncode == 2 and "--data" in failed.stderr and not out.exists()
+
+
+def test_a_poor_calibration_writes_nothing(plain, pairs, tmp_path, monkeypatch):
+    monkeypatch.setattr(quantise, "_CROPS", 8)
+    monkeypatch.setattr(quantise, "_LEAST_BLOCKS", 2)
+    flat = write(tmp_path / "flat.tif", np.full((3, 64, 700), 230, np.uint8))
+    out = tmp_path / "out" / "fast.rsgan"
+    with pytest.raises(InputError, match="plainer"):
+        rs_bnglgan.quantise(plain, out, source=flat, target=shutil.copy(flat, tmp_path / "b.tif"))
+    with pytest.raises(InputError, match="unlike"):
+        rs_bnglgan.quantise(plain, out, data=pairs, source_side="left")
+    monkeypatch.setattr(quantise, "_MOST_DIFFERENCE", 0.01)
+    with pytest.raises(ModelError, match="keep it in float32"):
+        rs_bnglgan.quantise(plain, out, data=pairs)
+    assert not list(out.parent.iterdir())
+
+
+def test_a_refined_model_takes_up_its_ancestor_s_work(plain, pairs, town_file, tmp_path):
+    before, later = rs_bnglgan.load_model(plain), tmp_path / "later.rsgan"
+    archive.save_model(later, before.card, before.refined_from(before).members)
+    first = rs_bnglgan.translate(town_file, tmp_path / "a.tif", model=plain, seed=3).output
+    second = rs_bnglgan.translate(town_file, tmp_path / "b.tif", model=later, seed=3, style=first)
+    assert largest_difference(read(first)[0], read(second.output)[0]) <= 1
+
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text("[recipe]\nbackbones = []\ncrop = 64\nbatch = 2\n")
+    options = {"config": recipe, "source_side": "right"}
+    rs_bnglgan.train(pairs, tmp_path / "run", start_from=plain, steps=1, **options)
+    model = rs_bnglgan.train(
+        pairs, tmp_path / "run", start_from=later, steps=2, resume=True, **options
+    )
+    assert model.card.training.steps == 2
+
+
+def test_the_starter_knows_the_released_one():
+    assert (
+        "84d9d117626b000eda29882aa30c9346f104cf20a0cdb73777baebeff7ad5b66"
+        in rs_bnglgan.load_model().lineage
+    )
+
+
+def test_a_rerun_in_another_precision_says_so(town, tmp_path):
+    (tmp_path / "maps").mkdir()
+    write(tmp_path / "maps" / "a.tif", town[:, :64, :64])
+    rs_bnglgan.translate_scenes(tmp_path / "maps", tmp_path / "sat", precision="float32")
+    (scene,) = rs_bnglgan.translate_scenes(tmp_path / "maps", tmp_path / "sat").failed
+    assert "made with --precision float32" in scene.message
+
+
+def test_a_file_with_a_starter_s_name_is_tagged_as_a_file(plain, town_file, tmp_path):
+    model = shutil.copy(plain, tmp_path / "map2sat.rsgan")
+    result = rs_bnglgan.translate(town_file, tmp_path / "sat.tif", model=model)
+    assert "--model=map2sat.rsgan" in rs_bnglgan.info(result.output)["generated"]["command"]
 
 
 def test_a_precision_that_cannot_run_is_refused(plain, town_file, run):
@@ -71,6 +130,7 @@ def test_an_output_says_its_precision(town_file, tmp_path, options, used):
     assert rsgan("translate", town_file, "-o", tmp_path / "sat.tif", *options).returncode == 0
     facts = json.loads(rsgan("info", tmp_path / "sat.tif", "--json").stdout)
     assert f"--precision={used}" in facts["generated"]["command"].split()
+    assert facts["generated"]["precision"] == used
 
 
 def test_the_starter_s_precisions_differ_only_in_grain(run):

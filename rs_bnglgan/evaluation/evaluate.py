@@ -64,7 +64,7 @@ def evaluate(
         fid_weights: The Inception weights of published FIDs, for ``fid-published``.
         seed: The first tile's seed. The others count up from it.
         device: ``auto`` (CUDA when present), ``cpu``, ``cuda``, ``cuda:N`` or ``mps``.
-        precision: The generator's, as for ``translate``. By default, what ``device`` would use.
+        precision: The generator's, as for ``translate``.
         overwrite: Replace the two files in ``out``.
         progress: Called after each tile.
     """

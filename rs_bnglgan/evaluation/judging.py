@@ -50,10 +50,10 @@ class Judge:
         card = model.card
         scorer = self._scorer(self.metrics_for(card.source, card.target), card.target)
         twice = not scorer.measured.isdisjoint(OF_VERSIONS)
-        device, precision = self._scoring.device, self._scoring.precision
-        if device == "auto":
-            device = "cpu" if precision == "int8" else str(self._device)
-        precision = choose_precision(model, precision, device)
+        device = self._scoring.device
+        precision = choose_precision(model, self._scoring.precision, device)
+        if device == "auto" and precision == "float32":
+            device = str(self._device)
         tiles = generate(model, selection, device, seed, precision=precision, twice=twice)
         result = self._run(card.name, selection, scorer, tiles, card.source, progress)
         facts = {"model_sha256": model.sha256, "seed": seed, "precision": precision}

@@ -81,7 +81,7 @@ def translate_labelled(
     }
     result = result.assign_coords(kept | {band: np.arange(1, len(target.names) + 1)})
     result = result.transpose(*(array.dims if others else (band, *array.dims)))
-    result.attrs = provenance_tags(model, options.seed, codes, job.lattice) | {
+    result.attrs = provenance_tags(model, options.seed, codes, job.lattice, options.precision) | {
         "long_name": target.names
     }
     if target.scales:

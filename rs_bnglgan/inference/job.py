@@ -59,6 +59,7 @@ class Translation:
     gradcam: Path | None = None
     preview: Path | None = None
     heat: Path | None = None
+    precision: str = "float32"
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,7 @@ class Job:
             targets.gradcam,
             targets.preview,
             targets.heat,
+            scene.precision,
         )
 
     def _recipes(self, targets: Targets) -> list[dict[str, str]]:
@@ -169,6 +171,7 @@ class Job:
         for seed, words in kinds:
             command = command_line(self.sources, self.model, seed, [*request.words, *words], verb)
             facts = {"MODEL_SHA256": self.model.sha256, "SEED": str(seed), "COMMAND": command}
+            facts["PRECISION"] = request.options.precision
             if self.digest:
                 settings = hashlib.sha256(repr((request.sha256, words)).encode()).hexdigest()
                 facts |= {"SOURCE_SHA256": self.digest, "SETTINGS_SHA256": settings}
@@ -179,7 +182,9 @@ class Job:
         scene, tags = products.scene, []
         for index, recipe in enumerate(self._recipes(targets)[: len(targets.rasters)]):
             seed, codes = scene.versions[index if index < products.kept else 0]
-            tags.append(provenance_tags(self.model, seed, codes, scene.lattice) | recipe)
+            tags.append(
+                provenance_tags(self.model, seed, codes, scene.lattice, scene.precision) | recipe
+            )
             if scene.survey.repainted:
                 tags[-1][f"{PREFIX}REPAINTED"] = "YES"
         if products.cam:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import __version__
 from ..geo.lattice import Lattice
-from ..models.archive import Model, starter_names
+from ..models.archive import Model
 from .runtimes import Codes
 
 PREFIX = "RSGAN_"
@@ -15,13 +15,14 @@ _NAMED_SOURCES = 8
 
 
 def provenance_tags(
-    model: Model, seed: int, codes: Codes | None, lattice: Lattice
+    model: Model, seed: int, codes: Codes | None, lattice: Lattice, precision: str
 ) -> dict[str, str]:
     facts = {
         "SYNTHETIC": "YES",
         "MODEL": _printable(model.card.name) or "unnamed",
         "MODEL_SHA256": model.sha256,
         "SEED": str(seed),
+        "PRECISION": precision,
         "SCALE": ",".join(f"{scale:g}" for scale in lattice.scale),
     }
     if codes is not None:
@@ -38,8 +39,7 @@ def command_line(
 ) -> str:
     """The command that makes an output again, but for ``--out``."""
     names = list(map(leaf, sources)) if len(sources) <= _NAMED_SOURCES else ["SHEETS"]
-    name = model.path.stem if model.path.stem in starter_names() else model.path.name
-    options = f"--model={name}", f"--seed={seed}", *words
+    options = f"--model={model.argument}", f"--seed={seed}", *words
     return shlex.join(map(_printable, ["rsgan", verb, *names, *options]))
 
 

@@ -19,6 +19,7 @@ from .provenance import PREFIX
 _DIFFERENCES = {
     "MODEL_SHA256": "by another model",
     "SEED": "with another seed",
+    "PRECISION": "with --precision {}",
     "SETTINGS_SHA256": "with other options",
     "SOURCE_SHA256": "from another input",
 }
@@ -53,8 +54,9 @@ def difference(path: Path, expected: Mapping[str, str]) -> str | None:
         tags = {}
     if f"{PREFIX}SOURCE_SHA256" not in tags:
         return "by something other than a run over a folder"
+    precision = tags.setdefault(f"{PREFIX}PRECISION", "float32")
     changed = (key for key in _DIFFERENCES if tags.get(PREFIX + key) != expected[PREFIX + key])
-    return _DIFFERENCES.get(next(changed, ""))
+    return next((_DIFFERENCES[key].format(precision) for key in changed), None)
 
 
 def _pixel_digest(name: str) -> str:
