@@ -1,15 +1,16 @@
 """Trains the peer on Maps with its stock settings, and writes its validation pictures.
 
-    python benchmarks/pix2pix_training.py MAPS OUT [MINUTES]
+    python benchmarks/pix2pix_training.py MAPS OUT [--minutes 20] [--full-scale]
     rsgan evaluate --generated OUT/generated --real OUT/real
 
 The settings are those of Isola et al. 2017: one pair a step, resized to 286 px and cropped to 256,
 a 70 px PatchGAN, L1 weighted 100, and Adam at 2e-4, here falling to 0 over the second half. As in
-that paper, dropout and batch statistics stay on when it translates.
+that paper, dropout and batch statistics stay on when it translates. ``--full-scale`` leaves
+out the resizing, so that it works at the scale at which it is scored.
 """
 
+import argparse
 import random
-import sys
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -21,7 +22,7 @@ from pix2pix import TILE, UNet256
 from torch import Tensor, nn
 from torch.nn import functional
 
-LOAD_SIZE = 286
+LOAD_SIZE, FULL_SIZE = 286, 600
 RATE = 2e-4
 
 
@@ -48,7 +49,7 @@ def as_tensor(picture: Image.Image, size: int) -> Tensor:
     return torch.from_numpy(resized).permute(2, 0, 1)[None] / 127.5 - 1
 
 
-def train(files: list[Path], seconds: float) -> UNet256:
+def train(files: list[Path], seconds: float, size: int) -> UNet256:
     generator, discriminator = UNet256(), patch_gan()
     for layer in (*generator.modules(), *discriminator.modules()):
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.BatchNorm2d):
@@ -70,8 +71,8 @@ def train(files: list[Path], seconds: float) -> UNet256:
 
     started, steps = time.monotonic(), 0
     while (done := (time.monotonic() - started) / seconds) < 1:
-        pair = torch.cat([as_tensor(half, LOAD_SIZE) for half in halves(random.choice(files))])
-        top, left = (random.randint(0, LOAD_SIZE - TILE) for _ in range(2))
+        pair = torch.cat([as_tensor(half, size) for half in halves(random.choice(files))])
+        top, left = (random.randint(0, size - TILE) for _ in range(2))
         pair = pair[..., top : top + TILE, left : left + TILE]
         source, target = (pair.flip(3) if random.random() < 0.5 else pair).chunk(2)
         made = generator(source)
@@ -82,20 +83,32 @@ def train(files: list[Path], seconds: float) -> UNet256:
     return generator
 
 
-def main(data: str, out: str, minutes: str = "20") -> None:
+@torch.no_grad()
+def translated(generator: UNet256, source: Image.Image, size: int) -> Image.Image:
+    """The network takes multiples of its tile, so any other size is mirrored up to one."""
+    padded = functional.pad(as_tensor(source, size), [0, -size % TILE] * 2, "reflect")
+    pixels = (generator(padded)[0, :, :size, :size] * 127.5 + 128).byte()
+    made = Image.fromarray(pixels.permute(1, 2, 0).numpy())
+    return made.resize(source.size, Image.Resampling.BICUBIC)
+
+
+def main(data: Path, out: Path, minutes: float, full_scale: bool) -> None:
+    load_size, test_size = (FULL_SIZE, FULL_SIZE) if full_scale else (LOAD_SIZE, TILE)
     random.seed(0)
     torch.manual_seed(0)
-    generator = train(sorted(Path(data, "train").glob("*.jpg")), 60 * float(minutes))
+    generator = train(sorted(Path(data, "train").glob("*.jpg")), 60 * minutes, load_size)
     for path in sorted(Path(data, "val").glob("*.jpg")):
         source, real = halves(path)
-        with torch.no_grad():
-            pixels = (generator(as_tensor(source, TILE))[0] * 127.5 + 128).byte()
-        made = Image.fromarray(pixels.permute(1, 2, 0).numpy())
-        pictures = {"generated": made.resize(real.size, Image.Resampling.BICUBIC), "real": real}
+        pictures = {"generated": translated(generator, source, test_size), "real": real}
         for name, picture in pictures.items():
             Path(out, name).mkdir(parents=True, exist_ok=True)
             picture.save(Path(out, name, f"{path.stem}.png"), compress_level=1)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("data", "out"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--full-scale", action="store_true")
+    main(**vars(parser.parse_args()))
