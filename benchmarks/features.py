@@ -11,6 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from shutil import rmtree
 from typing import Any
+from unittest.mock import patch
 
 import rasterio
 from scenes import cut, make_city, make_scene
@@ -118,6 +119,7 @@ class Features:
         """rioxarray opens the file again for each block, and GDAL then deflates at level 6."""
         return self.xarray(lock=True)
 
+    @patch.dict(os.environ)  # Dask leaves settings there that would slow every later command.
     def dask(self) -> Cost:
         _need("distributed")
         from distributed import LocalCluster
