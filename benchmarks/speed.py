@@ -1,6 +1,6 @@
 """Times every feature on a small and a large input, beside the peers. Run it on an idle machine.
 
-    python benchmarks/speed.py [--only translate,pix2pix] [--repeats N] [--huge]
+    python benchmarks/speed.py [--only translate,pix2pix] [--side PX] [--repeats N] [--huge]
 
 It exits with 1 if a target is missed.
 """
@@ -73,9 +73,11 @@ def table(*columns: str) -> None:
     print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|", flush=True)
 
 
-def time_features(names: list[str], folder: Path, repeats: int) -> dict[str, tuple[Cost, Cost]]:
-    sizes = [Features(side, Path(tempfile.mkdtemp(dir=folder)), repeats) for side in (SMALL, LARGE)]
-    table("Run", "600 px, seconds", "Peak MB", "50 Mpx, seconds", "Peak MB")
+def time_features(
+    names: list[str], folder: Path, side: int, repeats: int
+) -> dict[str, tuple[Cost, Cost]]:
+    sizes = [Features(each, Path(tempfile.mkdtemp(dir=folder)), repeats) for each in (SMALL, side)]
+    table("Run", "600 px, seconds", "Peak MB", f"{side**2 / 1e6:.0f} Mpx, seconds", "Peak MB")
     costs = {}
     for name in names:
         try:
@@ -89,9 +91,9 @@ def time_features(names: list[str], folder: Path, repeats: int) -> dict[str, tup
     return costs
 
 
-def time_sizes(folder: Path, *, huge: bool) -> float:
+def time_sizes(folder: Path, side: int, *, huge: bool) -> float:
     """Returns the seconds for ten times the large input."""
-    cases = [("500 Mpx", (round(LARGE * math.sqrt(10)),) * 2, True)]
+    cases = [(f"{side**2 / 1e5:.0f} Mpx", (round(side * math.sqrt(10)),) * 2, True)]
     if huge:
         cases += [("1 gigapixel", (31_623, 31_623), True)]
         cases += [("100,000 x 3,000 px in one-row strips", (3000, 100_000), False)]
@@ -122,6 +124,7 @@ def main() -> None:
     known = [*ROWS, BARE, SCALING]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default=",".join(known), help=f"any of {', '.join(known)}")
+    parser.add_argument("--side", type=int, default=LARGE, help="of the large input (50 Mpx)")
     parser.add_argument("--repeats", type=int, default=3, help="of each run under 20 s")
     parser.add_argument("--huge", action="store_true", help="also run a gigapixel and wide strips")
     arguments = parser.parse_args()
@@ -130,14 +133,15 @@ def main() -> None:
 
     print(f"{usable_cores()} cores")
     with tempfile.TemporaryDirectory() as folder:
-        costs = time_features([n for n in ROWS if n in chosen], Path(folder), arguments.repeats)
+        names = [name for name in ROWS if name in chosen]
+        costs = time_features(names, Path(folder), arguments.side, arguments.repeats)
         large = {name: cost.seconds for name, (_, cost) in costs.items()}
         if SCALING in chosen or arguments.huge:
-            large[SCALING] = time_sizes(Path(folder), huge=arguments.huge)
+            large[SCALING] = time_sizes(Path(folder), arguments.side, huge=arguments.huge)
     if BARE in chosen:
         from pix2pix import bare_rate
 
-        large[BARE] = LARGE**2 / (rate := bare_rate(usable_cores()))
+        large[BARE] = arguments.side**2 / (rate := bare_rate(usable_cores()))
         print(f"\npix2pix's network alone, in ONNX Runtime at 512 px: {rate / 1e6:.2f} Mpx/s")
 
     table("Measure", "Measured", "Target", "Met")
