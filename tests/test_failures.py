@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -93,7 +94,9 @@ def test_a_corrupt_block_half_way(town, tmp_path, old):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_signal_half_way(old, name):
     arguments = command("translate", EXAMPLE, "--out", old, "--overwrite", "--chip", 64)
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background jobs ignore SIGINT, and so would their children.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while process.poll() is None and not list(old.parent.glob("*/output.partial")):
             time.sleep(0.01)
         process.send_signal(signal.Signals[name])
