@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import OptionError, check_seed, needs_extra
 from ..files import write_whole
+from ..geo.destination import claim
 from ..geo.gdal import gdal_session
 from ..models.archive import DEFAULT_MODEL, Model, load_model
 from ..progress import Progress, silent
@@ -14,7 +15,7 @@ from ..training.job import Job, Side, last_part, trained_side
 from ..training.matching import Name, PairRequest
 from ..training.survey import Kind, SideRequest
 from .folders import open_folders
-from .options import DEFAULT_TILE, Scoring, claim
+from .options import DEFAULT_TILE, Scoring
 from .results import Evaluation
 from .selection import select
 

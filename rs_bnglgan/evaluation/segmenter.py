@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError, OptionError, needs_extra
+from ..geo.destination import claim
 from ..geo.gdal import gdal_session
 from ..progress import Progress, silent
 from ..training.fitting import fit
@@ -14,7 +15,6 @@ from ..training.matching import Name, PairRequest, match_pairs
 from ..training.pairs import PairReader
 from ..training.split import split
 from ..training.survey import Kind, SideRequest, describe
-from .options import claim
 
 DEFAULT_STEPS = 1000
 

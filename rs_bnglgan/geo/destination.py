@@ -1,14 +1,15 @@
 """Where an output goes: what may be replaced, and replacing it with its sidecars."""
 
 import glob
+import os
 import re
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import OutputError
-from ..files import publish
+from ..files import is_file, publish, scratch_beside
 
 _BY_NAME = (".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".aux")
 _BY_STEM = (".wld", ".prj", ".aux", ".rrd", ".rpb", "_rpc.txt")
@@ -87,6 +88,18 @@ class Destination:
             endings += [] if rivals else _BY_STEM
             endings += [] if world[0] in map(_world_file, rivals) else world
         return [each for each, end in namesakes.items() if each.name in own or end in endings]
+
+
+def claim(
+    files: Sequence[Path], overwrite: bool, inputs: Iterable[str | os.PathLike[str] | None]
+) -> None:
+    """Refuse outputs that may not be replaced or cannot be written."""
+    protected = [Path(name) for name in inputs if name is not None and is_file(os.fspath(name))]
+    for file in files:
+        Destination(file, overwrite, protected).check()
+    for file in files[:1]:
+        with scratch_beside(file):
+            pass
 
 
 def _world_file(suffix: str) -> str:

@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, ModelError, OptionError, needs_extra
-from ..files import scratch_beside
 from ..geo.chips import Box
-from ..geo.destination import Destination
+from ..geo.destination import claim
 from ..geo.gdal import gdal_session
 from ..geo.lattice import Pixels
 from ..models.archive import Model, load_model, save_model
@@ -63,13 +62,11 @@ def quantise(
     model = model if isinstance(model, Model) else load_model(model)
     card, request = model.card, PairRequest.of(data, source, target)
     _check(model)
-    destination = Destination(Path(out), overwrite, [model.path])
-    destination.check()
-    if destination.path.suffix.lower() != ".rsgan":
-        raise OptionError(
-            f"--out is a model, so its name must end in .rsgan, not {Path(out).name}."
-        )
-    with scratch_beside(destination.path), needs_extra("Quantising"):
+    path = Path(out)
+    if path.suffix.lower() != ".rsgan":
+        raise OptionError(f"--out is a model, so its name must end in .rsgan, not {path.name}.")
+    claim([path], overwrite, [model.path])
+    with needs_extra("Quantising"):
         import onnxscript  # noqa: F401  (the export needs it)
 
         from .quantising.generator import CROP, difference, with_integers
@@ -89,10 +86,10 @@ def quantise(
             f"In int8, {model.path.name} is {error:.1f} grey levels from float32, and the limit is "
             f"{_MOST_DIFFERENCE}. Give more of its training pairs, or keep it in float32."
         )
-    destination.check()
-    save_model(destination.path, card, copy.members)
+    claim([path], overwrite, [model.path])
+    save_model(path, card, copy.members)
     psnr = 20 * math.log10(255 / max(error, 1e-3))
-    return Quantisation(destination.path, round(error, 2), round(psnr, 1), len(checked))
+    return Quantisation(path, round(error, 2), round(psnr, 1), len(checked))
 
 
 def _check(model: Model) -> None:
