@@ -5,6 +5,7 @@ Names load on first use, so that ``rsgan --help`` does not wait for GDAL or torc
 
 import os
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 
 # ONNX Runtime reads this as it is imported, whether by the runtime or by the exporter.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+# In a checkout, cli/ and configs/ lie beside the package. This finds them with no install.
+if not (Path(__file__).parent / "cli").is_dir():
+    __path__.append(str(Path(__file__).parent.parent))
 
 __version__ = "0.3.0"
 __all__ = [

@@ -1,12 +1,10 @@
 """Window arithmetic: boxes of pixels, cutting them into chips, and mirroring past an edge."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-
-_Value = TypeVar("_Value", bound=np.generic)
 
 
 class Box(NamedTuple):
@@ -83,7 +81,9 @@ def mirrored(start: int, stop: int, low: int, high: int) -> NDArray[np.int64]:
     return low + np.minimum(places, period - 1 - places)
 
 
-def read_mirrored(read: Callable[[Box], NDArray[_Value]], extent: Box, box: Box) -> NDArray[_Value]:
+def read_mirrored[Value: np.generic](
+    read: Callable[[Box], NDArray[Value]], extent: Box, box: Box
+) -> NDArray[Value]:
     """Any box of a picture that ``read`` gives within ``extent``, mirrored past its edges."""
     rows, columns = (
         mirrored(*span, *limits) for span, limits in zip(box.ranges, extent.ranges, strict=True)

@@ -4,18 +4,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
-
-_Job = TypeVar("_Job")
-_Result = TypeVar("_Result")
 
 
-def in_order(
-    work: Callable[[_Job], _Result], jobs: Iterable[_Job], workers: int
-) -> Generator[_Result]:
+def in_order[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int
+) -> Generator[Result]:
     """Like ``Executor.map``, but it takes jobs only a little ahead of the results."""
     pool = ThreadPoolExecutor(workers)
-    pending: deque[Future[_Result]] = deque()
+    pending: deque[Future[Result]] = deque()
     try:
         for job in jobs:
             pending.append(pool.submit(copy_context().run, work, job))

@@ -1,7 +1,7 @@
 """``rs_bnglgan.translate_array``."""
 
 import sys
-from typing import Any, TypeVar, Unpack, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 from affine import Affine
@@ -15,12 +15,11 @@ from .array_job import ArrayJob
 from .inputs import Name
 from .options import RunKeywords, options_from
 
-_Array = TypeVar("_Array")
 _MOST_PICTURE_BANDS = 4
 
 
-def translate_array(
-    array: _Array,
+def translate_array[Array](
+    array: Array,
     *,
     model: Name | Model = DEFAULT_MODEL,
     transform: Affine | None = None,
@@ -28,7 +27,7 @@ def translate_array(
     nodata: float | None = None,
     progress: Progress = silent,
     **options: Unpack[RunKeywords],
-) -> _Array:
+) -> Array:
     """Translate pixels in memory, and return the same kind of array, with the pixels of a file.
 
     Args:
@@ -59,7 +58,7 @@ def translate_array(
             from .data_arrays import translate_labelled
         if transform is not None:
             raise OptionError("A DataArray's coordinates place it, so leave transform out.")
-        return cast(_Array, translate_labelled(array, model, chosen, crs, nodata, progress))
+        return cast(Array, translate_labelled(array, model, chosen, crs, nodata, progress))
 
     pixels: Any = array if hasattr(array, "dask") else np.asanyarray(array)
     if pixels.ndim not in (2, 3):
@@ -73,4 +72,4 @@ def translate_array(
     )
     grid = Grid(pixels.shape[1], pixels.shape[2], crs, transform)
     result, _ = ArrayJob.of(pixels, grid, (), nodata, model, chosen).run(pixels, progress)
-    return cast(_Array, result.transpose(1, 2, 0) if bands_last else result)
+    return cast(Array, result.transpose(1, 2, 0) if bands_last else result)

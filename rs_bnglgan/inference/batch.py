@@ -8,14 +8,12 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from ..errors import RsganError, RsganWarning
 from ..geo.gdal import gdal_session
 from ..progress import Progress
 
-_Job = TypeVar("_Job")
-_Result = TypeVar("_Result")
 _POLL_SECONDS = 0.2
 
 _log = logging.getLogger(__name__)
@@ -23,24 +21,24 @@ _heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
 
 
 @dataclass(frozen=True)
-class Attempt(Generic[_Result]):
+class Attempt[Result]:
     """Either a ``result``, or the ``error`` that stopped the work."""
 
-    result: _Result | None
+    result: Result | None
     error: str | None
     warnings: tuple[str, ...]
 
 
-def side_by_side(
-    jobs: Sequence[_Job],
-    work: Callable[[_Job, Progress], _Result],
+def side_by_side[Job, Result](
+    jobs: Sequence[Job],
+    work: Callable[[Job, Progress], Result],
     workers: int,
     progress: Progress,
-) -> list[Attempt[_Result]]:
+) -> list[Attempt[Result]]:
     """Try every job. After an interruption, each stops the next time that it reports progress."""
     stopping, fractions = threading.Event(), [0.0] * len(jobs)
 
-    def attempt(index: int) -> Attempt[_Result]:
+    def attempt(index: int) -> Attempt[Result]:
         def report(fraction: float, activity: str) -> None:
             if stopping.is_set():
                 raise CancelledError

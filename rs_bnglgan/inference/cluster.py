@@ -15,7 +15,7 @@ from contextlib import (
 )
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from .. import __version__
 from ..errors import OptionError, RsganError, RsganWarning, needs_extra
@@ -28,8 +28,7 @@ with needs_extra("--scheduler", "cluster"):
     from distributed.comm.addressing import get_address_host_port
     from distributed.utils import silence_logging_cmgr
 
-_Result = TypeVar("_Result")
-Task = Callable[[Model], _Result]
+type Task[Result] = Callable[[Model], Result]
 Waiting = Callable[[str], None]
 """Told what is awaited, about twice a second. It may raise, to give up."""
 
@@ -50,14 +49,14 @@ class Cluster:
         with self._blaming_the_cluster():
             return sum(self._client.nthreads().values())  # type: ignore[no-untyped-call]
 
-    def run(self, task: Task[_Result], waiting: Waiting) -> _Result:
+    def run[Result](self, task: Task[Result], waiting: Waiting) -> Result:
         """``task(model)``, on some worker. Any number of threads may call this."""
-        result: _Result = self._result(self._submit(task), waiting)
+        result: Result = self._result(self._submit(task), waiting)
         return result
 
-    def in_order(
-        self, tasks: Iterable[Task[_Result] | None], waiting: Waiting
-    ) -> Generator[_Result | None]:
+    def in_order[Result](
+        self, tasks: Iterable[Task[Result] | None], waiting: Waiting
+    ) -> Generator[Result | None]:
         """The result of each, or None for None, with enough in hand to keep every worker busy."""
         pending: deque[Future[Any] | None] = deque()
         for task in tasks:
@@ -149,7 +148,7 @@ def _client(scheduler: str) -> Client:
         ) from error
 
 
-def rsgan(version: str, task: Task[_Result], model: Model) -> tuple[_Result, list[str]]:
+def rsgan[Result](version: str, task: Task[Result], model: Model) -> tuple[Result, list[str]]:
     """What a worker runs. Dask's dashboard shows its name."""
     if version != __version__:
         raise RsganError(f"A worker has rsgan {__version__}, and this is {version}. {_ALIKE}")

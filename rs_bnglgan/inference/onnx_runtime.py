@@ -32,9 +32,6 @@ def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()  # In case the caller imported it before rsgan.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 27):
-        # The blocked layout of older releases silently drops the sum from a FusedConv.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.log_severity_level = 4
     options.enable_mem_pattern = False  # It would keep a buffer for each shape of chip.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -1,19 +1,16 @@
 """Pretrained weights from the Hugging Face hub, with no connection once they are cached."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from ..errors import ModelError, RsganError
 
-_Network = TypeVar("_Network")
 
-
-def with_pretrained(
+def with_pretrained[Network](
     what: str,
-    build: Callable[[], _Network],
+    build: Callable[[], Network],
     remedy: str = "",
     failure: type[RsganError] = ModelError,
-) -> _Network:
+) -> Network:
     """Call ``build``, which loads the weights named ``what``: from the cache, or else the hub."""
     from huggingface_hub import constants
 
