@@ -133,7 +133,7 @@ def test_names_give_a_guess_and_the_guess_is_stated(city):
 
 def test_training_colours_every_class_and_its_mapping_draws_the_same_again(city):
     with pytest.warns(RsganWarning, match="2 classes in colours of their own"):
-        learnt = open_drawn(city, like=SHEET, for_training=True)
+        learnt = open_drawn(city, like=SHEET, purpose="training map")
     assert len({colour_at(learnt, x, 150) for x in (25, 85, 145, 190)}) == 4
     assert (pixels(open_drawn(city, like=SHEET, carried=learnt.mapping)) == pixels(learnt)).all()
 

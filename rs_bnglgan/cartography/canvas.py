@@ -14,6 +14,7 @@ from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.reader import Patch
 from .features import Features
+from .kinds import PENS
 from .outlines import MITRE_LIMIT, Edges, Points, Segments
 from .placing import footprint, pixel_metres
 from .scanlines import fill
@@ -112,7 +113,7 @@ class DrawnMap:
     def _layers(self, box: Box, style: Style) -> dict[_Layer, Edges]:
         """The outlines in pixels of all that may touch ``box``, lowest first."""
         features = self._shapes
-        rows = self._index.query(self._footprint(box, self._reach))
+        rows = self.near(box, self._reach)
         is_polygon = shapely.get_type_id(features.geometries[rows]) == POLYGON
         groups = defaultdict(list)
         keys = zip(features.kinds[rows], features.levels[rows].tolist(), is_polygon, strict=True)
@@ -120,24 +121,24 @@ class DrawnMap:
             groups[key].append(row)
         found = defaultdict(list)
         for (kind, level, filled), members in groups.items():
-            if pen := style.get(kind):
+            if pen := style.get(PENS.get(kind) or kind):
                 group = np.array(members)
                 shapes = self._fills(group, pen) if filled else self._strokes(group, pen, box)
                 for coat, edges in zip(pen.coats, shapes, strict=True):
                     moved = [points + complex(*coat.shift) for points in edges]
                     found[_Layer(level, coat.height, coat.colour, pen.shore or "")].append(moved)
         return {
-            layer: Edges(*(self._pixels(np.concatenate(end)) for end in zip(*parts, strict=True)))
+            layer: Edges(*(self.pixels(np.concatenate(end)) for end in zip(*parts, strict=True)))
             for layer, parts in sorted(found.items())
         }
 
     def _fills(self, rows: Rows, pen: Pen) -> Iterator[Edges]:
         rings = shapely.get_rings(self._shapes.geometries[rows])
-        segments = self._segments(rings, backwards=self._mirrored)
+        segments = self.segments(rings, backwards=self._mirrored)
         return (segments.grown(coat.grow) for coat in pen.coats)
 
     def _strokes(self, rows: Rows, pen: Pen, box: Box) -> Iterator[Edges]:
-        segments = self._segments(self._shapes.geometries[rows])
+        segments = self.segments(self._shapes.geometries[rows])
         widths = np.nan_to_num(self._shapes.widths[rows], nan=pen.width)[segments.owners]
         corners = np.array([[box.left, box.top], [box.right, box.bottom]])
         low, high = (corners * (self._across, self._down)).view(complex)
@@ -148,14 +149,24 @@ class DrawnMap:
             flat_ends = on_bridge and coat.grow > 0
             yield segments.stroked((widths / 2 + coat.grow).clip(0), near, flat_ends=flat_ends)
 
-    def _segments(self, lines: Geometries, *, backwards: bool = False) -> Segments:
+    @property
+    def pixel_metres(self) -> float:
+        return max(self._down, self._across)
+
+    def near(self, box: Box, metres: float) -> Rows:
+        """The rows of the divided features that may come within ``metres`` of ``box``."""
+        return np.asarray(self._index.query(self._footprint(box, metres)))
+
+    def segments(self, lines: Geometries, *, backwards: bool = False) -> Segments:
+        """In metres along the grid's columns and rows."""
         coordinates, owners = shapely.get_coordinates(lines, return_index=True)
         east, north, origin = self._to_metres
         points = east * coordinates[:, 0] + north * coordinates[:, 1] + origin
         step = -1 if backwards else 1
         return Segments.between(points[::step], owners[::step])
 
-    def _pixels(self, points: Points) -> Points:
+    def pixels(self, points: Points) -> Points:
+        """Turns metres into pixels, in place."""
         points.real /= self._across
         points.imag /= self._down
         return points

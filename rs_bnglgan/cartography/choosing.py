@@ -7,6 +7,7 @@ from pathlib import Path
 from ..errors import RsganWarning
 from . import openstreetmap
 from .advice import as_toml, described, in_words
+from .drawn import Purpose
 from .features import Features
 from .guessing import coloured, guess, palette
 from .mapping import Mapping
@@ -18,12 +19,13 @@ from .table import Table
 class Chooser:
     """Keeps what the user should hear about, until all tables have been seen.
 
-    ``for_training``, classes that the style has no kind for get colours of their own. ``keys``
+    On a map for training, classes that the style has no kind for get colours of their own. ``keys``
     are the fields that rules look at, and ``tagged`` the files that came from OpenStreetMap.
     """
 
-    def __init__(self, mapping: Mapping | None, *, for_training: bool) -> None:
-        self._given, self._colours = mapping, palette() if for_training else None
+    def __init__(self, mapping: Mapping | None, purpose: Purpose) -> None:
+        self._given, self._for_kinds = mapping, purpose == "kinds"
+        self._colours = palette() if purpose == "training map" else None
         self._rules = dict(enumerate(mapping.rules if mapping else (), 1))
         self._unused = set(self._rules)
         self._unknown = {name for rule in self._rules.values() for name in rule.fields}
@@ -43,7 +45,7 @@ class Chooser:
 
     def features(self, table: Table) -> tuple[Features, Geometries]:
         """What to draw of ``table``, and its coastlines."""
-        choices, coast = Choices(table), table.geometries[:0]
+        choices, coast = Choices(table, for_kinds=self._for_kinds), table.geometries[:0]
         for number, rule in self._rules.items():
             self._unused -= {number} if choices.apply([rule]).any() else set()
         self._unknown -= {name for name in self._unknown if table.has(name)}
@@ -105,7 +107,7 @@ class Chooser:
     def _guess(self, choices: Choices) -> None:
         table = choices.table
         by_tags = choices.drawn.sum()
-        rules = guess(table, choices.open)
+        rules = guess(table, choices.open, choices.hidden)
         choices.apply(rules)
         if self._colours:
             rules += coloured(table, choices.open, self._colours)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from rasterio.crs import CRS
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .canvas import DrawnMap
 
 Name = str | PathLike[str]
+Purpose = Literal["map", "training map", "kinds"]
+"""A map leaves some kinds out. One for training gives a colour to each class that it lacks."""
 
 _VECTORS = {".pbf", ".osm", ".shp", ".geojson", ".json", ".geojsonl", ".geojsons", ".fgb"}
 _VECTORS |= {".gml", ".tab", ".mif", ".dxf", ".shz", ".gdb", ".gdbtable"}
@@ -55,7 +57,7 @@ def open_drawn(
     layer: str | Sequence[str] | None = None,
     area: "Area | None" = None,
     carried: str | None = None,
-    for_training: bool = False,
+    purpose: Purpose = "map",
     progress: Progress = silent,
 ) -> "DrawnMap":
     """Read vector files, and place them on a grid. There is always something on it to draw.
@@ -69,7 +71,7 @@ def open_drawn(
         layer: The layers to read, if not all.
         area: Only the features near it are read. With no ``like``, the grid covers its bounds.
         carried: The text of a model's own mapping. It is used where no ``mapping`` is given.
-        for_training: With no mapping, give a colour to each class that the style has no kind for.
+        purpose: What the features are read for.
         progress: Called as the files are read.
     """
     from .mapping import Mapping
@@ -86,4 +88,4 @@ def open_drawn(
     if carried and not rules:
         rules = Mapping.parse(carried, "the model's mapping")
     paths = list(map(Path, names))
-    return draw(Request(paths, rules, crs, grids, resolution, layers, area, for_training), progress)
+    return draw(Request(paths, rules, crs, grids, resolution, layers, area, purpose), progress)

@@ -15,6 +15,7 @@ import shapely
 from ..errors import RsganWarning
 from .coast import sea
 from .features import Feature, Features
+from .kinds import PENS
 from .placing import LONGITUDE_LATITUDE, in_units
 from .shapes import Bounds, Geometries, frame, projected
 
@@ -53,7 +54,7 @@ def with_sea(features: Features, coast: Geometries, window: Bounds | None) -> Fe
     """``window`` is the part of the data that was read, if not all of it was."""
     known = frame(features.bounds) & frame(window or features.bounds)
     waters = sea(coast, known.bounds) if known else coast[:0]
-    houses = features.geometries[features.kinds == "building"]
+    houses = features.geometries[[PENS.get(kind) == "building" for kind in features.kinds]]
     houses = houses[shapely.intersects(known, houses)]
     if len(houses) >= _ENOUGH:
         flooded = shapely.STRtree(houses).query(waters, "contains")[0]

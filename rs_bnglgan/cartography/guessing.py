@@ -4,8 +4,9 @@ import colorsys
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from .kinds import UNMAPPED
 from .rules import NOTHING, Rule, Shape
 from .table import PACKED_FIELDS, Mask, Table, plain
 
@@ -32,30 +33,35 @@ _LINE_WORDS = {
 }
 _AREA_WORDS = {
     "building": "building bldg footprint roof",
-    NOTHING: "industrial business office commercial residential housing treatment",
+    "industrial": "industrial treatment",
+    "commercial": "business office commercial",
+    "residential": "residential housing",
     "parking": "parking",
     "water": f"{_WATER} lake pond reservoir sea ocean",
     "cemetery": "cemetery",
     "pitch": "pitch",
     "wood": "wood woodland forest",
     "park": "park parkland garden golf greenspace",
-    "grass": "grass grassland meadow pasture farmland",
+    "grass": "grass",
+    "meadow": "grassland meadow pasture",
+    "farmland": "farmland",
     "sand": "beach sand",
     "street": "road roadbed carriageway",
 }
 _WORDS = {"line": _LINE_WORDS, "polygon": _AREA_WORDS}
 
 
-def guess(table: Table, among: Mask) -> list[Rule]:
-    """Rules for the rows ``among``. There are none if no word gives a hint."""
+def guess(table: Table, among: Mask, hidden: Collection[str]) -> list[Rule]:
+    """Rules for the rows ``among``, but for ``hidden`` kinds. None if no word gives a hint."""
     # A file's name says nothing of one layer among several.
     name, rules = f"{table.layer} {table.path.stem if table.alone else ''}", []
     for shape, rows in _by_shape(table, among):
         whole = _kind(name, _WORDS[shape])
+        whole = NOTHING if whole in hidden else whole
         if shape == "line":
             whole = whole or _kind(name, {"street": "centerline centreline"})
-        if whole in ((None, "street") if shape == "line" else (None, NOTHING)):
-            rules += _by_value(table, rows, shape)
+        if whole in ((None, "street") if shape == "line" else (None, NOTHING, *UNMAPPED)):
+            rules += [rule for rule in _by_value(table, rows, shape) if rule.draw not in hidden]
         if whole and whole != NOTHING:
             rules.append(Rule(whole, layer=plain(table.layer), shape=shape))
     return rules if any(rule.draw != NOTHING for rule in rules) else []
@@ -103,7 +109,6 @@ def _by_value(table: Table, among: Mask, shape: Shape) -> list[Rule]:
             best = [
                 Rule(kind, {field: frozenset(values)}, shape=shape)
                 for kind, values in found.items()
-                if shape == "line" or kind != NOTHING
             ]
     return best
 

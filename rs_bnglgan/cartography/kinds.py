@@ -99,6 +99,9 @@ KINDS = (
 """Of the ways, later rows cover earlier ones."""
 
 NUMBERS = {kind.name: number for number, kind in enumerate(KINDS)}
+PENS = {kind.name: kind.pen for kind in KINDS}
+UNMAPPED = frozenset(name for name, pen in PENS.items() if pen is None)
+"""The kinds that a street map in rsgan's own style does not show."""
 
 _SHED_AREA, _HOUSE_AREA = 40, 260
 _HALL_WIDTH = 20

@@ -5,7 +5,7 @@ import re
 
 UNITS = {"m": 1.0, "cm": 0.01, "km": 1000.0, "ft": 0.3048, "yd": 0.9144}
 
-_LANE, _VERGES = 3.2, 3.0
+_LANE, VERGES = 3.2, 3.0
 _MOST_LANES = 12
 _NUMBER = r"\d+(?:[.,]\d+)?|[.,]\d+"
 _SPELLINGS = {"'": "ft", "feet": "ft", "foot": "ft", "yard": "yd", "yards": "yd"}
@@ -32,4 +32,4 @@ def metres(text: str, unit: str = "m") -> float:
 def width_of_lanes(text: str) -> float:
     """The drawn width of a road with this many lanes, or NaN."""
     lanes = metres(text)
-    return lanes * _LANE + _VERGES if 1 <= lanes <= _MOST_LANES else math.nan
+    return lanes * _LANE + VERGES if 1 <= lanes <= _MOST_LANES else math.nan

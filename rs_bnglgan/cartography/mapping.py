@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import OptionError
+from .kinds import NO_COLOUR, NUMBERS
 from .lengths import UNITS, metres
+from .materials import named_colour
 from .rules import HIGHEST_LEVEL, NOTHING, WIDEST_METRES, Conditions, Rule
 from .style import STYLE, Style, own_pen
 from .table import plain
@@ -71,11 +73,12 @@ def _rule(table: dict[str, Any]) -> Rule:
     _check_among("key", table, [each.name for each in fields(Rule)])
     if "draw" not in table:
         raise ValueError('draw is missing. Add a line such as draw = "street"')
-    words: dict[str, Any] = {
-        key: plain(table[key]) for key in ("draw", "layer", "shape", "unit") if key in table
-    }
+    texts = "draw", "layer", "shape", "unit", "colour"
+    words: dict[str, Any] = {key: plain(table[key]) for key in texts if key in table}
+    if "colour" in words and named_colour(words["colour"]) == NO_COLOUR:
+        raise ValueError(f'colour must be like "#a05a46" or "grey", not {table["colour"]}')
     if not _COLOUR.fullmatch(words["draw"]):
-        _check_among("kind", [words["draw"]], [*STYLE, NOTHING, "#rrggbb"])
+        _check_among("kind", [words["draw"]], [*NUMBERS, NOTHING, "#rrggbb"])
     _check_among("shape", [words.get("shape", "line")], ("line", "polygon"))
     _check_among("unit", [words.get("unit", "m")], list(UNITS))
     level = plain(table.get("level", 0))

@@ -11,6 +11,7 @@ from ..geo.area import Area
 from ..geo.grid import Grid
 from ..progress import Progress
 from .canvas import DrawnMap
+from .drawn import Purpose
 from .mapping import Mapping
 from .placing import (
     RESOLUTION,
@@ -38,7 +39,7 @@ class Request:
     resolution: float | None
     layers: Sequence[str]
     area: Area | None
-    for_training: bool
+    purpose: Purpose
 
 
 def draw(request: Request, progress: Progress) -> DrawnMap:
@@ -53,7 +54,7 @@ def draw(request: Request, progress: Progress) -> DrawnMap:
         shape = area.geometry.segmentize(area.geometry.length / 256)
         stated = area.crs or own or data_crs(area, request.paths, request.layers)
         near = [place := (shape, CRS.from_user_input(stated))]
-    selection = Selection(request.layers, near, crs or own, resolution, request.for_training)
+    selection = Selection(request.layers, near, crs or own, resolution, request.purpose)
     features = read_features(request.paths, request.mapping, selection, progress)
 
     if place and not grids:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from .lengths import metres, width_of_lanes
+from .kinds import KINDS, Tier
+from .lengths import metres
+from .materials import roof_colour, sport_colour, surface_colour
 from .rules import HIGHEST_LEVEL, NOTHING, Choices, Rule
 from .shapes import Geometries
 from .style import STYLE
@@ -23,6 +25,9 @@ _WIDTHS = dict.fromkeys(_ROADS, (2.5, 45.0)) | {
     "runway": (5, 100),
     "water": (1, 300),
 }
+_BUILDINGS = [kind.name for kind in KINDS if kind.tier == Tier.BUILDING]
+_SURFACED = ["pitch", *(kind.name for kind in KINDS if kind.tier in (Tier.PAVING, Tier.WAY))]
+_ROOF_COLOURS = ("roof:colour", "roof_colour", "roof:color")
 _BELOW = "-1 -2 -3 -4 -5"
 
 
@@ -48,10 +53,16 @@ RULES = (
     _rule(NOTHING, "location=underground underwater indoor"),
     _rule(NOTHING, "parking=underground rooftop", unless={"building": frozenset("*")}),
     _rule(NOTHING, f"building=*, layer={_BELOW}"),
+    _rule("shed", "building=garage garages shed hut carport cabin kiosk container roof"),
+    _rule("house", "building=house detached semidetached_house bungalow terrace farm"),
+    _rule("hall", "building=industrial warehouse retail supermarket hangar sports_hall"),
     _rule("building", "building=*"),
     _rule(NOTHING, "indoor=*"),
     _rule(NOTHING, f"highway={_FOOT} pedestrian, level={_BELOW}"),
-    # The training maps show no pavements or crossings.
+    _line("pavement", "footway=sidewalk"),
+    _line("pavement", "cycleway=sidewalk, highway=cycleway"),
+    _line("pavement", "is_sidepath=yes"),
+    # A street map shows no pavements or crossings.
     _rule(NOTHING, "footway=sidewalk crossing traffic_island link"),
     _rule(NOTHING, "cycleway=sidewalk crossing, highway=cycleway"),
     _rule(NOTHING, "is_sidepath=yes"),
@@ -65,7 +76,8 @@ RULES = (
     _line("service", "highway=service, service=parking_aisle", 1.5),
     _line("service", "highway=service, service=driveway", 3.0),
     _line("service", "highway=service pedestrian"),
-    _line("path", f"highway={_FOOT} track " + " ".join(f"track_grade{n}" for n in range(1, 6))),
+    _line("path", f"highway={_FOOT}"),
+    _line("track", "highway=track " + " ".join(f"track_grade{n}" for n in range(1, 6))),
     _line("rail", "railway=rail light_rail subway narrow_gauge monorail funicular preserved"),
     _line("tram", "railway=tram"),
     _line("runway", "aeroway=runway"),
@@ -73,7 +85,7 @@ RULES = (
     _area("water", "natural=water"),
     _area("water", "waterway=riverbank dock"),
     _area("water", "landuse=reservoir basin salt_pond"),
-    _area("water", "leisure=swimming_pool"),
+    _area("pool", "leisure=swimming_pool"),
     _rule("water", "waterway=river", width=12.0),
     _rule("water", "waterway=canal", width=8.0),
     _rule("water", "waterway=stream", width=2.0, unless={"intermittent": frozenset("*")}),
@@ -86,21 +98,34 @@ RULES = (
     _area("paved", "aeroway=apron helipad runway taxiway"),
     _area("pitch", "leisure=pitch"),
     _area("sand", "natural=beach sand"),
-    _area("wood", "natural=wood scrub"),
-    _area("wood", "landuse=forest orchard"),
+    _area("wood", "natural=wood"),
+    _area("scrub", "natural=scrub"),
+    _area("wood", "landuse=forest"),
+    _area("orchard", "landuse=orchard"),
     _area("park", "leisure=park garden golf_course dog_park common"),
-    _area("park", "landuse=recreation_ground allotments plant_nursery"),
-    _area("park", "natural=heath wetland"),
-    _area("grass", "natural=grassland"),
-    _area("grass", "landuse=grass meadow farmland vineyard flowerbed village_green"),
+    _area("park", "landuse=recreation_ground"),
+    _area("allotments", "landuse=allotments plant_nursery"),
+    _area("heath", "natural=heath"),
+    _area("wetland", "natural=wetland"),
+    _area("meadow", "natural=grassland"),
+    _area("meadow", "landuse=meadow"),
+    _area("farmland", "landuse=farmland vineyard"),
+    _area("grass", "landuse=grass flowerbed village_green"),
     _area("paved", "place=square"),
     _area("cemetery", "landuse=cemetery"),
     _area("cemetery", "amenity=grave_yard graveyard"),
     _area("airport", "aeroway=aerodrome"),
     _area("hospital", "amenity=hospital"),
     _area("campus", "amenity=school college university"),
+    _area("bare", "natural=bare_rock scree shingle mud"),
+    _area("bare", "landuse=quarry construction brownfield landfill"),
+    _area("railyard", "landuse=railway"),
+    _area("industrial", "landuse=industrial garages farmyard depot port"),
+    _area("commercial", "landuse=commercial retail"),
+    _area("residential", "landuse=residential"),
 )
-KEYS = {name for rule in RULES for name in rule.fields} | {"width", "lanes", "bridge"}
+KEYS = {name for rule in RULES for name in rule.fields}
+KEYS |= {"width", "lanes", "bridge", "surface", "sport", *_ROOF_COLOURS}
 
 
 def is_from_openstreetmap(choices: Choices) -> bool:
@@ -121,17 +146,17 @@ def _rules_for(table: Table) -> list[Rule]:
         replace(rule, where={field: values, **dict(others)})
         for rule in RULES
         for (_, values), *others in [rule.where.items()]
-        if rule.draw != NOTHING and "*" not in values
+        if rule.draw not in (NOTHING, "pavement", *_BUILDINGS) and "*" not in values
     ]
 
 
 def choose(choices: Choices) -> None:
     """Decide the open rows that have OpenStreetMap's tags."""
     table = choices.table
-    rows = choices.apply(_rules_for(table))
+    rows = choices.apply(rule for rule in _rules_for(table) if rule.draw not in choices.hidden)
     lines = rows & ~table.is_polygon
     roads = lines & np.isin(choices.kinds, _ROADS[1:])
-    choices.measure(roads, table.each("lanes", width_of_lanes))
+    choices.count_lanes(roads, "lanes")
     widths = table.each("width", metres)
     for kind, (least, most) in _WIDTHS.items():
         choices.measure(
@@ -139,6 +164,11 @@ def choose(choices: Choices) -> None:
         )
     bridges = lines & table.holds("bridge", "*")
     choices.levels[bridges] = table.each("layer", _level)[bridges]
+    roofs = rows & np.isin(choices.kinds, _BUILDINGS)
+    for key in filter(table.has, _ROOF_COLOURS):
+        choices.paint(roofs, table.each(key, roof_colour))
+    choices.paint(rows & np.isin(choices.kinds, _SURFACED), table.each("surface", surface_colour))
+    choices.paint(rows & (choices.kinds == "pitch"), table.each("sport", sport_colour))
 
 
 def _level(layer: str) -> int:

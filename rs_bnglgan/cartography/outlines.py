@@ -47,7 +47,7 @@ class Segments:
             starts, ends = axis(self.starts), axis(self.ends)
             seen &= np.maximum(starts, ends) + radii >= axis(near.starts)
             seen &= np.minimum(starts, ends) - radii <= axis(near.ends)
-        reach = (radii * self._headings)[seen, None]
+        reach = (radii * self.headings)[seen, None]
         caps = []
         for points, is_tip, turn in ((self.ends, self._last, 1), (self.starts, self._first, -1)):
             cap = np.where(is_tip[seen, None] & flat_ends, 1j * _HALF_CIRCLE.imag, _HALF_CIRCLE)
@@ -56,7 +56,7 @@ class Segments:
         return Edges(bars.ravel(), np.roll(bars, -1, axis=1).ravel())
 
     @cached_property
-    def _headings(self) -> Points:
+    def headings(self) -> Points:
         steps = self.ends - self.starts
         return np.asarray(steps / np.abs(steps))
 
@@ -77,7 +77,7 @@ class Segments:
     @cached_property
     def _mitres(self) -> Points:
         """Where each segment's start goes when all edges move out by 1. Spikes are blunted."""
-        before = np.empty_like(self._headings)
-        before[self._following] = self._headings
-        halfway = (before + self._headings) / 2
+        before = np.empty_like(self.headings)
+        before[self._following] = self.headings
+        halfway = (before + self.headings) / 2
         return np.asarray(-1j * halfway / np.maximum(np.abs(halfway) ** 2, MITRE_LIMIT**-2))

@@ -28,7 +28,7 @@ def read_features(
 ) -> Features:
     """All that there is to draw in some files, in the CRS of the first. There is always some."""
     paths = list(dict.fromkeys(map(Path, sources)))
-    chooser = Chooser(mapping, for_training=selection.for_training)
+    chooser = Chooser(mapping, selection.purpose)
     layers = layers_in(paths, selection.layers)
     boxes = {path: declared_box(path, selection) for path in paths}
     groups, coasts = [], []

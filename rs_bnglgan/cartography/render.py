@@ -2,11 +2,10 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from .. import __version__
 from ..errors import OptionError
@@ -22,6 +21,7 @@ from ..geo.threads import in_order
 from ..geo.writer import BLOCK, Layout
 from ..progress import Progress, silent
 from .drawn import Name, open_drawn
+from .kinds import PENS
 
 _CHIP = 2 * BLOCK
 # Drawing holds Python's lock for part of its time, so more threads gain little.
@@ -113,7 +113,6 @@ def render(
             patches = in_order(lambda box: (box, [drawn.read(box)]), boxes, _WORKERS)
             tags = {"TIFFTAG_SOFTWARE": f"rsgan {__version__}"}
             outputs.publish(outputs.build(patches, [tags], progress, "Drawing"))
-    kinds, counts = np.unique(drawn.features.kinds, return_counts=True)
-    shapes = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
+    shapes = dict(sorted(Counter(PENS.get(kind) or kind for kind in drawn.features.kinds).items()))
     seconds = round(time.monotonic() - started, 3)
     return Rendering(target, grid.width, grid.height, str(grid.crs), shapes, seconds)

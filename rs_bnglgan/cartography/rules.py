@@ -10,14 +10,16 @@ import numpy as np
 import shapely
 
 from .features import Features
-from .lengths import metres, width_of_lanes
+from .kinds import KINDS, NO_COLOUR, UNMAPPED
+from .lengths import VERGES, metres, width_of_lanes
+from .materials import named_colour
 from .shapes import simple_parts
-from .style import STYLE
 from .table import Mask, Table
 
 NOTHING = "nothing"
 HIGHEST_LEVEL = 2
 WIDEST_METRES = 1000
+_AREAS = {kind.name for kind in KINDS if not kind.width}
 
 Shape = Literal["line", "polygon"]
 Conditions = Mapping[str, frozenset[str]]
@@ -29,6 +31,7 @@ class Rule:
     """``draw`` is a kind, a colour or NOTHING. All of ``where`` must hold, and none of ``unless``.
 
     ``width`` is a length in ``unit``, or the field that holds one. ``lanes`` is a field.
+    ``colour`` is the one that the feature has from the air.
     """
 
     draw: str
@@ -40,11 +43,12 @@ class Rule:
     unit: str = "m"
     lanes: str | None = None
     level: int = 0
+    colour: str | None = None
 
     @property
     def fills(self) -> bool:
         """Whether it draws only areas. It then takes a closed line as one."""
-        return self.shape == "polygon" or (self.draw in STYLE and not STYLE[self.draw].width)
+        return self.shape == "polygon" or self.draw in _AREAS
 
     @property
     def fields(self) -> list[str]:
@@ -66,10 +70,16 @@ class Rule:
 
 
 class Choices:
-    """What has been decided for each row of a table. A row with no kind yet is ``open``."""
+    """What has been decided for each row of a table. A row with no kind yet is ``open``.
 
-    def __init__(self, table: Table) -> None:
+    Unless they are ``for_kinds``, the choices are for a street map, which shows fewer kinds.
+    """
+
+    def __init__(self, table: Table, *, for_kinds: bool = False) -> None:
         self.table = table
+        self.hidden = frozenset[str]() if for_kinds else UNMAPPED
+        self.colours = np.full(len(table), NO_COLOUR, np.int32)
+        self._verges = np.zeros(len(table))
         self.kinds = np.full(len(table), NOTHING, object)
         self.widths = np.full(len(table), math.nan)
         self.levels = np.zeros(len(table), np.int64)
@@ -87,19 +97,31 @@ class Choices:
             if not (rows := self.open & rule.fits(table)).any():
                 continue
             self.open &= ~rows
-            self.kinds[rows], self.levels[rows] = rule.draw, rule.level
+            self.kinds[rows] = NOTHING if rule.draw in self.hidden else rule.draw
+            self.levels[rows] = rule.level
+            if colour := rule.colour or (rule.draw.startswith("#") and rule.draw):
+                self.colours[rows] = named_colour(colour)
             self._filled[rows] = rule.fills
             if isinstance(rule.width, float):
                 self.widths[rows] = metres(f"{rule.width:f}", rule.unit)
             if rule.lanes:
-                self.measure(rows, table.each(rule.lanes, width_of_lanes))
+                self.count_lanes(rows, rule.lanes)
             if isinstance(rule.width, str):
                 self.measure(rows, table.each(rule.width, partial(metres, unit=rule.unit)))
         return before & ~self.open
 
-    def measure(self, rows: Mask, widths: np.ndarray) -> None:
+    def measure(self, rows: Mask, widths: np.ndarray, verges: float = 0) -> None:
         """Give ``rows`` those of ``widths`` that are known and possible."""
-        np.copyto(self.widths, widths, where=rows & (widths <= WIDEST_METRES))
+        rows = rows & (widths <= WIDEST_METRES)
+        self.widths[rows], self._verges[rows] = widths[rows], verges
+
+    def count_lanes(self, rows: Mask, field: str) -> None:
+        self.measure(rows, self.table.each(field, width_of_lanes), VERGES)
+
+    def paint(self, rows: Mask, colours: np.ndarray) -> None:
+        """Give ``colours`` to those of ``rows`` that have none yet."""
+        rows = rows & (self.colours == NO_COLOUR)
+        self.colours[rows] = colours[rows]
 
     def features(self) -> Features:
         table = self.table
@@ -114,6 +136,6 @@ class Choices:
             rows = np.concatenate([rows[~rings], rows[rings][owners]])
         drawn = self.drawn[rows]
         rows = rows[drawn]
-        return Features(
-            geometries[drawn], self.kinds[rows], self.widths[rows], self.levels[rows], table.crs
-        )
+        columns = self.kinds, self.widths, self.levels, self.colours, self._verges
+        kinds, widths, levels, colours, verges = (column[rows] for column in columns)
+        return Features(geometries[drawn], kinds, widths, levels, colours, verges, table.crs)

@@ -1,4 +1,4 @@
-"""Fills layers of outlines with anti-aliasing, all in one sweep.
+"""Fills outlines in one sweep: as colours with anti-aliasing, or as the numbers of objects.
 
 Each row of pixels is cut by a few scan lines. Only the places where the topmost layer changes
 along a scan line are worked out, and one running sum turns them into pixels. So the cost follows
@@ -51,30 +51,58 @@ def fill(layers: Sequence[Edges], colours: NDArray[np.uint8], box: Box) -> NDArr
     return (shades[:, :width].transpose(2, 0, 1) >> 8).astype(np.uint8, order="C")
 
 
-def _crossings(layers: Sequence[Edges], box: Box, span: int) -> tuple[NDArray[np.uint32], Integers]:
-    """Where edges cross scan lines, with the direction in the last bit, layer by sorted layer."""
+def topmost(edges: Edges, ranks: NDArray[np.intp], box: Box) -> NDArray[np.intp]:
+    """The highest rank among the outlines around each pixel's centre, or 0. Edges have a rank."""
+    height, width = box.shape
+    seen, counts, line, x, downwards = _cuts(edges, box, _STEPS)
+    places = line * width + (x + _STEPS // 2 - 1) // _STEPS
+    keys = np.sort((ranks[seen].repeat(counts) * (box.area + 1) + places) << 1 | downwards)
+    inside = np.cumsum((keys & 1) * 2 - 1) != 0
+    owners, places = np.divmod(keys[np.diff(inside, prepend=False)] >> 1, box.area + 1)
+    # Between two neighbouring borders nothing changes, so each such run is painted as one cell.
+    borders, runs = np.unique(np.append(places, [0, box.area]), return_inverse=True)
+    firsts, lengths = runs[:-2:2], runs[1:-2:2] - runs[:-2:2]
+    tops = np.zeros(len(borders) - 1, np.intp)
+    np.maximum.at(tops, _ranges(firsts, lengths), owners[::2].repeat(lengths))
+    return tops.repeat(np.diff(borders)).reshape(height, width)
+
+
+def _ranges(firsts: Integers, counts: Integers) -> Integers:
+    return np.arange(counts.sum()) + (firsts + counts - np.cumsum(counts)).repeat(counts)
+
+
+def _cuts(
+    edges: Edges, box: Box, pitch: int
+) -> tuple[Integers, Integers, Integers, Integers, NDArray[np.bool_]]:
+    """The edges that cross scan lines, and how often. Then each crossing's line, x and sense."""
     height, width = box.shape
     corner = np.array([box.left, box.top]) * _STEPS
     (x0, y0), (x1, y1) = (
-        (np.rint(np.concatenate(points).view(float).reshape(-1, 2) * _STEPS) - corner).T
-        for points in zip(*layers, strict=True)
+        (np.rint(points.view(float).reshape(-1, 2) * _STEPS) - corner).T for points in edges
     )
     first, stop = (
-        np.ceil(y / _PITCH - 0.5).clip(0, height * _LINES).astype(np.int64)
+        np.ceil(y / pitch - 0.5).clip(0, height * _STEPS // pitch).astype(np.int64)
         for y in (np.minimum(y0, y1), np.maximum(y0, y1))
     )
     seen = np.flatnonzero(stop > first)
-    layer = np.repeat(np.arange(len(layers)), [len(edges.starts) for edges in layers])[seen]
     x0, y0, x1, y1, first, counts = (each[seen] for each in (x0, y0, x1, y1, first, stop - first))
 
-    line = np.arange(counts.sum()) + (first + counts - np.cumsum(counts)).repeat(counts)
-    x = line * _PITCH + (_PITCH / 2 - y0).repeat(counts)
+    line = _ranges(first, counts)
+    x = line * pitch + (pitch / 2 - y0).repeat(counts)
     x *= (x1 - x0).repeat(counts)
     x /= (y1 - y0).repeat(counts)
     x += 0.5
     x = np.floor(x, out=x) + x0.repeat(counts)
-    keys = (line * span + x.clip(0, width * _STEPS).astype(np.int64)).astype(np.uint32) << 1
-    keys |= (y1 > y0).repeat(counts)
+    return seen, counts, line, x.clip(0, width * _STEPS).astype(np.int64), (y1 > y0).repeat(counts)
+
+
+def _crossings(layers: Sequence[Edges], box: Box, span: int) -> tuple[NDArray[np.uint32], Integers]:
+    """Where edges cross scan lines, with the direction in the last bit, layer by sorted layer."""
+    joined = Edges(*map(np.concatenate, zip(*layers, strict=True)))
+    seen, counts, line, x, downwards = _cuts(joined, box, _PITCH)
+    layer = np.repeat(np.arange(len(layers)), [len(edges.starts) for edges in layers])[seen]
+    keys = (line * span + x).astype(np.uint32) << 1
+    keys |= downwards
     sizes = np.bincount(layer, counts, len(layers)).astype(np.int64)
     for part in np.split(keys, np.cumsum(sizes)):
         part.sort()

@@ -19,6 +19,7 @@ from ..errors import InputError, OptionError, RsganWarning
 from ..geo.gdal import GDAL_ERRORS
 from ..geo.vectors import Layer, layers_of, names_of, reading_vectors
 from . import extracts
+from .drawn import Purpose
 from .placing import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
 from .shapes import Bounds, frame, projected
 from .table import Origin, Table, plain
@@ -42,7 +43,7 @@ class Selection:
     near: Sequence[Place] = ()
     crs: CRS | None = None
     resolution: float = RESOLUTION
-    for_training: bool = False
+    purpose: Purpose = "map"
 
     def window(self, crs: CRS) -> Bounds | None:
         """The box to read in ``crs``. None means everything."""

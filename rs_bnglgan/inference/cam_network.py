@@ -15,7 +15,7 @@ from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.weights import load_discriminator, load_networks
 from ..networks.detail_generator import DetailGenerator
-from ..networks.generator import CELLS, Generator, trim
+from ..networks.generator import CELLS, Generator, standardised, trim
 from .focus import LAST, Focus
 from .runtimes import Codes
 from .torch_worker import TorchWorker
@@ -64,7 +64,7 @@ class CamNetwork:
         return self._worker.fetch(partial(self._heat, layer), *inputs, weights)
 
     def _read(self, focus: Focus, *tensors: Tensor) -> Reading:
-        source, codes, noise, shares, sampled = tensors
+        source, codes, noise, shares, sampled = standardised(tensors[0]), *tensors[1:]
         kept: list[Tensor] = []
 
         def keep(features: Tensor) -> Tensor:
@@ -99,7 +99,7 @@ class CamNetwork:
         return [image.log_softmax(dim=1).amax(dim=1) if classes else image.mean(dim=1)]
 
     def _heat(self, layer: str, *tensors: Tensor) -> Tensor:
-        source, codes, noise, weights = tensors
+        source, codes, noise, weights = standardised(tensors[0]), *tensors[1:]
         kept: list[Tensor] = []
 
         def keep(features: Tensor) -> Tensor:

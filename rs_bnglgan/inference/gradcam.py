@@ -103,7 +103,8 @@ class GradCam:
     def _inputs(self, chip: Box) -> "Inputs":
         scene = self._scene
         noise = chip_noise(scene.options.seed, chip, self._geometry, scene.model.card)
-        return scene.feed.read(chip.grown(self._geometry.halo)), scene.codes, noise
+        (source,) = scene.feed.read_each(chip.grown(self._geometry.halo), [scene.options.seed])
+        return source, scene.codes, noise
 
     def _survey(self, coverage: Coverage, box: Box) -> list[tuple[float, "Reading"]]:
         """For each tile that was read, how many pixels count in it and what it gave."""

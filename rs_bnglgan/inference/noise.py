@@ -24,6 +24,11 @@ def _mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return keys ^ (keys >> np.uint64(31))
 
 
+def hashed(seed: int, keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """A random number for each key."""
+    return _mix(_mix(np.array(seed, np.uint64, ndmin=1) + _GOLDEN) + _mix(keys))
+
+
 def texture_noise(
     seed: int, top: int, left: int, rows: int, columns: int, bands: int
 ) -> NDArray[np.uint8]:

@@ -65,6 +65,10 @@ class OnnxRuntime:
 
     def encode(self, source: Pixels) -> Decode:
         *encoder, rest = self._stages
+        if source.dtype == np.uint8 and self._integers:  # Kinds, each pixel's planes together.
+            source = source.transpose(1, 2, 0)
+        elif source.dtype == np.uint8:
+            source = self._model.card.generator_input.standardise(np.ascontiguousarray(source))
         features = _batch(source=source)
         if encoder:
             features = self._run(encoder[0], features)

@@ -13,6 +13,7 @@ from ..models.archive import Model
 from ..models.card import Card, has_dgnrl
 from .feathering import FEATHERED_REACH, feathered
 from .feed import Feed
+from .kind_planes import KindFeed
 from .noise import chip_noise, draw_codes
 from .runtimes import Codes, Runtime
 from .style import Style
@@ -61,7 +62,7 @@ def reach(card: Card) -> int:
 
 
 class Painter:
-    def __init__(self, model: Model, runtime: Runtime, feed: Feed, seed: int) -> None:
+    def __init__(self, model: Model, runtime: Runtime, feed: Feed | KindFeed, seed: int) -> None:
         self._model, self._runtime, self._feed, self._seed = model, runtime, feed, seed
 
     def paint(self, box: Box, codes: Codes) -> Pixels:
@@ -69,7 +70,7 @@ class Painter:
         return next(self.paint_each(box, [Version(self._seed, codes)]))
 
     def paint_each(self, box: Box, versions: Sequence[Version]) -> Iterator[Pixels]:
-        """Each version in turn, from one reading and one encoding of the source."""
+        """Each version in turn, from one reading of the source, and one encoding if they share it."""
         if self._model.card.geometry.feathered:
             return iter(feathered(partial(self._paint_all, versions), box))
         return self._paint_each(box, versions)
@@ -80,8 +81,11 @@ class Painter:
     def _paint_each(self, box: Box, versions: Sequence[Version]) -> Iterator[Pixels]:
         card = self._model.card
         chip = box.snapped(card.geometry.stride)
-        decode = self._runtime.encode(self._feed.read(chip.grown(card.geometry.halo)))
-        for seed, codes in versions:
+        seeds = [version.seed for version in versions]
+        sources, encoded = self._feed.read_each(chip.grown(card.geometry.halo), seeds), None
+        for (seed, codes), source in zip(versions, sources, strict=True):
+            if source is not encoded:
+                encoded, decode = source, self._runtime.encode(source)
             target = decode(
                 self._runtime.rounded(codes), chip_noise(seed, chip, card.geometry, card)
             )
@@ -127,6 +131,8 @@ class Painter:
         trials = [Version(0, np.hstack([0 * z_t, z_t]) + change) for change in TRIALS]
         probes = _spread(self._model.card, extent, _TONE_PROBES_A_SIDE, _TONE_PROBE_SIZE)
         # Far into nodata, the feed gives the neutral colour, which is 0.
-        probes = [probe for probe in probes if self._feed.read(probe).any()] or probes
+        probes = [
+            probe for probe in probes if next(self._feed.read_each(probe, [0])).any()
+        ] or probes
         means = [[each.mean(axis=(1, 2)) for each in self._paint_each(p, trials)] for p in probes]
         return np.asarray(np.mean(means, axis=0))

@@ -7,6 +7,7 @@ import torch
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.weights import load_networks
+from ..networks.generator import standardised
 from .runtimes import Codes, Decode
 from .torch_worker import TorchWorker
 
@@ -17,15 +18,19 @@ CUDA_PICTURE_PRECISION = torch.float32
 class TorchRuntime:
     def __init__(self, model: Model, device: str) -> None:
         coarse = device.startswith("cuda") and model.card.target.is_picture
-        self._worker = TorchWorker(device, CUDA_PICTURE_PRECISION if coarse else torch.float32)
+        self._precision = CUDA_PICTURE_PRECISION if coarse else torch.float32
+        self._worker = TorchWorker(device, self._precision)
         self._networks = load_networks(model)
         self._generator = self._worker.place(self._networks.generator)
         # The code encoders see a few small probes, and so run on the CPU at full precision.
         self._probes = TorchWorker("cpu")
 
     def encode(self, source: Pixels) -> Decode:
-        features = self._worker.run(self._generator.encode, source)
+        features = self._worker.run(self._encode, source)
         return partial(self._worker.fetch, partial(self._generator.decode, features))
+
+    def _encode(self, source: torch.Tensor) -> list[torch.Tensor]:
+        return self._generator.encode(standardised(source, self._precision))
 
     def recover(self, draft: Pixels) -> Codes:
         assert self._networks.draft_encoder is not None

@@ -2,6 +2,7 @@
 
 import colorsys
 import warnings
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from ..errors import RsganWarning
+from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
 from .record import Record
 
 MAX_BANDS = 256
@@ -61,6 +63,10 @@ class Bands(Record):
         return self.names == RGB and self.dtype == "uint8"
 
     @property
+    def is_kinds(self) -> bool:
+        return self.names == KIND_PLANES
+
+    @property
     def channels(self) -> int:
         """How many planes the networks take or make for this side."""
         return len(self.classes or self.names)
@@ -102,6 +108,14 @@ class Bands(Record):
             low, high = zip(*self.limits, strict=True)
             values.clip(_per_band(low), _per_band(high), out=values)
         return values
+
+
+@cache
+def kind_bands() -> Bands:
+    """The planes of the kind raster."""
+    count = len(KIND_PLANES)
+    centre, spread = (BYTE_CENTRE,) * count, (BYTE_SPREAD,) * count
+    return Bands(names=KIND_PLANES, dtype="uint8", centre=centre, spread=spread)
 
 
 def _per_band(values: tuple[float, ...]) -> NDArray[np.float32]:

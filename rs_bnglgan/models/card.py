@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat
 
 from ..networks import CODE_SIZE
-from .bands import Bands
+from .bands import Bands, kind_bands
+from .palette import Palette
 from .record import Record
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Variant = Literal["baseline", "npil", "dgnrl", "full"]
 _Width = Annotated[int, Field(ge=1, le=1024)]
@@ -43,6 +44,7 @@ class Training(Record):
     """How the model was made. ``losses`` are means over the last steps.
 
     ``fingerprint`` identifies the pairs, so that their validation ground can be found again.
+    ``credit`` is the line that the data's licence asks for beside a picture.
     """
 
     data: str
@@ -56,6 +58,7 @@ class Training(Record):
     fingerprint: str | None = None
     source_side: Literal["left", "right"] | None = None
     validation: Literal["held out", "val folder"] | None = None
+    credit: str | None = None
 
 
 class Scores(Record):
@@ -71,11 +74,13 @@ class Profile(Record):
     Codes are drawn with a deviation of ``style_spread``, z_t around ``style_centre``. The noise
     of the coarsest level is narrowed to ``layout_spread`` of what training saw. ``street_map``
     says that the sources were street maps in rsgan's own style, into which others are repainted.
+    A model of kinds may work at a ``coarse_pixel_size`` as well.
     """
 
     name: str
     description: str
     pixel_size: PositiveFloat | None = None
+    coarse_pixel_size: PositiveFloat | None = None
     street_map: bool = False
     style_centre: tuple[float, ...] = Field(
         (0.0,) * CODE_SIZE, min_length=CODE_SIZE, max_length=CODE_SIZE
@@ -88,6 +93,7 @@ class Card(Profile):
     """Everything about a model except its weights.
 
     A model trained on vectors carries its ``mapping``, as TOML, so that others are drawn alike.
+    One with a ``palette`` is a model of kinds: its ``source`` is turned into the kind raster first.
     """
 
     format_version: int = FORMAT_VERSION
@@ -99,6 +105,11 @@ class Card(Profile):
     geometry: Geometry
     training: Training
     scores: Scores | None = None
+    palette: Palette | None = None
+
+    @property
+    def generator_input(self) -> Bands:
+        return kind_bands() if self.palette else self.source
 
 
 def has_npil(variant: Variant) -> bool:

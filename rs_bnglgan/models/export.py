@@ -41,7 +41,7 @@ def export_again(path: Path, model: Model) -> None:
 
 
 def _export(path: Path, card: Card, weights: bytes) -> None:
-    sources, targets = card.source.channels, card.target.channels
+    sources, targets = card.generator_input.channels, card.target.channels
     stored = build_networks(card.architecture, card.variant, sources, targets)
     generator = generator_graph(unpack_weights(stored, weights).generator, sources)
     if isinstance(stored.generator, Generator):

@@ -71,7 +71,7 @@ def unpack_weights(networks: BnGLGAN, packed: bytes) -> BnGLGAN:
 def load_networks(model: Model) -> BnGLGAN:
     """A model's generator and encoders, on the CPU."""
     card = model.card
-    bands = card.source.channels, card.target.channels
+    bands = card.generator_input.channels, card.target.channels
     try:
         networks = build_networks(card.architecture, card.variant, *bands)
         return unpack_weights(networks, model.members[WEIGHTS])
@@ -91,7 +91,7 @@ def load_discriminator(model: Model) -> PatchDiscriminator | None:
         if not tensors:
             return None
         width = len(tensors["fine.0.0.bias"])
-        patch = PatchDiscriminator(card.source.channels + card.target.channels, width)
+        patch = PatchDiscriminator(card.generator_input.channels + card.target.channels, width)
         patch.load_state_dict(tensors)
     except (SafetensorError, RuntimeError, KeyError) as error:
         raise ModelError(f"{model.path} has weights that do not match its card.") from error

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from . import CODE_SIZE
+from . import BYTE_CENTRE, BYTE_SPREAD, CODE_SIZE
 
 CELLS = (16, 8, 4, 2)
 """Pixels per feature cell at each decoder level, coarsest first."""
@@ -37,6 +37,13 @@ def conv_block(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Se
         nn.BatchNorm2d(outputs),
         nn.LeakyReLU(0.2, inplace=True),
     )
+
+
+def standardised(source: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """The planes of a kind raster come as bytes. Any other source is standardised already."""
+    if source.is_floating_point():
+        return source
+    return source.to(dtype).sub_(BYTE_CENTRE).div_(BYTE_SPREAD)
 
 
 def trim(image: Tensor, margin: int) -> Tensor:

@@ -51,7 +51,7 @@ def drawn_on(
         mapping=mapping,
         like=[view.grid for view in targets],
         carried=card.mapping if card else None,
-        for_training=card is None,
+        purpose="map" if card else "training map",
     )
     maps = {view: drawn.on(view.grid) for view in targets}
     unmatched += [view.path for view in targets if maps[view].is_blank]

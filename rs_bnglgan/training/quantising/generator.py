@@ -26,11 +26,13 @@ _WIDEST_SPREAD = 1.3
 
 
 def with_integers(model: Model, sources: Sequence[Pixels]) -> Model:
-    """``sources`` are standardised, and cover ``CROP`` and its halo."""
+    """``sources`` are as the generator takes them, and cover ``CROP`` and its halo."""
     card = model.card
-    graph = generator_graph(load_networks(model).generator, card.source.channels)
-    codings = {"source": _grey_levels(card.source), "output": _grey_levels(card.target)}
-    encoder, decoder = split(in_integers(graph, _runs(card, sources), codings), "source")
+    graph = generator_graph(load_networks(model).generator, card.generator_input.channels)
+    codings = {"source": _grey_levels(card.generator_input), "output": _grey_levels(card.target)}
+    packed = ["source"] if card.palette else []
+    graph = in_integers(graph, _runs(card, sources), codings, packed=packed)
+    encoder, decoder = split(graph, "source")
     graphs = {
         INTEGER_ENCODER: encoder.SerializeToString(),
         INTEGER_DECODER: decoder.SerializeToString(),
@@ -60,7 +62,7 @@ def _runs(card: Card, sources: Sequence[Pixels]) -> Iterator[Inputs]:
     wide = card.model_copy(update={"style_spread": max(card.style_spread, _WIDEST_SPREAD)})
     for seed, source in enumerate(sources):
         yield {
-            "source": source[None],
+            "source": (card.generator_input.standardise(source) if card.palette else source)[None],
             "codes": draw_codes(wide if seed % 3 == 0 else card, seed)[:2].reshape(1, -1),
             "noise": chip_noise(seed, CROP, card.geometry, card)[None],
         }

@@ -1,6 +1,6 @@
 """Walks an exported graph, and puts a node on bytes in the place of each that has one."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from operator import itemgetter
@@ -25,19 +25,25 @@ def in_integers(
     codings: Mapping[str, Coding],
     *,
     as_bytes: bool = False,
+    packed: Collection[str] = (),
 ) -> onnx.ModelProto:
     """A model with the same inputs and output. ``codings`` are of those that hold grey levels.
 
+    The ``packed`` inputs are then given as their bytes, with the channels last.
     The sums are of integers, so the result is the same for any tiling and on any processor.
     """
-    graph = _Rewriter(model, Calibration(model, runs), codings).rewritten(as_bytes=as_bytes)
+    graph = _Rewriter(model, Calibration(model, runs), codings, packed).rewritten(as_bytes=as_bytes)
     opsets = [*model.opset_import, helper.make_opsetid(CONTRIB, 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=model.ir_version)
 
 
 class _Rewriter:
     def __init__(
-        self, model: onnx.ModelProto, calibration: Calibration, codings: Mapping[str, Coding]
+        self,
+        model: onnx.ModelProto,
+        calibration: Calibration,
+        codings: Mapping[str, Coding],
+        packed: Collection[str],
     ) -> None:
         self._graph, self._calibration, self._builder = model.graph, calibration, Builder()
         self._codings = Codings(model.graph, calibration, codings)
@@ -46,9 +52,16 @@ class _Rewriter:
         # A convolution is built when its result is asked for, as a style may yet follow it.
         self._waiting: dict[str, Convolution] = {}
         self._gains: dict[str, tuple[str, str]] = {}
-        for value in model.graph.input:
+        self._inputs = list(model.graph.input)
+        for index, value in enumerate(model.graph.input):
             kind = value.type.tensor_type
-            if value.name in codings:
+            if value.name in packed:
+                self._bytes[value.name] = Bytes(value.name, codings[value.name])
+                shape = [1, None, None, len(codings[value.name].unit)]
+                self._inputs[index] = helper.make_tensor_value_info(
+                    value.name, onnx.TensorProto.UINT8, shape
+                )
+            elif value.name in codings:
                 self._bytes[value.name] = self._builder.quantised(value.name, codings[value.name])
             elif kind.elem_type == onnx.TensorProto.UINT8:
                 ones = np.ones(kind.shape.dim[1].dim_value)
@@ -70,7 +83,7 @@ class _Rewriter:
         read = {name for node in new.node for name in node.input}
         kept = read & self._constants.keys()
         new.initializer.extend(numpy_helper.from_array(self._constants[n], n) for n in sorted(kept))
-        new.input.extend(graph.input)
+        new.input.extend(self._inputs)
         return new
 
     def _is_coded(self, name: str) -> bool:

@@ -1,0 +1,55 @@
+"""The colours that OpenStreetMap's tags give roofs and surfaces, as they look from the air."""
+
+import numpy as np
+from PIL import ImageColor
+
+from .kinds import NO_COLOUR
+
+_SURFACES = {
+    0x848788: "asphalt chipseal",
+    0xB4B2AC: "concrete concrete:plates concrete:lanes",
+    0x989690: "paving_stones bricks",
+    0x8E8C88: "sett cobblestone unhewn_cobblestone",
+    0xA49C8C: "gravel fine_gravel compacted pebblestone",
+    0x94866E: "dirt earth ground mud unpaved",
+    0xCCBCA0: "sand",
+    0x54704A: "grass",
+    0x48704C: "artificial_turf",
+    0xC08864: "clay",
+    0xA8665C: "tartan",
+    0x8C7C68: "wood",
+}
+_SPORTS = {"soccer rugby rugby_union cricket baseball": "grass", "beachvolleyball": "sand"}
+_BY_SURFACE = {name: colour for colour, names in _SURFACES.items() for name in names.split()}
+_BY_SPORT = {name: surface for names, surface in _SPORTS.items() for name in names.split()}
+
+# Haze and weather leave no roof as black, as white or as pure as its tag.
+_HAZE, _CONTRAST, _SATURATION = 48, 0.72, 0.55
+
+
+def surface_colour(surface: str) -> int:
+    return _BY_SURFACE.get(surface, NO_COLOUR)
+
+
+def sport_colour(sport: str) -> int:
+    """That of the surface on which a sport is nearly always played."""
+    return surface_colour(_BY_SPORT.get(sport, ""))
+
+
+def named_colour(text: str) -> int:
+    """A CSS name or a hexadecimal code, in any of the spellings that mappers use."""
+    name = "".join(filter(str.isalnum, text.partition(";")[0]))
+    for spelling in (name, f"#{name}"):
+        try:
+            return int.from_bytes(ImageColor.getrgb(spelling)[:3])
+        except ValueError:
+            continue
+    return NO_COLOUR
+
+
+def roof_colour(text: str) -> int:
+    if (colour := named_colour(text)) == NO_COLOUR:
+        return colour
+    rgb = np.array(list(colour.to_bytes(3)))
+    seen = _HAZE + _CONTRAST * (rgb.mean() + _SATURATION * (rgb - rgb.mean()))
+    return int.from_bytes(seen.round().astype(np.uint8).tobytes())
