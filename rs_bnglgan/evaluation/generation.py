@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
+
 from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.reader import Patch, Source
@@ -13,6 +15,7 @@ from ..inference.options import Options
 from ..inference.painter import Painter, Version
 from ..inference.scene import open_scene
 from ..models.archive import Model
+from ..training.ground import is_placed
 from .selection import Selection
 from .tiles import Tile
 
@@ -48,7 +51,7 @@ def generate(
 ) -> Iterator[Tile | None]:
     """Each tile, or None where nothing is valid. Tile number n has the seed ``seed + n``.
 
-    A tile is its own scene as far as the codes go, but is painted with the source around it.
+    A tile is a part of the whole source's translation, on the source's own pixels.
     With ``twice``, an evenly spaced few also get the next seed's version.
     """
     blocks, reader = selection.blocks, selection.reader
@@ -56,11 +59,18 @@ def generate(
     numbers, with_data = range(len(blocks)) if only is None else only, 0
     for pair, group in groupby(numbers, lambda number: blocks[number].pair):
         seeds = {number: (seed + number) % 2**64 for number in group}
-        source = reader.source_of(pair)
+        placed = is_placed(pair.grid)
+        grid = pair.source.grid if placed else pair.grid
+        source = reader.source_of(pair, grid)
+        down, across = np.subtract(pair.grid.world_origin(), grid.world_origin()).tolist()
         options = Options(
-            min(seeds.values()), device=device, precision=precision, resolution="native"
+            min(seeds.values()),
+            device=device,
+            precision=precision,
+            resolution="auto" if placed else "native",
         )
-        with open_scene(_SourceOfPair(source, pair.grid, source.masked), model, options) as scene:
+        with open_scene(_SourceOfPair(source, grid, source.masked), model, options) as scene:
+            lattice = scene.lattice
             for number, own_seed in seeds.items():
                 sample, box = reader.read(blocks[number]), blocks[number].box
                 real, valid = sample.target
@@ -69,13 +79,15 @@ def generate(
                     continue
                 count = 2 if twice and with_data % step == 0 else 1
                 with_data += 1
-                where = scene.lattice.needed_for(box)
+                written = box.moved(down, across)
+                where = lattice.needed_for(written)
                 painter = Painter(model, scene.runtime, scene.feed, own_seed)
                 versions = [Version(own_seed, scene.codes)]
-                if count > 1 or box != pair.grid.box:
-                    versions = painter.versions(where, count)
+                if count > 1 or own_seed != options.seed:
+                    versions = painter.versions(lattice.extent, count)
                 first, *others = (
-                    scene.finish(pixels, box)[0] for pixels in painter.paint_each(where, versions)
+                    scene.finish(lattice.to_raster(pixels, where, written), written)[0]
+                    for pixels in painter.paint_each(where, versions)
                 )
                 yield Tile(
                     pair.name, box, reader.target, real, first, valid, sample.source, *others

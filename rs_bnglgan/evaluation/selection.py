@@ -2,16 +2,19 @@
 
 import shlex
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..errors import InputError, OptionError, RsganWarning
 from ..geo.chips import Box
 from ..geo.grid import Grid
+from ..geo.lattice import Lattice
+from ..geo.masks import NoOverlapError
 from ..models.bands import Bands
 from ..models.card import Card
 from ..training.job import last_part
-from ..training.matching import Matches, PairRequest, match_pairs
+from ..training.matching import Matches, PairRequest, at_pixel_size, match_pairs
 from ..training.pairs import Block, PairReader, blocks_of
 from ..training.split import split
 from ..training.views import Pair, View
@@ -19,7 +22,7 @@ from ..training.views import Pair, View
 
 @dataclass(frozen=True)
 class Selection:
-    """The tiles to score, in the order that gives each its seed."""
+    """The tiles to score, on their sources' own pixels, in the order that gives each its seed."""
 
     blocks: Sequence[Block]
     reader: PairReader
@@ -45,13 +48,15 @@ def select(
     )
     _try_reading(reader, first)
     where = last_part(request.data or request.target or "")
-    notes = _notes_on(matches)
+    written = _as_written([*matches.pairs, *matches.validation])
+    notes = _notes_on(matches, written.get(first, first))
     trained_on = card.training.fingerprint == matches.fingerprint
     if matches.validation and not everything:
         description = f"{counted(len(matches.validation), 'validation pair')} of {where}"
-        return Selection(blocks_of(matches.validation, tile), reader, description, notes)
+        pairs = [written[pair] for pair in matches.validation if pair in written]
+        return Selection(blocks_of(pairs, tile), reader, description, notes)
     if trained_on and card.training.validation == "held out" and not everything:
-        cells = split(matches, reader).validation
+        cells = _on_written(split(matches, reader).validation, written)
         description = f"the ground of {where} that training held out"
         return Selection(list(_cut(cells, tile)), reader, description, notes)
 
@@ -68,7 +73,7 @@ def select(
             "These are not the very pairs and area that the model was trained with, so all their "
             "ground was scored. Any that it learnt from flatters the scores.",
         )
-    pairs = [*matches.pairs, *matches.validation]
+    pairs = list(written.values())
     return Selection(
         blocks_of(pairs, tile), reader, f"{counted(len(pairs), 'pair')} of {where}", notes
     )
@@ -76,6 +81,26 @@ def select(
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def _as_written(pairs: Iterable[Pair]) -> dict[Pair, Pair]:
+    """Each pair on the grid on which ``translate`` writes its output, which is its source's."""
+    written = {}
+    for pair in pairs:
+        with suppress(NoOverlapError):  # An area may hold a lattice pixel and none of the source.
+            written[pair] = at_pixel_size(pair, None) if pair.window else pair
+    return written
+
+
+def _on_written(cells: Iterable[Block], written: dict[Pair, Pair]) -> Iterator[Block]:
+    for cell in cells:
+        if (window := cell.pair.window) is None:
+            yield cell
+        elif pair := written.get(cell.pair):
+            where = window.under(cell.box).moved(*pair.source.grid.world_origin())
+            box = Lattice(pair.grid).native_box(where).clipped(pair.grid.box)
+            if min(box.shape) > 0:
+                yield Block(pair, box)
 
 
 def _lacks_its_area(request: PairRequest, card: Card) -> bool:
@@ -96,11 +121,11 @@ def _try_reading(reader: PairReader, pair: Pair) -> None:
         raise InputError(str(error).replace("--bands", f"--{role}-bands")) from error
 
 
-def _notes_on(matches: Matches) -> tuple[str, ...]:
+def _notes_on(matches: Matches, first: Pair) -> tuple[str, ...]:
     notes = []
     if matches.unmatched:
         notes.append(f"Left out, with no partner: {counted(len(matches.unmatched), 'file')}.")
-    if matches.pixel_size and (size := matches.pairs[0].grid.ground_size()):
+    if matches.pixel_size and (size := first.grid.ground_size()):
         notes.append(f"Scored on pixels of about {max(size):.3g} m.")
     return tuple(notes)
 

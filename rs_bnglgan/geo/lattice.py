@@ -5,17 +5,38 @@ alone. So a pixel's value never depends on the window in which it was computed.
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from affine import Affine
 from numpy.typing import NDArray
 
 from .chips import Box
 from .grid import Grid
+from .masks import fill_gaps
+from .reader import Patch, Source
+
+FILL_REACH = 48
 
 Pixels = NDArray[np.float32]
 """Bands, rows, columns."""
+
+
+def read_filled(
+    source: Source, whole: Box, box: Box, centre: Sequence[float], dtype: str = "bool"
+) -> Patch:
+    """``box`` of the raster ``whole``, its gaps filled as they must be before it is resampled.
+
+    Far into a gap each band has its ``centre``, in a type that also holds ``dtype``.
+    """
+    values, valid = source.read(box)
+    if not valid.all():
+        around = box.grown(2 * FILL_REACH).clipped(whole)
+        neutral = np.array(centre).astype(np.result_type(values, dtype))
+        values = fill_gaps(*source.read(around), FILL_REACH, neutral)[:, *box.inside(around)]
+    return Patch(values, valid)
 
 
 @dataclass(frozen=True)
@@ -38,7 +59,7 @@ class _Taps:
         return cls(places, (weights / weights.sum(axis=0)).astype(np.float32))
 
     def along_rows(self, pixels: Pixels, start: int) -> Pixels:
-        result = np.zeros((len(pixels), self.places.shape[1], pixels.shape[2]), np.float32)
+        result = np.zeros((len(pixels), self.places.shape[1], pixels.shape[2]), pixels.dtype)
         for places, weights in zip(self.places - start, self.weights, strict=True):
             term = pixels.take(places, axis=1)
             term *= weights[:, None]
@@ -52,6 +73,11 @@ class Resampling:
 
     rows: _Taps
     columns: _Taps
+
+    @classmethod
+    def at(cls, centres: Iterable[NDArray[np.float64]], steps: Iterable[float], whole: Box) -> Self:
+        """New rows and columns at ``centres`` of the raster ``whole``, and ``steps`` apart."""
+        return cls(*(_Taps.cubic(*axis) for axis in zip(centres, steps, whole.shape, strict=True)))
 
     @property
     def needs(self) -> Box:
@@ -85,6 +111,14 @@ class Lattice:
             math.ceil((left + self.grid.width) * across),
         )
 
+    def grid_of(self, where: Box) -> Grid:
+        """A box of the lattice as a grid of its own."""
+        assert self.grid.transform is not None
+        (top, left), (down, across) = self.grid.world_origin(), self.scale
+        corner = Affine.translation(where.left / across - left, where.top / down - top)
+        transform = self.grid.transform @ corner @ Affine.scale(1 / across, 1 / down)
+        return Grid(*where.shape, self.grid.crs, transform)
+
     def native_box(self, box: Box) -> Box:
         """The raster's pixels that are ``box`` of a native lattice."""
         top, left = self.grid.world_origin()
@@ -110,15 +144,9 @@ class Lattice:
 
     def onto_lattice(self, box: Box) -> Resampling:
         """From the raster's pixels to ``box`` of the lattice."""
-        axes = zip(
-            box.ranges, self.grid.world_origin(), self.scale, self.grid.box.shape, strict=True
-        )
-        return Resampling(
-            *(
-                _Taps.cubic((np.arange(*span) + 0.5) / scale - origin, 1 / scale, size)
-                for span, origin, scale, size in axes
-            )
-        )
+        axes = zip(box.ranges, self.grid.world_origin(), self.scale, strict=True)
+        centres = ((np.arange(*span) + 0.5) / scale - origin for span, origin, scale in axes)
+        return Resampling.at(centres, (1 / scale for scale in self.scale), self.grid.box)
 
     def onto_raster(self, box: Box) -> Resampling:
         """From lattice pixels to ``box`` of the raster."""

@@ -8,8 +8,7 @@ from rasterio.io import DatasetReader
 
 from ..errors import InputError
 from ..geo.chips import Box, read_mirrored
-from ..geo.lattice import Lattice, Pixels
-from ..geo.masks import fill_gaps
+from ..geo.lattice import Lattice, Pixels, read_filled
 from ..geo.reader import Reader, Source
 from ..geo.scaling import Values
 from ..models.bands import Bands
@@ -17,8 +16,6 @@ from ..progress import Progress
 
 READ_SIZE = 1024
 """About the most raster pixels a side that are resampled at once."""
-
-FILL_REACH = 48
 
 
 def reader_for(
@@ -58,13 +55,8 @@ class Feed:
         return pixels
 
     def _read_raster(self, box: Box) -> Pixels:
-        values, valid = self._source.read(box)
-        if not valid.all():
-            around = box.grown(2 * FILL_REACH).clipped(self._lattice.grid.box)
-            neutral = np.array(self._bands.centre).astype(np.result_type(values, self._bands.dtype))
-            values = fill_gaps(*self._source.read(around), FILL_REACH, neutral)
-            values = values[:, *box.inside(around)]
-        return self._scaled(values)
+        whole, bands = self._lattice.grid.box, self._bands
+        return self._scaled(read_filled(self._source, whole, box, bands.centre, bands.dtype).values)
 
     def _scaled(self, values: Values) -> Values:
         return self._bands.standardise(values)

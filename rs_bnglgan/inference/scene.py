@@ -13,7 +13,7 @@ from pathlib import Path
 from ..cores import usable_cores
 from ..errors import RsganError
 from ..geo.chips import Box
-from ..geo.lattice import Lattice, Pixels
+from ..geo.lattice import FILL_REACH, Lattice, Pixels
 from ..geo.mosaic import Mosaic
 from ..geo.reader import Patch, Raster, Source
 from ..geo.scaling import Values, to_type
@@ -23,7 +23,7 @@ from ..models.archive import Model
 from ..models.card import Card
 from ..progress import Progress, silent
 from .familiarity import needs_repainting
-from .feed import FILL_REACH, Feed
+from .feed import Feed
 from .inputs import open_input
 from .options import Options
 from .painter import Painter, Version, probe_boxes, reach

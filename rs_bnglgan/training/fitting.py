@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geo.datasets import open_dataset
+from ..geo.masks import Mask
 from ..geo.scaling import Values, palette_of
 from ..models.bands import MAX_BANDS, REACH, Bands
 from ..progress import Progress, silent
@@ -29,7 +30,7 @@ def fit(
         sample = reader.read(block)
         if (valid := sample.target.valid).any():
             sides = (source, sample.source.values), (target, sample.target.values)
-            found.append(tuple(_digest(side, values[:, valid]) for side, values in sides))
+            found.append(tuple(_digest(side, values, valid) for side, values in sides))
         if len(found) == enough:
             break
     if not found:
@@ -39,8 +40,11 @@ def fit(
     return _fitted(source, sources, pair.source), _fitted(target, targets, pair.target)
 
 
-def _digest(side: Bands, values: Values) -> Values:
-    """An even sample of the pixels, with every class or each band's extremes."""
+def _digest(side: Bands, values: Values, valid: Mask) -> Values:
+    """An even sample of the valid pixels, with every class or each band's extremes."""
+    # Indexing would interleave the bands, which makes all that follows many times as slow.
+    values = values.reshape(len(values), -1)
+    values = values if valid.all() else values.compress(valid.ravel(), axis=1)
     if side.classes:
         rare = np.unique(values)[None, : MAX_BANDS + 1]
     else:

@@ -6,6 +6,7 @@ import re
 import statistics
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -23,7 +24,7 @@ from ..models.card import Card
 from .ground import is_placed
 from .layouts import find_layout
 from .partners import drawn_on, halves, partners
-from .views import Pair, View, views_in
+from .views import LatticeWindow, Pair, View, views_in
 
 Name = str | os.PathLike[str]
 
@@ -89,7 +90,7 @@ class Matches:
     @property
     def fingerprint(self) -> str:
         """The same for the same pairs, wherever they are kept."""
-        facts = [(pair.name, pair.grid.box, pair.grid.world_origin()) for pair in self.pairs]
+        facts = [(pair.name, pair.grid.box, pair.corner) for pair in self.pairs]
         area = self.pairs[0].area
         outline = b"" if area is None else area.geometry.wkb
         return hashlib.sha256(ascii(facts).encode() + outline).hexdigest()[:16]
@@ -113,9 +114,10 @@ def match_pairs(request: PairRequest) -> Matches:
         listing = ", ".join(unmatched[:_MOST_NAMED]) + more
         warnings.warn(f"These have no partner, and are left out: {listing}.", RsganWarning, 2)
     size = request.pixel_size or _common_size(parts[0])
-    parts = [[_at_size(pair, size) for pair in part] for part in parts]
-    if request.aoi is not None:
-        parts = _within(parts, request.aoi)
+    if request.aoi is None:
+        parts = [[at_pixel_size(pair, size) for pair in part] for part in parts]
+    else:
+        parts = _within(parts, request.aoi, size)
     return Matches(parts[0], parts[1], unmatched, size)
 
 
@@ -145,30 +147,37 @@ def _common_size(pairs: Sequence[Pair]) -> float | None:
     return float(f"{statistics.median_low(map(max, sizes)):.3g}") if sizes else None
 
 
-def _at_size(pair: Pair, size: float | None) -> Pair:
-    """Resampled as translation would resample its source."""
-    if (
-        not is_placed(grid := pair.grid)
-        or (lattice := choose_lattice(grid, size, "auto")).is_native
-    ):
+def at_pixel_size(pair: Pair, size: float | None) -> Pair:
+    """``pair`` on the pixels that a model of ``size`` metres sees when it translates the source.
+
+    With None, or a size near the source's, those are the source's own. ``pair`` may be at any size.
+    """
+    if not is_placed(overlap := pair.overlap or pair.grid):
         return pair
-    down, across = lattice.scale
-    shape = max(1, int(grid.height * down)), max(1, int(grid.width * across))
-    grid = Grid(*shape, grid.crs, affine_of(grid) @ Affine.scale(1 / across, 1 / down))
-    return replace(pair, grid=grid)
+    lattice = choose_lattice(pair.source.grid, size, "auto")
+    (down, across), scaled = lattice.scale, overlap
+    if not lattice.is_native:
+        # The shape and the fingerprint are measured from the overlap's corner. Stored runs and
+        # cards find their validation ground by them, so they must not change.
+        shape = max(1, int(overlap.height * down)), max(1, int(overlap.width * across))
+        scaled = Grid(*shape, overlap.crs, affine_of(overlap) @ Affine.scale(1 / across, 1 / down))
+    box = scaled.box if pair.area is None else pair.area.on(scaled).box
+    if lattice.is_native:
+        return replace(pair, grid=overlap.cropped(box), overlap=overlap, window=None)
+    top, left = overlap.world_origin()
+    where = box.moved(round(top * down), round(left * across))
+    window = LatticeWindow(lattice, where, scaled.cropped(box).world_origin())
+    return replace(pair, grid=lattice.grid_of(where), overlap=overlap, window=window)
 
 
-def _within(parts: Sequence[Sequence[Pair]], aoi: Path) -> list[list[Pair]]:
+def _within(parts: Sequence[Sequence[Pair]], aoi: Path, size: float | None) -> list[list[Pair]]:
     area, kept = Area.read(aoi), [list[Pair]() for _ in parts]
     for part, inside in zip(parts, kept, strict=True):
         for pair in part:
             if not is_placed(pair.grid):
                 raise OptionError(f"--aoi needs a CRS, and the pair {pair.name} has none.")
-            try:
-                grid = pair.grid.cropped(area.on(pair.grid).box)
-            except InputError:
-                continue
-            inside.append(replace(pair, grid=grid, area=area))
+            with suppress(InputError):
+                inside.append(at_pixel_size(replace(pair, area=area), size))
     if not kept[0]:
         raise InputError(f"{aoi} does not overlap any pair.")
     return kept

@@ -25,6 +25,7 @@ from .survey import describe
 
 DEFAULT_MINUTES = 20
 _INVENTING = "maps"
+_LEVEL_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     levels = _levels(reader.read(parts.validation[0]))
 
     if saved is not None:
+        levels = _as_recorded(levels, saved.request.get("pixels", {}))
         if not saved.bands:
             add_bands(saved, matches.pairs)
         source, target = map(Bands.model_validate, saved.bands)
@@ -137,6 +139,18 @@ def _levels(sample: Sample) -> dict[str, str]:
         role: f"{np.abs(side.values * side.valid, dtype=np.float64).mean():.3g}"
         for role, side in sides.items()
     }
+
+
+def _as_recorded(levels: dict[str, str], recorded: dict[str, str]) -> dict[str, str]:
+    """The ``recorded`` levels, if these are near them, and no nearer with the sides swapped.
+
+    A release that resamples in another way moves them a little.
+    """
+    if not recorded:
+        return levels
+    now, then = (np.array([float(each[role]) for role in levels]) for each in (levels, recorded))
+    swapped = np.abs(now[::-1] - then).sum() < np.abs(now - then).sum() / 2
+    return recorded if np.allclose(now, then, _LEVEL_TOLERANCE, 0) and not swapped else levels
 
 
 def _fitted_to(settings: Settings, parts: Split) -> Settings:

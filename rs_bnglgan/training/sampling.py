@@ -125,6 +125,8 @@ def _bytes(block: Block, reader: PairReader, halo: int) -> int:
     source, target = (
         len(side.names) * np.dtype(side.dtype).itemsize for side in (reader.source, reader.target)
     )
+    if block.pair.window is not None:  # Resampled classes are also held as float16 planes.
+        source += 2 * len(reader.source.classes)
     return (
         block.box.grown(halo).clipped(block.pair.grid.box).area * source + block.box.area * target
     )

@@ -69,7 +69,7 @@ def _held_out(
             repeats = (cell.box.clipped(box) for box in visited.get(cell.pair, ()))
             if sum(box.area for box in repeats if min(box.shape) > 0) > cell.box.area / 2:
                 continue
-            if reader.read(cell).target.valid.mean() >= _LEAST_VALID:
+            if reader.valid(cell).mean() >= _LEAST_VALID:
                 found.append(cell)
                 for pair, box in _same_ground(cell, pairs, ground).items():
                     visited.setdefault(pair, []).append(box)

@@ -9,10 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..geo.chips import Box, read_mirrored
-from ..geo.masks import fill_gaps
 from ..geo.reader import Patch
 from ..geo.scaling import Values
-from ..inference.feed import FILL_REACH
 from .crops import Crops
 from .pairs import Block, PairReader, Sample
 
@@ -47,14 +45,14 @@ class Store:
     def crop(self, sample: Sample, box: Box) -> Crops:
         """One crop, channels first. Past the block, the source is mirrored as a scene is."""
         source, target = self.reader.source, self.reader.target
-        values = _cut(sample.target.values, sample.box, box)
+        values, around = _cut(sample.target.values, sample.box, box), box.grown(self._halo)
         inner, valid = box.clipped(sample.box), np.zeros((1, *box.shape), np.float32)
         valid[0, *inner.inside(box)] = sample.target.valid[inner.inside(sample.box)]
-        return Crops(
-            source.standardise(_cut(sample.source.values, sample.around, box.grown(self._halo))),
-            target.standardise(values) * valid,
-            valid,
-        )
+        if sample.planes is None:
+            given = source.standardise(_cut(sample.source.values, sample.around, around))
+        else:
+            given = _cut(sample.planes, sample.around, around).astype(np.float32)
+        return Crops(given, target.standardise(values) * valid, valid)
 
     def _make_room(self, index: int, *, empty: bool) -> None:
         with self._lock:
@@ -65,22 +63,18 @@ class Store:
                 self._kept.popitem(last=False)
 
     def _load(self, block: Block) -> Sample | None:
-        sample = self.reader.read(block, self._halo)
-        (source, seen), (target, valid) = sample.source, sample.target
+        sample = self.reader.read_fed(block, self._halo)
+        target, valid = sample.target
         if classes := self.reader.target.classes:
             valid = valid & np.isin(target[0], classes)
         if not valid.any():
             return None
-        if not seen.all():
-            neutral = np.array(self.reader.source.centre).astype(source.dtype)
-            source = fill_gaps(source, seen, FILL_REACH, neutral)
         if valid.all():
             valid = np.broadcast_to(True, valid.shape)
         else:
             neutral = np.array(self.reader.target.centre).astype(target.dtype)
             target = np.where(valid, target, neutral[:, None, None])
-        filled = Patch(source, np.broadcast_to(True, seen.shape))
-        return replace(sample, source=filled, target=Patch(target, valid))
+        return replace(sample, target=Patch(target, valid))
 
 
 def _cut(values: Values, held: Box, box: Box) -> Values:

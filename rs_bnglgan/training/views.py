@@ -8,8 +8,10 @@ from typing import Self
 from ..cartography.canvas import DrawnMap
 from ..errors import InputError
 from ..geo.area import Area
+from ..geo.chips import Box
 from ..geo.datasets import open_dataset
 from ..geo.grid import Grid
+from ..geo.lattice import Lattice
 from ..geo.listing import rasters_in
 from .folder import is_run_picture
 
@@ -31,15 +33,42 @@ class View:
             return cls(path, key, Grid.of(dataset), dataset.dtypes, scales)
 
 
+@dataclass(frozen=True)
+class LatticeWindow:
+    """The part of its source's lattice that a resampled pair covers.
+
+    ``corner`` is the place by which the pair is known in a fingerprint.
+    """
+
+    lattice: Lattice
+    box: Box
+    corner: tuple[int, int]
+
+    def under(self, box: Box) -> Box:
+        """The source's own pixels under a box of the pair's grid."""
+        return self.lattice.under(box.moved(*self.box[:2]))
+
+
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """Two rasters, or vectors and a raster, to be read on ``grid`` and within ``area``."""
+    """Two rasters, or vectors and a raster, to be read on ``grid`` and within ``area``.
+
+    Attributes:
+        overlap: The source's own pixels that the target covers, if ``grid`` was made from them.
+        window: Where ``grid`` lies on the lattice, if the pair is resampled.
+    """
 
     name: str
     source: View | DrawnMap
     target: View
     grid: Grid
     area: Area | None = field(default=None, repr=False)
+    overlap: Grid | None = field(default=None, repr=False)
+    window: LatticeWindow | None = field(default=None, repr=False)
+
+    @property
+    def corner(self) -> tuple[int, int]:
+        return self.window.corner if self.window else self.grid.world_origin()
 
 
 def views_in(
