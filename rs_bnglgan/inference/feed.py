@@ -1,7 +1,8 @@
 """The scene as the network sees it: standardised, gap-filled, on the lattice, and endless."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 from rasterio.io import DatasetReader
@@ -43,6 +44,10 @@ class Feed:
     def read(self, box: Box) -> Pixels:
         """Any box of the lattice. Past its edges the scene is mirrored, as it was in training."""
         return read_mirrored(self._read_lattice, self._lattice.extent, box)
+
+    def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[Pixels]:
+        """The source of each seed's version. It is one array, so it is encoded once."""
+        return repeat(self.read(box), len(seeds))
 
     def _read_lattice(self, box: Box) -> Pixels:
         lattice = self._lattice
