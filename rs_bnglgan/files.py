@@ -1,4 +1,4 @@
-"""Writing a file so that it is whole or absent."""
+"""Writing a file so that it is whole or absent, and a folder from one process at a time."""
 
 import os
 import re
@@ -7,10 +7,12 @@ import tempfile
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from .errors import OutputError
+
+LOCK_NAME = ".rsgan.lock"
 
 
 def is_file(name: str | Path) -> bool:
@@ -75,3 +77,21 @@ def write_whole(target: Path, content: bytes) -> None:
             publish(folder / "content", target)
         except OSError as error:
             raise OutputError(f"Cannot write {target}: {error.strerror}.") from error
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of ``folder``. The lock ends with the process, though its file stays."""
+    import filelock  # It takes a while to import, and most commands never lock.
+
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(folder / LOCK_NAME, timeout=0))
+        except filelock.Timeout:
+            raise OutputError(
+                f"Another run is writing in {folder}. Wait for it to end, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise OutputError(f"Cannot write in {folder}: {error.strerror}.") from error
+        yield

@@ -11,7 +11,9 @@ from PIL import Image
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError, OutputError, RsganError, RsganWarning
 from rs_bnglgan.evaluation import ablation_run
+from rs_bnglgan.evaluation.ablation_folder import AblationFolder
 from rs_bnglgan.evaluation.processes import run_jobs
+from rs_bnglgan.files import locked
 from rs_bnglgan.models.archive import save_model
 
 VARIANTS = ["baseline", "npil", "dgnrl", "full"]
@@ -33,7 +35,7 @@ def first_model(options, tmp_path_factory):
     out = tmp_path_factory.mktemp("stopped")
     with pytest.raises(KeyboardInterrupt):
         rs_bnglgan.ablate(out=out, progress=stop, **options)
-    assert names_in(out) == ["baseline-seed0", "plan.json"]
+    assert names_in(out) == [".rsgan.lock", "baseline-seed0", "plan.json"]
     return rs_bnglgan.load_model(out / "baseline-seed0" / "model.rsgan")
 
 
@@ -135,3 +137,16 @@ def test_a_failed_job_is_raised_once_those_under_way_are_done(tmp_path, job, wor
     with pytest.raises(RsganError, match=words), pytest.warns(RsganWarning):
         run_jobs(jobs, 2, lambda *_: None)
     assert names_in(tmp_path) == ["good"]
+
+
+def test_overwriting_spares_a_copy_of_a_run(tmp_path):
+    for name in ("full-seed0", "full-seed0-kept"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "model.rsgan").touch()
+    AblationFolder(tmp_path).begin({}, overwrite=True)
+    assert [path.parent.name for path in tmp_path.glob("*/*.rsgan")] == ["full-seed0-kept"]
+
+
+def test_a_folder_takes_one_ablation_at_a_time(options, tmp_path):
+    with locked(tmp_path), pytest.raises(OutputError, match="Another run is writing"):
+        rs_bnglgan.ablate(out=tmp_path, overwrite=True, **options)

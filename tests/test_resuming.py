@@ -10,7 +10,7 @@ import torch
 from helpers import LAUNCH, ROOT, names_in, rsgan
 
 import rs_bnglgan
-from rs_bnglgan.errors import ModelError, OptionError, TrainingError
+from rs_bnglgan.errors import ModelError, OptionError, OutputError, TrainingError
 from rs_bnglgan.models.weights import load_networks
 from rs_bnglgan.training import loop, publishing
 from rs_bnglgan.training.step import Trainer
@@ -63,6 +63,52 @@ def test_a_replaced_runs_models_do_not_outlive_its_checkpoint(finish, tmp_path):
         (tmp_path / name).write_text("old")
     finish(tmp_path, overwrite=True)
     assert not list(tmp_path.glob("*.rsgan")) and (tmp_path / "notes.txt").exists()
+
+
+def test_a_run_deletes_only_what_a_run_wrote(finish, tmp_path):
+    theirs = [
+        tmp_path / "tensorboard/events.out.tfevents.1.other",
+        tmp_path / "previews/step-a.png",
+    ]
+    for path in theirs:
+        path.parent.mkdir()
+        path.write_text("theirs")
+    finish(tmp_path)
+    (events,) = tmp_path.glob("tensorboard/*.rsgan")
+    (stale := tmp_path / "previews/step-0009000.png").touch()
+    finish(tmp_path, overwrite=True)
+    assert [path.read_text() for path in theirs] == ["theirs"] * 2
+    assert not events.exists() and not stale.exists()
+
+
+def test_previews_alone_need_overwrite(finish, tmp_path):
+    (tmp_path / "previews").mkdir()
+    (tmp_path / "previews/step-0000005.png").touch()
+    with pytest.raises(OutputError, match=r"step-0000005\.png exists"):
+        finish(tmp_path)
+
+
+@pytest.mark.parametrize("how", ["overwrite", "resume"])
+def test_a_folder_takes_one_run_at_a_time(finish, pairs, tiny_config, tmp_path, monkeypatch, how):
+    def intrude(done, activity):
+        if activity == "Training, step 2":
+            with pytest.raises(OutputError, match="Another run is writing") as caught:
+                finish(tmp_path, **{how: True})
+            refusals.append(caught.value)
+
+    refusals = []
+    monkeypatch.setattr(loop, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr("rs_bnglgan.training.logs.as_curves", lambda history: b"")
+    finish(tmp_path, progress=intrude)
+    assert len(refusals) == 1
+
+
+def test_a_run_that_ends_while_another_reads_its_pairs_is_kept(finish, tmp_path):
+    def arrive(done, activity):
+        (tmp_path / "model.rsgan").write_text("the other run's")
+
+    with pytest.raises(OutputError, match=r"model\.rsgan exists"):
+        finish(tmp_path, progress=arrive)
 
 
 KILL_WHILE_SAVING = """
@@ -150,7 +196,7 @@ def test_a_run_of_only_skipped_steps_saves_nothing(finish, tmp_path, monkeypatch
     monkeypatch.setattr(Trainer, "_update", lambda self: {"skipped": torch.tensor(1.0)})
     with pytest.raises(TrainingError, match="not finite"):
         finish(tmp_path)
-    assert names_in(tmp_path) == []
+    assert names_in(tmp_path) == [".rsgan.lock"]
 
 
 @pytest.mark.parametrize("length", [4, 9000])

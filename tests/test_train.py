@@ -39,7 +39,7 @@ def trained(pairs, tiny_config, tmp_path_factory):
 def test_a_run_leaves_a_model_losses_and_previews(trained):
     out, report = trained
     files = "best.rsgan checkpoint.pt losses.csv losses.png model.rsgan previews tensorboard"
-    assert names_in(out) == files.split()
+    assert names_in(out) == [".rsgan.lock", *files.split()]
     assert (report["model"], report["pairs"], report["steps"]) == (str(out / "model.rsgan"), 4, 10)
     (row,) = csv.DictReader((out / "losses.csv").read_text().splitlines())
     assert row.keys() >= {"step", "prior", "draft", "code", "final", "validation_error"}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from ..errors import OptionError, needs_extra
-from ..files import write_whole
+from ..files import locked, write_whole
 from ..geo.gdal import gdal_session
 from ..models.card import Variant
 from ..progress import Progress, silent
@@ -95,7 +95,6 @@ def ablate(
 
         from ..models.devices import torch_device
         from ..training.plan import make_plan
-        from .ablation_grid import picture_grid
         from .judging import Judge
         from .scoring import fetch_weights
 
@@ -104,8 +103,6 @@ def ablate(
         scoring = replace(scoring, metrics=Judge(scoring).metrics_for(plan.source, plan.target))
         fetch_weights(scoring.metrics or ())
     shared = {key: value for key, value in plan.request().items() if key not in ("variant", "seed")}
-    folder.begin(shared | {"steps": plan.budget(1).steps}, overwrite=overwrite)
-
     pairs = {"data": data, "source": source, "target": target, "aoi": aoi, "mapping": mapping}
     training = {"preset": preset, "config": config, "steps": steps, "epochs": epochs}
     sides = {"source_side": source_side, "source_bands": source_bands, "target_bands": target_bands}
@@ -118,12 +115,22 @@ def ablate(
         for seed in range(seeds)
         for v in get_args(Variant)
     ]
-    run_jobs({trial.folder.path.name: trial for trial in trials}, jobs, progress)
+    with locked(folder.path):
+        folder.check(resume=resume, overwrite=overwrite)
+        folder.begin(shared | {"steps": plan.budget(1).steps}, overwrite=overwrite)
+        run_jobs({trial.folder.path.name: trial for trial in trials}, jobs, progress)
+        progress(1, "Drawing the grid")
+        return _write_results(folder, trials, plan, tile)
 
-    progress(1, "Drawing the grid")
+
+def _write_results(
+    folder: AblationFolder, trials: Sequence[Trial], plan: "Plan", tile: int
+) -> Ablation:
+    from .ablation_grid import picture_grid
+
     result = Ablation.of(trials[0].evaluation().data, map(_outcome, trials))
     models = {str(trial.variant): trial.model() for trial in trials if trial.seed == 0}
-    request = replace(job.pairs, source_side=plan.source_side or "left")
+    request = replace(plan.job.pairs, source_side=plan.source_side or "left")
     with gdal_session(), warnings.catch_warnings(action="ignore"):  # The runs gave them.
         selection = select(request, models["full"].card, (None, None), tile, everything=False)
         grid = picture_grid(models, selection, 0)

@@ -1,6 +1,7 @@
 """The files of an ablation, and what lets a later call keep the work of an earlier one."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,7 +72,8 @@ class AblationFolder:
         runs = [
             RunFolder(path)
             for variant in get_args(Variant)
-            for path in self.path.glob(f"{variant}-seed[0-9]*")
+            for path in self.path.glob(f"{variant}-seed*")
+            if re.fullmatch(rf"{variant}-seed(0|[1-9]\d*)", path.name)
         ]
-        files = [f for r in runs for f in (r.model, r.best, r.checkpoint, r.losses, r.curves)]
+        files = [path for run in runs for path in run.files()]
         return [path for path in (*files, *self.results.values(), self.plan) if path.is_file()]

@@ -1,18 +1,24 @@
 """The files of a run folder."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import OptionError, OutputError
 from ..files import scratch_beside, sweep_beside
 
-_PREVIEWS = "previews/step-*.png"
+EVENTS_SUFFIX = ".rsgan"
+"""It tells a run's TensorBoard files from those of other programs."""
+
+
+def _is_preview(path: Path) -> bool:
+    return path.parent.name == "previews" and bool(re.fullmatch(r"step-\d{7,}\.png", path.name))
 
 
 def is_run_picture(path: Path) -> bool:
     """Whether a run drew this, so that a run folder may lie among the pairs."""
     folder = RunFolder(path.parent)
-    return path in (folder.curves, folder.samples) or path.match(_PREVIEWS)
+    return path in (folder.curves, folder.samples) or _is_preview(path)
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,22 @@ class RunFolder:
     def preview(self, step: int) -> Path:
         return self.path / "previews" / f"step-{step:07d}.png"
 
+    def files(self) -> list[Path]:
+        """Those that are there, of all that a run writes. No other file is ever deleted."""
+        named = self.model, self.best, self.checkpoint, self.losses, self.curves
+        return [
+            *filter(Path.exists, named),
+            *filter(_is_preview, sorted(self.path.glob("previews/*"))),
+            *sorted(self.events.glob(f"events.out.tfevents.*{EVENTS_SUFFIX}")),
+        ]
+
     def check(self, *, resume: bool, overwrite: bool) -> None:
         """Refuse to lose an earlier run, or to resume one that is not there."""
         if resume and overwrite:
             raise OptionError("Give --resume or --overwrite, not both.")
         if resume and not self.checkpoint.is_file():
             raise OptionError(f"There is no run to resume: {self.checkpoint} is missing.")
-        files = self.model, self.best, self.checkpoint, self.losses, self.curves
-        if (found := [path for path in files if path.exists()]) and not (resume or overwrite):
+        if (found := self.files()) and not (resume or overwrite):
             raise OutputError(
                 f"{found[0]} exists. Add --resume to go on with that run, or --overwrite to "
                 "replace it."
@@ -75,7 +89,6 @@ class RunFolder:
 
     def clear_earlier_run(self) -> None:
         """Left beside a new checkpoint, its models and logs would pass for the new run's."""
-        logs = _PREVIEWS, "tensorboard/events.out.tfevents.*"
-        for pattern in (self.model.name, self.best.name, *logs):
-            for path in self.path.glob(pattern):
+        for path in self.files():
+            if path != self.checkpoint:
                 path.unlink()

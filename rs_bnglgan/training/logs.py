@@ -8,6 +8,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
 
+from .folder import EVENTS_SUFFIX
+
 History = Sequence[dict[str, float]]
 
 _COLUMNS = 4
@@ -43,7 +45,8 @@ def as_curves(history: History) -> bytes:
 
 def add_events(folder: Path, rows: History) -> None:
     """Add ``rows``. TensorBoard drops what a killed run had logged from their first step on."""
-    with SummaryWriter(folder, purge_step=int(rows[0]["step"])) as writer:
+    first = int(rows[0]["step"])
+    with SummaryWriter(folder, purge_step=first, filename_suffix=EVENTS_SUFFIX) as writer:
         for row in rows:
             for name in row.keys() - _NOT_LOSSES:
                 writer.add_scalar(name, row[name], int(row["step"]))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import OptionError, needs_extra
+from ..files import locked
 from ..geo.gdal import gdal_session
 from ..models.archive import Model, load_model
 from ..models.card import Variant
@@ -112,8 +114,10 @@ def train(
         from .run import Run
         from .team import join_team
 
-    with gdal_session(), join_team(device) as team:
+    with gdal_session(), join_team(device) as team, ExitStack() as stack:
         progress = progress if team.leads else silent
+        if resume and team.leads and not dry_run:  # Or the checkpoint could change once it is read.
+            stack.enter_context(locked(folder.path))
         checkpoint = load_checkpoint(folder.checkpoint) if resume else None
         saved = checkpoint.state if checkpoint else None
         plan = make_plan(job, saved, progress, cuda=team.device.type == "cuda")
@@ -121,6 +125,9 @@ def train(
             return rehearse(plan, folder.samples)
         run = Run(plan, team, checkpoint)
         if team.leads:
+            if not resume:  # Only now, so that a refused job leaves no folder behind.
+                stack.enter_context(locked(folder.path))
+                folder.check(resume=False, overwrite=overwrite)
             folder.prepare()
         run.train(folder, progress)
         if team.leads:
