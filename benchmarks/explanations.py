@@ -73,7 +73,7 @@ def blanking(scene: Scene, judge: torch.nn.Module, random: np.random.Generator) 
         "the hottest tenth": hottest,
         "a random tenth": top_tenth(np.zeros(box.shape), random),
         "the hottest tenth's shapes, moved at random": np.roll(
-            hottest[::-1], random.integers(SIDE, size=2), (0, 1)
+            hottest[::-1], random.integers(SIDE, size=2).tolist(), (0, 1)
         ),
     }
     assert cam.score is not None

@@ -12,7 +12,7 @@ _GROUPS = Path("/sys/fs/cgroup")
 
 def usable_cores() -> int:
     """The cores in the process's affinity, or fewer under a container's or a job's CPU quota."""
-    affinity = getattr(os, "sched_getaffinity", None)
+    affinity = getattr(os, "sched_getaffinity", None)  # Python 3.12 has no process_cpu_count.
     return min([len(affinity(0)) if affinity else os.cpu_count() or 1, *_quotas()])
 
 

@@ -1,5 +1,8 @@
 """Each metric beside a reference implementation or a closed form."""
 
+import hashlib
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -9,7 +12,7 @@ from hypothesis import strategies as st
 from skimage import metrics as reference
 
 from rs_bnglgan.errors import InputError, ModelError
-from rs_bnglgan.evaluation import backbones, perceptual
+from rs_bnglgan.evaluation import backbones, perceptual, published
 from rs_bnglgan.evaluation.classes import Agreement
 from rs_bnglgan.evaluation.distances import frechet_distance, kernel_distance
 from rs_bnglgan.evaluation.examples import Examples
@@ -135,7 +138,9 @@ def test_lpips_agrees_with_the_lpips_package(town, tmp_path, monkeypatch):
     import lpips
 
     torch.manual_seed(0)
-    theirs = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    theirs = lpips.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
+    layers = published.load_tensors(Path(lpips.__file__).parent / "weights/v0.1/vgg.pth")
+    assert not theirs.load_state_dict(layers, strict=False).unexpected_keys
     trunk = {f"features.{k.partition('.')[2]}": v for k, v in theirs.net.state_dict().items()}
     safetensors.torch.save_file(trunk, tmp_path / "vgg")
     monkeypatch.setattr(perceptual, "metric_weights", lambda _: tmp_path / "vgg")
@@ -156,7 +161,10 @@ def test_dino_takes_the_middle_and_enlarges_a_picture_that_lacks_one():
     assert backbones._middle(pictures[..., :40, :100]).shape == (1, 3, 224, 224)
 
 
-def test_the_published_weights_are_found_in_torchs_cache_and_never_unpickled(tmp_path, monkeypatch):
+@pytest.mark.parametrize("zipped", [True, False])
+def test_unknown_weights_in_torchs_cache_are_found_but_never_unpickled(
+    tmp_path, monkeypatch, zipped
+):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     assert backbones.find_published_weights(None) is None
     path = tmp_path / "hub" / "checkpoints" / "pt_inception-2015-12-05-6726825d.pth"
@@ -166,11 +174,27 @@ def test_the_published_weights_are_found_in_torchs_cache_and_never_unpickled(tmp
         def __reduce__(self):
             return (tmp_path / "sprung").touch, ()
 
-    torch.save(Trap(), path)
+    torch.save(Trap(), path, _use_new_zipfile_serialization=zipped)
     assert backbones.find_published_weights(None) == path
     with pytest.raises(ModelError, match="does not hold the Inception weights"):
         backbones.published_inception(path, CPU)
     assert not (tmp_path / "sprung").exists()
+
+
+def test_known_weights_load_in_torchs_old_format(tmp_path, monkeypatch):
+    from torch_fidelity import feature_extractor_inceptionv3 as fidelity
+
+    with monkeypatch.context() as patch:  # Random weights, in place of a download.
+        patch.setattr(fidelity.FeatureExtractorInceptionV3, "load_state_dict", lambda *_: None)
+        torch.save({}, tmp_path / "empty.pth")
+        theirs = fidelity.FeatureExtractorInceptionV3("", ["2048"], str(tmp_path / "empty.pth"))
+    path = tmp_path / "old.pth"
+    torch.save(theirs.state_dict(), path, _use_new_zipfile_serialization=False)
+    monkeypatch.setattr(published, "_KNOWN_SHA256", {hashlib.sha256(path.read_bytes()).hexdigest()})
+    pictures = torch.randint(255, (1, 3, 32, 32), dtype=torch.uint8)
+    with torch.inference_mode():
+        ours = backbones.published_inception(path, CPU).network(pictures)
+        assert torch.equal(ours, theirs(pictures)[0])
 
 
 def test_class_scores_agree_with_torchmetrics():

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 from affine import Affine
-from helpers import EXAMPLE, UTM, largest_difference, read, write
+from helpers import EXAMPLE, UTM, largest_difference, read, rsgan, write
 
 import rs_bnglgan
 from rs_bnglgan.geo import staging
-from rs_bnglgan.inference import onnx_runtime, painter
+from rs_bnglgan.inference import painter
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +42,29 @@ def test_torch_equals_onnx_runtime(scene, run, device):
     assert largest_difference(run(scene[0], device=device)[0], scene[2]) <= 1
 
 
-def test_an_old_onnx_runtime_runs_without_its_blocked_layout(scene, run, monkeypatch):
-    monkeypatch.setattr(onnx_runtime.onnxruntime, "__version__", "1.26.0")
-    session = onnx_runtime.OnnxRuntime(rs_bnglgan.load_model(), 1)._session("draft_encoder.onnx")
-    assert session.get_session_options().graph_optimization_level.name == "ORT_ENABLE_EXTENDED"
-    assert np.array_equal(run(scene[0])[0], scene[1])
-    assert largest_difference(run(scene[0], precision="float32")[0], scene[2]) <= 1
+CALLERS_PRECISION = """
+import atexit, torch
+backends = torch.backends
+{}
+def settings():
+    each = backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul
+    return [operation.fp32_precision for operation in each]
+atexit.register(lambda before=settings(): print("restored:", settings() == before))
+"""
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "backends.cudnn.conv.fp32_precision = 'ieee'",
+        "backends.mkldnn.conv.fp32_precision = 'bf16'; backends.cuda.matmul.allow_tf32 = True",
+    ],
+)
+def test_a_callers_precision_is_neither_used_nor_lost(scene, tmp_path, setting):
+    options = "--out", tmp_path / "sat.tif", "--device", "torch-cpu"
+    result = rsgan("translate", scene[0], *options, first=CALLERS_PRECISION.format(setting))
+    assert result.returncode == 0 and "restored: True" in result.stdout, result.stderr
+    assert largest_difference(read(tmp_path / "sat.tif")[0], scene[2]) <= 1
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 200), (130, 17)])

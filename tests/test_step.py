@@ -178,7 +178,7 @@ def test_folding_batch_norm_keeps_the_features():
     torch.testing.assert_close(FrozenFeatures("resnet18", [2]).network(image), plain(image))
 
 
-@pytest.mark.parametrize("channels", [1, 3, 12])
+@pytest.mark.parametrize("channels", [1, 3, 12, 127, 128, 256])
 def test_geometry_moves_both_sides_and_colour_only_the_source(channels):
     source = texture(0, channels, 48, 48).astype("float32")
     target, turned = source[:, 8:-8, 8:-8].copy(), set()
@@ -188,6 +188,17 @@ def test_geometry_moves_both_sides_and_colour_only_the_source(channels):
         assert 0 < np.abs(varied[8:-8, 8:-8] - moved).mean() < 0.3
         turned.add(moved.tobytes())
     assert len(turned) > 5
+
+
+@pytest.mark.parametrize("flips", ["none", "mirror", "all"])
+@pytest.mark.parametrize(("sources", "targets"), [(256, 1), (3, 256), (130, 256)])
+def test_any_number_of_bands_stays_in_order_and_aligned(flips, sources, targets):
+    plane, ranks = texture(0, 1, 16, 16).astype("float32"), np.arange(256, dtype="float32") / 256
+    source, target = (plane / 4 + ranks[:count, None, None] for count in (sources, targets))
+    for seed in range(6):
+        image, mask = Augmenter(flips, 0)(source, target, seed)
+        assert np.allclose(image, mask[..., :1] + ranks[:sources], atol=1e-5)
+        assert np.allclose(mask, mask[..., :1] + ranks[:targets], atol=1e-5)
 
 
 def test_data_larger_than_memory_streams_through_a_window(tmp_path, tiny_config):

@@ -1,7 +1,6 @@
 """The pretrained networks whose features the metrics compare, and how pictures enter them."""
 
 import io
-import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from torch.nn import functional
 from ..errors import ModelError, needs_extra
 from ..files import is_file
 from ..models.hub import with_pretrained
+from .published import load_tensors
 
 INCEPTION = "inception_v3.tv_in1k"
 DINO = "vit_small_patch14_dinov2.lvd142m"
@@ -90,10 +90,10 @@ def published_inception(path: Path, device: torch.device) -> Backbone:
     try:
         # torch-fidelity would unpickle anything, so it gets a copy that holds tensors alone.
         tensors = io.BytesIO()
-        torch.save(torch.load(path, "cpu", weights_only=True), tensors)
+        torch.save(load_tensors(path), tensors)
         tensors.seek(0)
         network = FeatureExtractorInceptionV3("inception", ["2048"], tensors).to(device)
-    except (OSError, RuntimeError, TypeError, LookupError, EOFError, pickle.PickleError) as error:
+    except Exception as error:  # A damaged pickle can raise almost anything.
         raise ModelError(
             f"{path} does not hold the Inception weights of published FIDs. They are the file "
             f"{_PUBLISHED[0]} of pytorch-fid."

@@ -13,9 +13,10 @@ from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..errors import needs_extra
+from ..errors import ModelError, needs_extra
 from .backbones import VGG, imagenet_scaled, metric_weights, resized
 from .meter import Meter
+from .published import load_tensors
 from .sets import GENERATED, MIN_SIDE, REAL
 from .tiles import Tile
 
@@ -30,7 +31,10 @@ def linear_layers() -> list[Tensor]:
         if (package := find_spec("lpips")) is None or package.origin is None:
             raise ModuleNotFoundError(name="lpips")
     path = Path(package.origin).parent / "weights" / "v0.1" / "vgg.pth"
-    layers = torch.load(path, "cpu", weights_only=True)
+    try:
+        layers = load_tensors(path)
+    except Exception as error:  # A damaged pickle can raise almost anything.
+        raise ModelError(f"{path} is missing or is not LPIPS 0.1's. Reinstall lpips.") from error
     return [layers[f"lin{tap}.model.1.weight"][0] for tap in range(len(_TAPS))]
 
 

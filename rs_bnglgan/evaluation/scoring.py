@@ -9,6 +9,7 @@ import torch
 
 from ..errors import InputError, RsganError, RsganWarning
 from ..models.bands import Bands
+from ..models.float32 import full_precision
 from . import backbones
 from .catalogue import METRICS, OF_CLASSES, OF_LPIPS, OF_SETS
 from .classes import Agreement
@@ -28,7 +29,7 @@ _FEW_TILES = 50
 def measuring(device: torch.device) -> Iterator[None]:
     """No gradients, and no TF32: with its 10 bits a GPU would not give the CPU's scores."""
     try:
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with torch.inference_mode(), full_precision:
             yield
     except (MemoryError, torch.OutOfMemoryError) as error:
         raise RsganError(f"The {device} ran out of memory. Give a smaller --tile.") from error

@@ -112,7 +112,7 @@ def _batch(
     """A block smaller than the crop is mirrored, and only its own pixels keep their labels."""
     size, count = crop_and_batch(device)
     images, labelled = [], []
-    for index in chance.integers(len(lessons), size=count):
+    for index in chance.integers(len(lessons), size=count).tolist():
         image, labels = lessons[index]
         top, left = chance.integers(np.maximum(np.subtract(labels.shape, size), 0) + 1)
         window = np.s_[..., top : top + size, left : left + size]

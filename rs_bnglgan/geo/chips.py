@@ -94,5 +94,6 @@ def read_mirrored[Value: np.generic](
         return pixels
     before, after = np.subtract(inner[:2], box[:2]), np.subtract(box[2:], inner[2:])
     if inner == box.clipped(extent):  # As at the edge of a scene, and several times as fast.
-        return np.pad(pixels, [(0, 0), *zip(before, after, strict=True)], "symmetric")
+        widths: list[tuple[int, int]] = [(0, 0), *zip(before, after, strict=True)]
+        return np.pad(pixels, widths, "symmetric")
     return pixels.take(rows - inner.top, axis=1).take(columns - inner.left, axis=2)

@@ -6,11 +6,10 @@ own, and only the thread that wants a result waits for it. So the copies of one 
 of another and the host's work on the rest all overlap.
 """
 
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,11 +19,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from ..cores import usable_cores
 from ..models.devices import torch_device
-
-_Network = TypeVar("_Network", bound=nn.Module)
-_Result = TypeVar("_Result")
-
-_setting_flags = threading.Lock()  # cuDNN's flags belong to the whole process.
+from ..models.float32 import full_precision
 
 
 class TorchWorker:
@@ -39,7 +34,7 @@ class TorchWorker:
             torch.set_num_threads(usable_cores())
         self._thread = ThreadPoolExecutor(1)
 
-    def place(self, network: _Network) -> _Network:
+    def place[Network: nn.Module](self, network: Network) -> Network:
         """Move a frozen network to the device, with batch norm folded into its convolutions."""
         for block in list(network.modules()):
             if type(block) is nn.Sequential and len(block) > 1:
@@ -50,7 +45,7 @@ class TorchWorker:
             network.to(self._device, self._precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return network.requires_grad_(False)
 
-    def run(self, work: Callable[..., _Result], *arrays: NDArray[Any]) -> _Result:
+    def run[Result](self, work: Callable[..., Result], *arrays: NDArray[Any]) -> Result:
         """Call ``work`` with each array as a batch of one. Its result stays on the device."""
         with _memory_errors():
             tensors = [torch.from_numpy(array)[None] for array in arrays]
@@ -65,9 +60,8 @@ class TorchWorker:
             arrived.synchronize()
         return result.numpy()
 
-    def _call(self, work: Callable[..., _Result], tensors: list[Tensor]) -> _Result:
-        # TF32, cuDNN's default, keeps only 10 bits, and this must match the CPU.
-        with _setting_flags, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    def _call[Result](self, work: Callable[..., Result], tensors: list[Tensor]) -> Result:
+        with full_precision:
             return work(*map(self._upload, tensors))
 
     @staticmethod

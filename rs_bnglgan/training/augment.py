@@ -3,6 +3,7 @@
 albumentations is unmaintained, so no other module imports it.
 """
 
+import math
 import os
 import threading
 from typing import Any
@@ -22,6 +23,7 @@ cv2.setNumThreads(0)
 Image = NDArray[np.float32]
 
 _DEVIATION = 1 / (2 * REACH)  # It clips floats to 0..1, so the standardised range is put there.
+_MOST_CHANNELS = 127  # OpenCV fails on more.
 
 
 class Augmenter:
@@ -36,6 +38,18 @@ class Augmenter:
 
     def __call__(self, source: Image, target: Image, seed: int) -> tuple[Image, Image]:
         """Takes squares with one centre, channels first, and returns them channels last."""
+        if max(len(source), len(target)) <= _MOST_CHANNELS:
+            return self._augment(source, target, seed)
+        # The seed moves every group of bands alike. The side with fewer groups repeats its last.
+        sources, targets = _groups(source), _groups(target)
+        groups = [
+            self._augment(sources[: index + 1][-1], targets[: index + 1][-1], seed)
+            for index in range(max(len(sources), len(targets)))
+        ]
+        images, masks = zip(*groups, strict=True)
+        return np.dstack(images[: len(sources)]), np.dstack(masks[: len(targets)])
+
+    def _augment(self, source: Image, target: Image, seed: int) -> tuple[Image, Image]:
         if self._flips == "none" and not self._jitter:
             return _channels_last(source), _channels_last(target)
         if not hasattr(self._local, "pipeline"):
@@ -69,6 +83,10 @@ class Augmenter:
                 albumentations.AdditiveNoise("uniform", "per_pixel", grain, p=0.3),
             ]
         return albumentations.Compose(steps, is_check_shapes=False)
+
+
+def _groups(planes: Image) -> list[Image]:
+    return np.array_split(planes, math.ceil(len(planes) / _MOST_CHANNELS))
 
 
 def _channels_last(planes: Image) -> Image:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
@@ -27,10 +28,11 @@ class Team:
         """``network``, with its gradients averaged over the team."""
         if self.size == 1:
             return network
+        # GPU machines may have torch 2.11, which knows only the older name.
+        name = "forward_sync_buffers" if torch.__version__ >= "2.13" else "broadcast_buffers"
+        unsynced: dict[str, Any] = {name: False}
         # An smp encoder may hold layers that are deeper than it is run.
-        return nn.parallel.DistributedDataParallel(
-            network, broadcast_buffers=False, find_unused_parameters=True
-        )
+        return nn.parallel.DistributedDataParallel(network, find_unused_parameters=True, **unsynced)
 
     def average(self, tensors: Sequence[Tensor]) -> None:
         if self.size > 1 and tensors:
