@@ -27,10 +27,6 @@ class DrawnKinds:
         self._reach = max(drawn.features.widest, _WIDTHS.max()) / 2 + drawn.pixel_metres
 
     def read(self, box: Box) -> KindPatch:
-        return self.read_features(box)[0]
-
-    def read_features(self, box: Box) -> tuple[KindPatch, Rows]:
-        """The patch, and the feature that each of its objects is of. The ground's is -1."""
         box = box.moved(-self._origin[0], -self._origin[1])
         shapes, drawn = self._shapes, self._drawn
         near = np.sort(drawn.near(box, self._reach))
@@ -53,8 +49,7 @@ class DrawnKinds:
         bars = pieces.stroked(widths.clip(drawn.pixel_metres) / 2, _EVERYWHERE, flat_ends=False)
         of_bars = np.arange(len(widths)).repeat(len(bars.starts) // max(1, len(widths)))
 
-        wholes = shapes.wholes[rows]
-        keys, tiers = drawn.features.places[wholes], _TIERS[kinds]
+        keys, tiers = drawn.features.places[shapes.wholes[rows]], _TIERS[kinds]
         sizes = np.concatenate([areas.round(1), np.zeros(len(widths))])
         ways = kinds * (tiers == Tier.WAY)
         order = np.lexsort((kinds, keys, -sizes, ways, tiers, shapes.levels[rows]))
@@ -68,14 +63,13 @@ class DrawnKinds:
         def listed[T: np.generic](ground: float, values: NDArray[T]) -> NDArray[T]:
             return np.insert(values[order], 0, ground)
 
-        patch = KindPatch(
+        return KindPatch(
             objects,
             listed(NUMBERS["ground"], kinds),
             listed(0, keys),
             listed(0, np.concatenate([axes, pieces.headings**2])),
             listed(NO_COLOUR, shapes.colours[rows]),
         )
-        return patch, listed(-1, wholes)
 
 
 def _measured(

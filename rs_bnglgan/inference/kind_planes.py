@@ -64,6 +64,17 @@ def object_colours(
     return colours if tint is None else colours * tint.gain + tint.shifts[patch.kinds]
 
 
+def median_colours(
+    groups: NDArray[np.integer], pixels: NDArray[np.uint8], count: int
+) -> tuple[Colours, NDArray[np.intp]]:
+    """The median of each of ``count`` groups of RGB ``pixels``, and its size. An empty one has 0."""
+    sizes = np.bincount(groups, minlength=count)
+    middles, medians = (sizes.cumsum() - (sizes + 1) // 2)[sizes > 0], np.zeros((count, 3))
+    for band, values in enumerate(pixels):
+        medians[sizes > 0, band] = np.sort(groups.astype(np.uint32) << 8 | values)[middles] & 255
+    return medians, sizes
+
+
 def outline_planes(patch: KindPatch) -> NDArray[np.uint32]:
     """Distance and slope as the last three bytes of a word, ``MARGIN`` within the patch."""
     own = len(KINDS) + np.unique(patch.keys, return_inverse=True)[1]

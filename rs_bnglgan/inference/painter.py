@@ -70,7 +70,7 @@ class Painter:
         return next(self.paint_each(box, [Version(self._seed, codes)]))
 
     def paint_each(self, box: Box, versions: Sequence[Version]) -> Iterator[Pixels]:
-        """Each version in turn, from one reading of the source, and one encoding if they share it."""
+        """Each version in turn, from one reading of the source."""
         if self._model.card.geometry.feathered:
             return iter(feathered(partial(self._paint_all, versions), box))
         return self._paint_each(box, versions)

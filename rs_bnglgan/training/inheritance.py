@@ -22,6 +22,7 @@ def inherited_tables(parent: Model) -> list[Tables]:
     card, patch = parent.card, load_discriminator(parent)
     return [
         {
+            "data": {"kinds": card.palette is not None},
             "model": card.model_dump(include={"style_centre", "style_spread", "layout_spread"})
             | {"description": f"Fine-tuned from {card.name}."},
             "run": {"variant": card.variant, "pretrained_encoder": False},

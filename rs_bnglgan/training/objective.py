@@ -10,7 +10,7 @@ from ..networks import losses
 from ..networks.bnglgan import BnGLGAN, Passes
 from ..networks.discriminators import Discriminators
 from ..networks.features import FrozenFeatures
-from ..networks.generator import trim
+from ..networks.generator import standardised, trim
 from .recipe import Recipe
 from .team import Team
 
@@ -80,7 +80,7 @@ class Objective:
             return [maps for backbone in self.backbones for maps in backbone(image)]
 
     def generate(self, source: Tensor, target: Tensor, valid: Tensor) -> Batch:
-        recipe = self._recipe
+        recipe, source = self._recipe, standardised(source, self._precision)
         # The discriminators look through a window at a random offset, so that no fixed pattern
         # on the generator's grid can fool them.
         top, left = torch.randint(max(1, target.shape[2] - recipe.crop), (2,), device=valid.device)

@@ -29,10 +29,11 @@ def _card(run: Run, step: int, folder: RunFolder) -> Card:
     rows = [row for row in run.state.history if row["step"] <= step]
     # The very last row may cover a single step, but it has the validation scores.
     last = rows[-1] | {k: v for row in rows[-2:-1] for k, v in row.items() if "valid" not in k}
-    data, terms = settings.data.description, settings.data.terms
+    data, terms, credits = settings.data.description, settings.data.terms, [settings.data.credit]
     if (parent := plan.job.parent) and (before := parent.card.training).data != data:
         data = f"{data}; before that, as {parent.card.name}: {before.data}"
         terms = f"{terms}; for {parent.card.name}: {before.terms}"
+        credits.append(before.credit)
     hardware = (
         torch.cuda.get_device_name(device)
         if device.type == "cuda"
@@ -43,12 +44,14 @@ def _card(run: Run, step: int, folder: RunFolder) -> Card:
         variant=plan.variant,
         mapping=plan.matches.drawn.mapping if plan.matches.drawn else None,
         source=plan.source,
+        palette=plan.palette,
         target=plan.target,
         architecture=settings.architecture,
         geometry=geometry_of(run.trainer.average.generator),
         training=Training(
             data=data,
             terms=terms,
+            credit="; ".join(filter(None, credits)) or None,
             pairs=len(plan.matches.pairs),
             command=plan.job.command(plan.preset, plan.variant, folder.path),
             steps=step,

@@ -46,6 +46,7 @@ class Recipe:
     weights: Weights
     flips: Flips = "none"
     mixed_precision: bool = True
+    recolouring: float = 0
 
     @property
     def drafts(self) -> int:

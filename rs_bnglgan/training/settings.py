@@ -25,11 +25,16 @@ _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 class DataSettings(Record):
-    """Which half of a pair is the source, whose the pairs are, and the memory they may take."""
+    """Which half of a pair is the source, whose the pairs are, and the memory they may take.
+
+    With ``kinds``, vectors become the kind raster and not a street map.
+    """
 
     source_side: Literal["left", "right"]
     description: str = "not stated"
     terms: str = "not stated"
+    credit: str | None = None
+    kinds: bool = False
     memory_gb: PositiveFloat = 2.5
 
 
@@ -63,6 +68,7 @@ class Settings(Record):
             "betas must be from 0 to below 1": all(0 <= beta < 1 for beta in recipe.betas),
             "patch_width must be above 0": recipe.patch_width > 0,
             "rarity must be from 0 to 10": 0 <= recipe.rarity <= 10,
+            "recolouring must be from 0 to 1": 0 <= recipe.recolouring <= 1,
             "source_jitter cannot be negative": recipe.source_jitter >= 0,
             "weights cannot be negative": min(weights.values()) >= 0,
             "weights cannot all be 0": any(weights.values()),

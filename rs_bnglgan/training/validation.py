@@ -15,7 +15,7 @@ from ..models.card import Profile
 from ..models.export import geometry_of
 from ..models.pictures import as_picture
 from ..networks import losses
-from ..networks.generator import trim
+from ..networks.generator import standardised, trim
 from .pairs import Block, PairReader
 from .step import Trainer
 from .store import Store
@@ -52,7 +52,7 @@ class Validation:
         for sample in filter(None, map(store.sample, range(len(blocks)))):
             top, left, _, _ = sample.box_on_data(self._box.shape[0])
             crop = store.crop(sample, self._box.moved(top, left))
-            self._crops.append([torch.tensor(each[None]) for each in crop])
+            self._crops.append([standardised(torch.tensor(each[None])) for each in crop])
 
     @torch.no_grad()
     def scores(self) -> dict[str, float]:
