@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 _TAKE_ANY_SIZE = {
-    *("Conv", "Gemm", "BatchNormalization", "AveragePool", "ReduceMean", "Resize"),
+    *("Conv", "ConvTranspose", "Gemm", "BatchNormalization", "AveragePool", "ReduceMean", "Resize"),
     *("Add", "Sub", "Mul", "Div", "Pow", "Sqrt", "Clip", "LeakyRelu", "Relu", "Cast", "Identity"),
     *("Softmax", "Pad", "Split", "Concat", "Unsqueeze", "DepthToSpace", "SpaceToDepth", "Constant"),
 }

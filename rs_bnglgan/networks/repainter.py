@@ -1,34 +1,32 @@
 """The repainter: redraws a light street map in the style that map2sat was trained on.
 
-Like the generator it is unpadded, so that any tiling on its stride gives the same pixels. The
-learnt part only reads: it sorts cells of 2 x 2 pixels into classes and finds the fine lines. A
-fixed part paints them, because a network that is unsure of an edge would paint it blurred.
+A second head on the map reader's trunk sorts cells of 2 x 2 pixels into that style's classes and
+finds its fine lines. A fixed part paints them, because a network that is unsure of an edge would
+paint it blurred.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise, product
+from itertools import product
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .generator import conv_block, trim
-
-STRIDE = 16
-HALO = 63
+from .generator import trim
+from .reader import FINE, KindHead, Trunk, clamped_conv
 
 CLASSES = (
-    *("ground", "park", "grass", "sand", "paved", "parking", "water"),
+    *("ground", "park", "wood", "grass", "sand", "paved", "parking", "water"),
     *("building", "street", "highway", "motorway"),
 )
+"""Their number is a multiple of four, as the integer kernels need."""
+
 LINES = ("wall", "rail", "path")
 
 Colours = Mapping[str, Sequence[int]]
 """RGB for each class and line, and for "casing" and "shadow"."""
 
-_WIDTHS = (16, 32, 64, 96)
-_SKIP_TRIMS = (5, 13, 29)
-_LIGHT, _CONTRAST = 215.0, 32.0
+_WIDTH = 96
 
 # Chosen by what map2sat makes of the result. Heavier walls darken the roofs, lower scores let
 # lettering through, and a stray speck of these classes does more harm than a missing one.
@@ -37,43 +35,28 @@ _LEAST_SCORES = {"wall": 0.35, "rail": -0.3, "path": 0.0}
 _DOUBTS = {"water": 0.7, "highway": 1.5, "motorway": 1.5}
 
 
+class StyleHead(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential(clamped_conv(FINE, _WIDTH, 2), clamped_conv(_WIDTH, _WIDTH, 1))
+        self.classes = nn.ConvTranspose2d(_WIDTH, len(CLASSES), 2, 2)
+        self.lines = nn.ConvTranspose2d(_WIDTH, 4 * len(LINES), 2, 2)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Class scores by cell, one cell past the middle on each side, and line scores by block.
+
+        A block is here the 2 x 2 pixels around a corner of the cells.
+        """
+        hidden = self.hidden(features)
+        return self.classes(hidden), functional.pad(self.lines(hidden), [0, -1, 0, -1])
+
+
 class Reader(nn.Module):
-    """Takes RGB from 0 to 255, with ``HALO`` pixels more on each side."""
+    """All that is trained. Each exported graph has the trunk and one head."""
 
     def __init__(self) -> None:
         super().__init__()
-        fine, *_, coarse = _WIDTHS
-        self.encoder = nn.ModuleList(conv_block(a, b, 4, 2) for a, b in pairwise([3, *_WIDTHS]))
-        self.middle = nn.Sequential(conv_block(coarse, coarse, 3), conv_block(coarse, coarse, 3))
-        steps = list(pairwise(_WIDTHS[::-1]))
-        self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1, bias=False) for a, b in steps)
-        self.skips = nn.ModuleList(nn.Conv2d(b, b, 1) for _, b in steps)
-        self.decoder = nn.ModuleList(conv_block(b, b, 3) for _, b in steps)
-        self.classes = nn.Conv2d(fine, len(CLASSES), 1)
-        self.strokes = conv_block(3, fine, 6, 2)
-        self.context = nn.Conv2d(fine, fine, 2)
-        self.lines = nn.Sequential(
-            nn.LeakyReLU(0.2), conv_block(fine, fine, 1), nn.Conv2d(fine, 4 * len(LINES), 1)
-        )
-
-    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        """Class scores by cell, one cell past the middle on each side, and line scores by block.
-
-        A block is the 2 x 2 pixels around a corner of the cells.
-        """
-        levels = [(picture - _LIGHT) / _CONTRAST]
-        for block in self.encoder:
-            levels.append(block(levels[-1]))
-        features = self.middle(levels.pop())
-        for narrow, skip, block, margin in zip(
-            self.narrow, self.skips, self.decoder, _SKIP_TRIMS, strict=True
-        ):
-            features = narrow(features)
-            with torch.autocast(picture.device.type, enabled=False):  # It would widen this.
-                features = functional.interpolate(features, scale_factor=2)
-            features = block(features + skip(trim(levels.pop(), margin)))
-        strokes = self.strokes(trim(levels.pop(), HALO - 3))
-        return self.classes(features), self.lines(strokes + self.context(features))
+        self.trunk, self.kinds, self.style = Trunk(), KindHead(), StyleHead()
 
 
 def as_pixels(blocks: Tensor) -> Tensor:
@@ -81,7 +64,7 @@ def as_pixels(blocks: Tensor) -> Tensor:
 
 
 class Repainter(nn.Module):
-    """A picture with its halo to the middle of it, in ``colours``."""
+    """The blocks of a picture with its halo to the middle of it, in ``colours``."""
 
     ground: Tensor
     flat: Tensor
@@ -94,7 +77,7 @@ class Repainter(nn.Module):
 
     def __init__(self, reader: Reader, colours: Colours) -> None:
         super().__init__()
-        self.reader = reader
+        self.trunk, self.head = reader.trunk, reader.style
         ink = {name: torch.tensor(rgb, dtype=torch.float32) for name, rgb in colours.items()}
         crisp = ("building", "street")
         palette = torch.stack([ink["ground" if name in crisp else name] for name in CLASSES], 1)
@@ -123,8 +106,8 @@ class Repainter(nn.Module):
         for name, value in buffers.items():
             self.register_buffer(name, value)
 
-    def forward(self, picture: Tensor) -> Tensor:
-        classes, lines = self.reader(picture.float())
+    def forward(self, blocks: Tensor) -> Tensor:
+        classes, lines = self.head(self.trunk(blocks.float()))
         shares = (1.5 * (classes - self.doubts)).softmax(dim=1)
         edges = functional.conv2d(shares, self.edges, self.thresholds).clamp(0, 1)
         strokes = (0.45 * (lines - self.least_scores)).clamp(0, 1)

@@ -35,7 +35,7 @@ class Calibration:
         session = open_session(watched.SerializeToString(), usable_cores())
         names = [value.name for value in session.get_outputs()]
         kernels = {weight.name: weight.dims[2:] for weight in graph.initializer}
-        convolutions = [node for node in graph.node if node.op_type == "Conv"]
+        convolutions = [node for node in graph.node if node.op_type.startswith("Conv")]
 
         self._summaries: dict[str, list[Floats]] = defaultdict(list)
         self._patches: dict[str, list[Floats]] = defaultdict(list)
@@ -47,6 +47,7 @@ class Calibration:
                 self._summaries[name].append(np.stack([rows.min(1), rows.mean(1), rows.max(1)]))
             for node in convolutions:
                 planes, kernel = tensors[node.input[0]][0], kernels[node.input[1]]
+                kernel = kernel if node.op_type == "Conv" else (1, 1)
                 windows = sliding_window_view(planes, (len(planes), *kernel))[0]
                 places = (random.integers(side, size=_PATCHES_A_RUN) for side in windows.shape[:2])
                 self._patches[node.output[0]].append(windows[*places].reshape(_PATCHES_A_RUN, -1))

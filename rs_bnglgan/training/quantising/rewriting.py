@@ -75,11 +75,12 @@ class _Rewriter:
             else:
                 self._keep(node)
         new.output.extend(graph.output)
-        result = self._get(output := graph.output[0].name)
-        last = result.name if as_bytes else self._builder.floats(result)
-        new.node.append(helper.make_node("Identity", [last], [output]))
-        if as_bytes:
-            new.output[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+        for output in new.output:
+            result = self._get(output.name)
+            last = result.name if as_bytes else self._builder.floats(result)
+            new.node.append(helper.make_node("Identity", [last], [output.name]))
+            if as_bytes:
+                output.type.tensor_type.elem_type = onnx.TensorProto.UINT8
         read = {name for node in new.node for name in node.input}
         kept = read & self._constants.keys()
         new.initializer.extend(numpy_helper.from_array(self._constants[n], n) for n in sorted(kept))
@@ -136,6 +137,19 @@ class _Rewriter:
             self._calibration.patches(node.output[0]),
             _attributes(node)["strides"][0],
         )
+
+    def _convtranspose(self, node: NodeProto) -> None:
+        """Of 2 x 2 with a stride of 2: one convolution gives all four cells of a block."""
+        kernel, bias = (self._constants[name] for name in node.input[1:])
+        blocks = Convolution(
+            self._get(node.input[0]),
+            kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel), 1, 1),
+            np.tile(bias, 4),
+            self._calibration.patches(node.output[0]),
+        )
+        coding = self._codings.of(node.output[0])
+        made = blocks.build(self._builder, coding.rearranged(lambda each: np.tile(each, 4)))
+        self._put(node, replace(self._builder.scattered(self._builder.bare(made)), coding=coding))
 
     def _add(self, node: NodeProto) -> None:
         if node.input[0] in self._gains:

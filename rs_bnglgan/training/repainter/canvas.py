@@ -1,6 +1,7 @@
 """Draws with Anti-Grain Geometry, as the renderer of OpenStreetMap's tiles does."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,14 +49,16 @@ class Canvas:
         self._renderer = untyped(dots, dots, 72 * dots / size)
         self._transform = Affine2D().scale(dots / size)
         self._pixels = np.asarray(self._renderer.buffer_rgba())
-        self._pixels[:] = [*bytes.fromhex(ground[1:]), 255]
+        self._pixels.view(np.uint32)[:] = np.frombuffer(bytes.fromhex(f"{ground[1:]}ff"), np.uint32)
 
     def picture(self) -> Picture:
         return np.ascontiguousarray(self._pixels[..., :3])
 
     def draw_town(self, town: Town, inks: Inks, pixel_size: float) -> None:
-        scaled = {kind: shapely.transform(town[kind], lambda xy: xy / pixel_size) for kind in town}
-        passes = [(ink, kind) for kind in town for ink in inks.get(kind, ())]
+        drawn = [kind for kind in town if inks.get(kind)]
+        scaled = {kind: shapely.transform(town[kind], lambda xy: xy / pixel_size) for kind in drawn}
+        passes = [(ink, kind) for kind in drawn for ink in inks[kind]]
+        whole = cache(lambda kind: _path(scaled[kind][shapely.get_dimensions(scaled[kind]) > 0]))
         for ink, kind in sorted(passes, key=lambda each: each[0].height):
             shapes = scaled[kind]
             dimensions = shapely.get_dimensions(shapes)
@@ -63,8 +66,8 @@ class Canvas:
                 self._scatter(shapely.multipolygons(shapes[dimensions == 2]), ink, *ink.pattern)
             elif kind == "tree":
                 self._stamp(Path.circle(radius=ink.width / 2), shapely.get_coordinates(shapes), ink)
-            elif ink.width:
-                self.draw(_path(shapes[dimensions > 0]), ink)
+            elif ink.width or (not ink.grow and (dimensions == 2).all()):
+                self.draw(whole(kind), ink)
             else:
                 areas = shapes[dimensions == 2]
                 if ink.grow:

@@ -1,18 +1,24 @@
-"""Writes a trained repainter as the ONNX file that the package ships."""
+"""Writes a trained map reader as the two ONNX files that the package ships."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
+from torch.nn.utils import fuse_conv_bn_eval
 
+from ...cartography.map_classes import HALO, SCORE_STEPS, SCORE_ZERO
 from ...cartography.style import GROUND, STYLE, channels
 from ...files import write_whole
 from ...models.tracing import onnx_graph
-from ...networks.repainter import CLASSES, HALO, Colours, Reader, Repainter
+from ...networks.reader import CHANNELS, KindReader, as_blocks
+from ...networks.repainter import CLASSES, Colours, Reader, Repainter
 from ..quantising.coding import Coding
 from ..quantising.rewriting import in_integers
-from .sheets import Sheet
+from .sheets import PICTURE, Sheet
 
 _SIDE = 512 + 2 * HALO
 
@@ -25,11 +31,44 @@ def own_colours() -> Colours:
     return {name: channels(colour) for name, colour in colours.items()}
 
 
-def export(reader: Reader, sheets: Iterable[Sheet], path: Path) -> None:
-    """From bytes to bytes, in integers that are calibrated on ``sheets``."""
-    picture = torch.zeros(1, 3, 64 + 2 * HALO, 96 + 2 * HALO, dtype=torch.uint8)
-    model = onnx_graph(Repainter(reader, own_colours()).eval(), {"picture": picture})
-    corners = (sheet[:_SIDE, :_SIDE, :3].transpose(2, 0, 1) for sheet in sheets)
-    runs = ({"picture": np.ascontiguousarray(corner[None])} for corner in corners)
-    model = in_integers(model, runs, {"output": Coding(np.ones(3), np.zeros(3))}, as_bytes=True)
-    write_whole(path, model.SerializeToString())
+def export(reader: Reader, sheets: Sequence[Sheet], folder: Path) -> None:
+    """Both go from bytes to bytes, in integers that are calibrated on ``sheets``."""
+    reader = _folded(reader)
+    pictures = np.stack([sheet.pixels[:_SIDE, :_SIDE, PICTURE] for sheet in sheets])
+    hints = np.stack([sheet.hints for sheet in sheets])
+    blocks = as_blocks(torch.from_numpy(pictures).permute(0, 3, 1, 2), torch.from_numpy(hints))
+    blocks = blocks.contiguous()
+    scores = Coding(np.ones(1), np.zeros(1), 1 / SCORE_STEPS, SCORE_ZERO)
+    kinds, repainter = KindReader(reader.trunk, reader.kinds), Repainter(reader, own_colours())
+    write_whole(folder / "reader.onnx", _graph(kinds, blocks, scores))
+    write_whole(
+        folder / "repainter.onnx", _graph(repainter, blocks, Coding(np.ones(1), np.zeros(1)))
+    )
+
+
+def _folded(reader: Reader) -> Reader:
+    """A copy with no batch norm after a transposed convolution, as the exporter leaves those."""
+    reader = deepcopy(reader).eval()
+    for block in reader.modules():
+        if isinstance(block, nn.Sequential) and isinstance(block[0], nn.ConvTranspose2d):
+            doubling, norm = block[0], block[1]
+            assert isinstance(norm, nn.BatchNorm2d)
+            block[0], block[1] = fuse_conv_bn_eval(doubling, norm, transpose=True), nn.Identity()
+    return reader
+
+
+def _graph(network: nn.Module, blocks: torch.Tensor, coding: Coding) -> bytes:
+    """Every channel of every output has the ``coding``."""
+    model = onnx_graph(network.eval(), {"blocks": blocks[:1, :, :49, :57].contiguous()})
+    codings = {
+        output.name: coding.rearranged(
+            partial(np.repeat, repeats=output.type.tensor_type.shape.dim[1].dim_value)
+        )
+        for output in model.graph.output
+    }
+    codings["blocks"] = Coding(np.ones(CHANNELS), np.zeros(CHANNELS))
+    runs = ({"blocks": each[None].numpy()} for each in blocks)
+    model = in_integers(model, runs, codings, as_bytes=True, packed=["blocks"])
+    for output in model.graph.output:  # Scores come with their channels last.
+        output.type.tensor_type.ClearField("shape")
+    return bytes(model.SerializeToString())

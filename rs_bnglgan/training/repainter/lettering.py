@@ -6,6 +6,7 @@ from matplotlib.path import Path
 
 from .canvas import Canvas, Ink
 from .glyphs import Glyph, Glyphs, placed
+from .palettes import mixed
 from .plan import Dice, Points, Shape, Town, pairs, points_of
 from .styles import ROADS, Style
 
@@ -57,6 +58,17 @@ class Letterer:
             for spot in buildings[-int(tiles * 90) :]:
                 script = "digits" if dice.chance(0.93) else self._script
                 self._name(spot, dice.between(8, 10.5), "666666 666666 444444", script, most=1)
+
+    def point(self, town: Town, pixel_size: float) -> None:
+        """Only the one-way arrows of the Maps style, which keep their size on the ground."""
+        dice = self._dice
+        colour = mixed("#9898b4", "#c4c4cc", dice.between(0, 1))
+        arrow = Path(np.asarray(_ARROW.vertices) * (1, dice.between(1, 1.8)), _ARROW.codes)
+        for way in (way for kind in ROADS for way in town.get(kind, ())):
+            for _ in range(dice.random.poisson(way.length / 130)):
+                spot, ahead = points_of(way.interpolate(dice.between(0, way.length) - np.arange(2)))
+                turn = np.exp(1j * np.angle(ahead - spot)) * dice.between(0.7, 1.1)
+                self._fill([arrow], [spot / pixel_size], [turn / pixel_size], colour)
 
     def _spots(self, count: float) -> Points:
         random = self._dice.random

@@ -67,7 +67,10 @@ _OTHERS = (
     "f7f5e8 f0ecdc d3e5b5 b5dcf5 e3dcc8 cfc7b0 ffffff d9d4c3 fbe3b4 d9b88a f2b48a c98e68",
     "f2efe9 e0dfdf c5e3b0 aad3df d9d0c9 c5b8ac ffffff bbbbbb f8d28c b09060 e8906c b05040",
 )
-_GREEN = "park cemetery allotments orchard heath playground grass garden wetland scrub wood pitch"
+GREEN = (
+    *("park", "cemetery", "allotments", "orchard", "heath", "playground", "grass", "garden"),
+    *("wetland", "scrub", "wood", "pitch"),
+)
 
 
 def carto_colours(dice: Dice) -> dict[str, list[str]]:
@@ -93,7 +96,7 @@ def other_colours(dice: Dice, roads: Iterable[str]) -> dict[str, list[str]]:
     building, street, main, fast = (rest[index : index + 2] for index in (0, 2, 4, 6))
     tint = dice.between(0, 0.3)
     colours = {kind: [mixed(land, f"#{row[:6]}", tint)] for kind, row in _CARTO.items()}
-    colours |= {kind: [mixed(green, f"#{_CARTO[kind][:6]}", tint)] for kind in _GREEN.split()}
+    colours |= {kind: [mixed(green, f"#{_CARTO[kind][:6]}", tint)] for kind in GREEN}
     colours |= {kind: [ground] for kind in ("ground", "pier", "farmland", "deck", "plaza")}
     colours |= dict.fromkeys(("building", "landmark"), building[: 1 + dice.chance(0.8)])
     colours |= dict.fromkeys(roads, street) | {"water": [water], "residential": [land]}

@@ -1,6 +1,6 @@
 """How the foreign styles draw each kind: OpenStreetMap Carto 5.7, and variations on others."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib.path import Path
@@ -27,17 +27,22 @@ ROADS = {
 
 
 class Style(NamedTuple):
-    """``widths`` are those of the roads. ``standard`` marks OpenStreetMap's own style."""
+    """``widths`` are those of the roads. The Maps family is the style that rsgan draws."""
 
     ground: str
     inks: dict[str, list[Ink]]
     widths: dict[str, float]
-    standard: bool
+    family: Literal["standard", "other", "maps"]
+
+    @property
+    def standard(self) -> bool:
+        """Whether it is OpenStreetMap's own style."""
+        return self.family == "standard"
 
 
 def choose_style(dice: Dice, zoom: int, marks: list[Path]) -> Style:
     """``marks`` are small symbols, one pixel across, for the patterns of woods and the like."""
-    standard = dice.chance(0.75)
+    standard = dice.chance(0.8)
     colours = carto_colours(dice) if standard else other_colours(dice, ROADS)
     boldness = dice.between(0.95, 1.05) if standard else dice.between(0.7, 1.3)
     widths = {kind: sizes[zoom - 15] * boldness for kind, sizes in ROADS.items()}
@@ -65,7 +70,7 @@ def choose_style(dice: Dice, zoom: int, marks: list[Path]) -> Style:
             inks[kind].append(pattern._replace(height=inks[kind][0].height + 0.2))
     else:
         inks |= _other_lines(dice, colours)
-    return Style(colours["ground"][0], inks, widths, standard)
+    return Style(colours["ground"][0], inks, widths, "standard" if standard else "other")
 
 
 def _carto_lines(dice: Dice, zoom: int) -> dict[str, list[Ink]]:

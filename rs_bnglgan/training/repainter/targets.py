@@ -14,7 +14,8 @@ PIXEL_SIZE = 0.9
 
 _AREAS = {
     "ground": ["pier", "deck"],
-    "park": ["park", "cemetery", "allotments", "orchard", "garden", "wetland", "scrub", "wood"],
+    "park": ["park", "cemetery", "allotments", "orchard", "garden", "wetland"],
+    "wood": ["scrub", "wood"],
     "grass": ["grass", "heath", "farmland", "playground", "pitch"],
     "sand": ["sand"],
     "paved": ["plaza", "platform", "apron", "runway"],
@@ -43,10 +44,11 @@ def draw_target(
     lines = {"path": [Ink(0, _PATH, 2.5)]}
     for name, kinds in _AREAS.items():
         for kind in kinds:
-            if style.standard or kind not in _ONLY_STANDARD:
+            if kind in style.inks and (style.standard or kind not in _ONLY_STANDARD):
                 height, built = style.inks[kind][0].height, name == "building"
                 # Without smoothing, a shape takes every pixel that it touches.
-                codes[kind] = [Ink(height, _code(name), grow=-0.45 * built)]
+                shown = "park" if name == "wood" and not style.standard else name
+                codes[kind] = [Ink(height, _code(shown), grow=-0.45 * built)]
                 if built or name in ("paved", "water"):
                     lines[kind] = [Ink(height, _NOTHING), *[Ink(40, _WALL, 1.3)] * built]
     for height, (name, pen, kinds) in enumerate(_WAYS, 100):
@@ -71,6 +73,7 @@ def _code(name: str) -> str:
 def _park_paths(town: Town) -> NDArray[np.object_]:
     """The training maps show paths through green space, but no pavements."""
     ways = [way for kind in ("footway", "cycleway", "track") for way in town.get(kind, ())]
-    greens = [area for kind in _AREAS["park"] + _AREAS["grass"] for area in town.get(kind, ())]
+    kinds = (kind for name in ("park", "wood", "grass") for kind in _AREAS[name])
+    greens = [area for kind in kinds for area in town.get(kind, ())]
     green = shapely.union_all(shapely.buffer(np.array(greens, object), 0))
     return np.asarray(shapely.get_parts(shapely.intersection(np.array(ways, object), green)))

@@ -12,12 +12,17 @@ _DISTRICTS = {
     "old town": ((2500, 12000), (0.03, 0.25), (3, 8)),
     "terraces": ((5000, 16000), (0, 0.06), (5, 11)),
     "tenements": ((6000, 18000), (0, 0.1), (6, 12)),
+    "rows": ((8000, 18000), (0, 0.04), (6, 10)),
     "houses": ((6000, 22000), (0, 0.2), (5, 8)),
     "flats": ((12000, 45000), (0, 0.15), (6, 12)),
     "works": ((15000, 70000), (0, 0.1), (6, 10)),
     "park": ((30000, 300000), (0.1, 0.3), (4, 8)),
     "farms": ((100000, 500000), (0.1, 0.3), (4, 7)),
 }
+_USES = (
+    *("residential", "commercial", "industrial", "farmland", "construction", "apron", "park"),
+    *("cemetery", "allotments", "orchard", "heath", "grass", "wetland", "scrub", "wood", "sand"),
+)
 
 
 def invent_town(seed: int, side: float) -> Town:
@@ -32,10 +37,12 @@ def invent_town(seed: int, side: float) -> Town:
     district = "houses"
     for index, piece in enumerate(pieces):
         if not index or plan.chance(0.45):
-            shares = (6, 4, 3, 4, 2, 2, 2, 2)
+            shares = (6, 4, 3, 2.5, 4, 2, 2.5, 2.5, 4)
             district = plan.pick(**dict(zip(_DISTRICTS, shares, strict=True)))
         _district(plan, piece, district, inset(verges, 3))
-    _overlays(plan)
+    _overlays(plan, water)
+    if plan.chance(0.3):
+        _exchange_uses(plan)
     return _bent(plan)
 
 
@@ -108,12 +115,12 @@ def _main_roads(plan: Plan, water: Shape) -> list[Shape]:
 
 
 def _railways(plan: Plan, water: Shape) -> list[Shape]:
-    if plan.chance(0.03):
+    if plan.chance(0.05):
         strip = plan.crossing(0)
         plan.add("runway", strip.buffer(plan.between(10, 28)))
         plan.add(plan.pick(grass=2, apron=1), strip.buffer(120))
         return [strip.buffer(120)]
-    if not plan.chance(0.22):
+    if not plan.chance(0.28):
         return []
     route, tracks = plan.crossing(0.07), plan.count(1, 3 if plan.chance(0.65) else 14)
     apart, station = plan.between(4.3, 8), plan.crossing(0).buffer(150 * plan.chance(0.5))
@@ -154,7 +161,7 @@ def _district(plan: Plan, area: Shape, district: str, verges: Shape) -> None:
             fill_block(plan, piece, district)
 
 
-def _overlays(plan: Plan) -> None:
+def _overlays(plan: Plan, water: Shape) -> None:
     """What a map shows and the air does not."""
     for kind, chance, most in (
         ("rail tunnel", 0.25, 7),
@@ -169,9 +176,16 @@ def _overlays(plan: Plan) -> None:
         if plan.chance(chance):
             route, apart = plan.crossing(0.15), plan.between(4, 14)
             plan.add(kind, [route.offset_curve(apart * n) for n in range(plan.count(1, most))])
-    for spot in plan.spots(plan.frame, 60 * plan.random.random() ** 2):
+    for spot in plan.spots(plan.frame - water, 60 * plan.random.random() ** 2):
         ends = spot + np.array([0, plan.between(4, 25) * plan.heading()])
         plan.add(plan.pick(steps=2, footway=3, fence=1, hedge=0.5), shapely.LineString(pairs(ends)))
+
+
+def _exchange_uses(plan: Plan) -> None:
+    """Gives land uses each other's places, so that the rare ones too are seen over wide areas."""
+    taken = [plan.shapes.pop(use, []) for use in _USES]
+    for use, shapes in zip(plan.random.permutation(_USES), taken, strict=True):
+        plan.shapes[str(use)] = shapes
 
 
 def _bent(plan: Plan) -> Town:
