@@ -79,6 +79,7 @@ KINDS = (
     Kind("paved", _P, "0800001", "#a09e9a", "parking", "paved", 5),
     Kind("parking", _P, "0800045", "#828486", "service", "parking"),
     Kind("pier", _P, "0800100", "#a4a098", "paved", "pier", 3),
+    Kind("apron", _P, "0800022", "#c8c6c0", "runway", "paved"),
     Kind("runway", _P, "0800023", "#c4c2bc", "paved", "runway", 30),
     Kind("track", _L, "0430020", "#8c8670", "path", "path", 2.8),
     Kind("path", _L, "0620000", "#92928a", "service", "path", 2),

@@ -6,7 +6,7 @@ from PIL import ImageColor
 from .kinds import NO_COLOUR
 
 _SURFACES = {
-    0x848788: "asphalt chipseal",
+    0x898B89: "asphalt chipseal",
     0xB4B2AC: "concrete concrete:plates concrete:lanes",
     0x989690: "paving_stones bricks",
     0x8E8C88: "sett cobblestone unhewn_cobblestone",

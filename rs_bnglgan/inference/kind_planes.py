@@ -67,7 +67,7 @@ def object_colours(
 def median_colours(
     groups: NDArray[np.integer], pixels: NDArray[np.uint8], count: int
 ) -> tuple[Colours, NDArray[np.intp]]:
-    """The median of each of ``count`` groups of RGB ``pixels``, and its size. An empty one has 0."""
+    """The median of each of ``count`` groups of RGB ``pixels``, or else 0, and its size."""
     sizes = np.bincount(groups, minlength=count)
     middles, medians = (sizes.cumsum() - (sizes + 1) // 2)[sizes > 0], np.zeros((count, 3))
     for band, values in enumerate(pixels):

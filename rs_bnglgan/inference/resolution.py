@@ -6,6 +6,7 @@ import warnings
 from ..errors import OptionError, RsganWarning
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
+from ..models.card import Profile
 
 _CLOSE = 1.25
 _COARSEST = 4.5
@@ -24,6 +25,19 @@ def check_resolution(resolution: str | float) -> str | float:
     raise OptionError(
         f"--resolution must be auto, native, or metres above 0 such as 1.5, not {resolution}."
     )
+
+
+def working_size(grid: Grid, model: Profile, resolution: str | float) -> float | None:
+    """The model's pixel size that is nearest the scene's. With none known, its coarsest."""
+    fine, coarse = model.pixel_size, model.coarse_pixel_size
+    if fine is None or coarse is None:
+        return fine
+    ground = grid.ground_size() if isinstance(resolution, str) else (resolution, resolution)
+    return fine if ground and math.prod(ground) < fine * coarse else coarse
+
+
+def lattice_for(grid: Grid, model: Profile, resolution: str | float) -> Lattice:
+    return choose_lattice(grid, working_size(grid, model, resolution), resolution)
 
 
 def choose_lattice(grid: Grid, model_size: float | None, resolution: str | float) -> Lattice:

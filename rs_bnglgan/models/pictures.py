@@ -14,6 +14,8 @@ def as_picture(bands: Bands, values: Values, valid: NDArray[np.bool_] | None = N
     """
     if bands.is_picture:
         picture = to_type(values.astype(np.float32), "uint8")
+    elif bands.is_kinds:
+        picture = to_type(values[:3].astype(np.float32), "uint8")
     elif bands.classes:
         picture = np.zeros((3, *values.shape[1:]), np.uint8)
         for value, colour in bands.palette.items():

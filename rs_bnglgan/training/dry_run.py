@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,9 @@ class DryRun:
 
 
 def rehearse(plan: Plan, path: Path) -> DryRun:
-    matches, reader = plan.matches, PairReader(plan.source, plan.target)
-    samples = map(reader.read, random.Random(0).sample(blocks := plan.split.training, len(blocks)))
+    matches, reader = plan.matches, plan.reader(for_validation=True)
+    read = partial(reader.read_fed, margin=0) if plan.palette else reader.read
+    samples = map(read, random.Random(0).sample(blocks := plan.split.training, len(blocks)))
     shown = islice((sample for sample in samples if sample.target.valid.any()), _ROWS)
     write_whole(path, sheet([_row(sample, reader) for sample in shown]))
     budget = plan.budget(1)
@@ -84,7 +86,7 @@ def _row(sample: Sample, reader: PairReader) -> list[Values]:
     box = sample.box_on_data(_SIDE).clipped(sample.box)
     pictures = np.zeros((2, _SIDE, _SIDE, 3), np.uint8)
     where = box.inside(Box(box.top, box.left, box.top + _SIDE, box.left + _SIDE))
-    pictures[0][where] = as_picture(reader.source, *sample.source)[box.inside(sample.box)]
+    pictures[0][where] = as_picture(reader.source, *sample.source)[box.inside(sample.around)]
     pictures[1][where] = as_picture(reader.target, *sample.target)[box.inside(sample.box)]
     chequer = (np.indices((_SIDE, _SIDE)) // _SQUARE).sum(axis=0) % 2
     return [*pictures, np.where(chequer[..., None], pictures[1], pictures[0])]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..cartography.kinds import KINDS, NO_COLOUR
+from ..geo.chips import Box
 from ..geo.reader import Patch
 from ..inference.kind_planes import MARGIN, kind_planes, object_colours, outline_planes
 from ..inference.resolution import working_size
@@ -17,17 +18,28 @@ _PLAIN = np.array([kind.name in ("grass", "bare") for kind in KINDS])
 
 
 class KindPairReader(PairReader):
-    """Objects have their ``measured`` colours. With none, the palette's, as in translation."""
+    """Objects have their ``measured`` colours. With none, the palette's, as in translation.
+
+    The source is drawn for at least ``least_side`` pixels, so that a crop of a small pair has it.
+    """
 
     def __init__(
-        self, target: Bands, profile: Profile, palette: Palette, measured: Measurements | None
+        self,
+        target: Bands,
+        profile: Profile,
+        palette: Palette,
+        measured: Measurements | None = None,
+        least_side: int = 0,
     ) -> None:
         super().__init__(kind_bands(), target)
+        self._least_side = least_side
         self._profile, self._palette, self._measured = profile, palette, measured
 
     def read_fed(self, block: Block, margin: int) -> Sample:
         """The vectors go on past the photo's edge, so nothing is mirrored."""
-        around = block.box.grown(margin)
+        top, left, _, _ = block.box
+        height, width = (max(side, self._least_side) for side in block.box.shape)
+        around = Box(top, left, top + height, left + width).grown(margin)
         patch = kinds_of(block).read(around.grown(MARGIN))
         colours = object_colours(patch, self._palette, seed=0)
         if self._measured:

@@ -14,7 +14,7 @@ from typing import Literal, Self
 from affine import Affine
 
 from ..cartography.canvas import DrawnMap
-from ..cartography.drawn import is_vector
+from ..cartography.drawn import Purpose, is_vector
 from ..errors import InputError, OptionError, RsganWarning
 from ..geo.align import affine_of
 from ..geo.area import Area
@@ -35,7 +35,8 @@ _MOST_NAMED = 5
 class PairRequest:
     """Where the pairs are. ``source_side`` is for ``data``: left means A, and right B.
 
-    Vectors are drawn as ``for_model`` saw them, if that is given.
+    Vectors are drawn as ``for_model`` saw them, if that is given. With ``kinds`` they are read
+    for the kind raster.
     """
 
     data: Path | None = None
@@ -46,6 +47,7 @@ class PairRequest:
     mapping: Path | None = None
     pixel_size: float | None = None
     for_model: Card | None = None
+    kinds: bool = False
 
     def __post_init__(self) -> None:
         given = self.data is not None, bool(self.source), self.target is not None
@@ -134,7 +136,11 @@ def _from_layout(folders: Sequence[Path], side: str, unmatched: list[str]) -> li
 def _match(request: PairRequest, targets: Sequence[View], unmatched: list[str]) -> list[Pair]:
     sources, mapping = request.source, request.mapping
     if all(map(is_vector, sources)):
-        return drawn_on(targets, sources, mapping, request.for_model, unmatched)
+        card = request.for_model
+        purpose: Purpose = "map" if card else "training map"
+        if request.kinds or (card and card.palette):
+            purpose = "kinds"
+        return drawn_on(targets, sources, mapping, card and card.mapping, purpose, unmatched)
     if mapping is not None or any(map(is_vector, sources)):
         raise OptionError("--source takes rasters or vectors, not both; --mapping is for vectors.")
     views = [view for name in sources for view in views_in(name, [request.target or name])]

@@ -26,11 +26,15 @@ _OPEN_FILES = 32
 
 @dataclass(frozen=True)
 class Block:
-    """A box of a pair's grid. What lies in ``hidden`` is read as nodata, on both sides."""
+    """A box of a pair's grid. What lies in ``hidden`` is read as nodata, on both sides.
+
+    Each of its pixels is drawn for training ``weight`` times as often as is usual.
+    """
 
     pair: Pair
     box: Box
     hidden: tuple[Box, ...] = ()
+    weight: float = 1
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,10 @@ def blocks_of(pairs: Iterable[Pair], side: int) -> list[Block]:
         for pair in pairs
         for (top, bottom), (left, right) in product(*map(spans, pair.grid.box.shape))
     ]
+
+
+def spread_out(blocks: Sequence[Block], count: int) -> Sequence[Block]:
+    return blocks[:: -(-len(blocks) // count)]
 
 
 class PairReader:
@@ -128,12 +136,17 @@ class PairReader:
                 valid &= side.read(box).valid
         return valid
 
-    def _with_target(self, block: Block, source: Patch, around: Box) -> Sample:
+    def read_target(self, block: Block) -> Patch:
+        """The target alone, without what is hidden or outside the area."""
         pair, box = block.pair, block.box
-        target = self._aligned(pair.target, self.target, pair.grid).read(box)
+        values, valid = self._aligned(pair.target, self.target, pair.grid).read(box)
+        return Patch(values, _in_area(block, _without(block.hidden, valid, box)))
+
+    def _with_target(self, block: Block, source: Patch, around: Box) -> Sample:
+        values, valid = self.read_target(block)
         seen = _without(block.hidden, source.valid, around)
-        valid = _in_area(block, target.valid & seen[box.inside(around)])
-        return Sample(Patch(source.values, seen), Patch(target.values, valid), box, around)
+        target = Patch(values, valid & seen[block.box.inside(around)])
+        return Sample(Patch(source.values, seen), target, block.box, around)
 
     def _aligned(self, view: View, side: Bands, grid: Grid) -> Source:
         # The halves of a side-by-side picture share a reader, so that it is decoded once.

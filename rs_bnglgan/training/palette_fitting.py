@@ -1,6 +1,6 @@
 """Measures each object's colour in the photos, and makes a model's palette from those colours."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,7 +66,8 @@ def measure(blocks: Sequence[Block], reader: PairReader, progress: Progress) -> 
 
 
 def kinds_of(block: Block) -> DrawnKinds:
-    assert isinstance(drawn := block.pair.source, DrawnMap)
+    drawn = block.pair.source
+    assert isinstance(drawn, DrawnMap)
     return DrawnKinds(drawn.on(block.pair.grid))
 
 
@@ -75,14 +76,14 @@ def _ids(patch: KindPatch) -> NDArray[np.uint64]:
     return patch.keys << np.uint64(8) | patch.kinds
 
 
-def fit_palette(found: Measurements, parent: Palette | None) -> Palette:
-    """A kind with too few pixels keeps the colours that it had, moved as the others' were."""
+def fit_palette(found: Measurements, parent: Palette | None, untypical: Collection[str]) -> Palette:
+    """A kind that is ``untypical`` or rare keeps its earlier colours, moved as the others' were."""
     before = parent or Palette(traits={"ground": KINDS[0].traits}, colours={})
     traits, fitted = dict(before.traits), dict[int, Colours]()
     least = max(_LEAST_KIND_PIXELS, _LEAST_SHARE * found.pixels.sum())
     for number, kind in enumerate(KINDS):
         own = found.kinds == number
-        if found.pixels[own].sum() >= least:
+        if found.pixels[own].sum() >= least and kind.name not in untypical:
             traits.setdefault(kind.name, kind.traits)
             fitted[number] = _usual_colours(kind, found.colours[own], found.pixels[own])
     tables = before.colour_tables

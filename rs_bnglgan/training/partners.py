@@ -7,11 +7,10 @@ from pathlib import Path
 
 from affine import Affine
 
-from ..cartography.drawn import open_drawn
+from ..cartography.drawn import Purpose, open_drawn
 from ..errors import InputError, RsganWarning
 from ..geo.align import affine_of
 from ..geo.grid import Grid
-from ..models.card import Card
 from .ground import Ground, is_placed
 from .views import Pair, View
 
@@ -41,7 +40,8 @@ def drawn_on(
     targets: Sequence[View],
     sources: Sequence[str],
     mapping: Path | None,
-    card: Card | None,
+    carried: str | None,
+    purpose: Purpose,
     unmatched: list[str],
 ) -> list[Pair]:
     if loose := [view.path for view in targets if not is_placed(view.grid)]:
@@ -50,8 +50,8 @@ def drawn_on(
         sources,
         mapping=mapping,
         like=[view.grid for view in targets],
-        carried=card.mapping if card else None,
-        purpose="map" if card else "training map",
+        carried=carried,
+        purpose=purpose,
     )
     maps = {view: drawn.on(view.grid) for view in targets}
     unmatched += [view.path for view in targets if maps[view].is_blank]

@@ -9,23 +9,28 @@ import numpy as np
 from ..errors import OptionError
 from ..models.bands import Bands
 from ..models.card import Variant
+from ..models.palette import Palette
 from ..progress import Progress
 from .checkpoint import RunState
 from .fitting import fit
+from .ground import Ground
 from .inheritance import inherited_tables, takes_over
 from .job import Job, Side
+from .kind_pairs import KindPairReader
 from .layouts import find_layout
 from .loop import Budget
-from .matching import Matches, match_pairs
+from .matching import Matches, at_pixel_size, match_pairs
 from .migration import add_bands
-from .pairs import PairReader, Sample
+from .pairs import PairReader, Sample, spread_out
+from .palette_fitting import Measurements, fit_palette, measure
 from .settings import Settings, Tables, load_settings
-from .split import Split, split
-from .survey import describe
+from .split import Split, blocks_beside, split
+from .survey import SideRequest, describe
 
 DEFAULT_MINUTES = 20
-_INVENTING = "maps"
+_INVENTING, _KINDS = "maps", "osm"
 _LEVEL_TOLERANCE = 0.1
+_KIND_BLOCKS = 32  # Enough to scale a photo by, and each is drawn as a map for it.
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,20 @@ class Plan:
     source: Bands
     target: Bands
     levels: dict[str, str]
+    palette: Palette | None = None
+    measured: Measurements | None = None
+
+    def reader(self, *, for_validation: bool = False) -> PairReader:
+        """Validation never sees a colour that was measured in its target."""
+        if self.palette is None:
+            return PairReader(self.source, self.target)
+        measured, side = None if for_validation else self.measured, self.settings.recipe.drawn_size
+        return KindPairReader(self.target, self.settings.model, self.palette, measured, side)
+
+    @property
+    def channels(self) -> tuple[int, int]:
+        """Those that the generator takes, and those that it makes."""
+        return self.reader().source.channels, self.target.channels
 
     @property
     def pixels(self) -> int:
@@ -79,7 +98,8 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     def settings_of(preset: str, pairs: int = 0) -> Settings:
         return load_settings(preset, job.config, cuda=cuda, pairs=pairs, inherited=inherited)
 
-    asked = settings_of(job.preset) if job.preset else _before_a_preset(job, inherited)
+    named = job.preset or (_KINDS if job.parent and job.parent.card.palette else None)
+    asked = settings_of(named) if named else _before_a_preset(job, inherited)
     side = None if job.pairs.data is None else job.source_side or asked.data.source_side
     progress(0, "Matching the pairs")
     request = replace(
@@ -87,10 +107,12 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
         source_side=side or "left",
         pixel_size=asked.model.pixel_size,
         for_model=job.parent.card if job.parent else None,
+        kinds=asked.data.kinds,
     )
     matches = match_pairs(request)
-    source, target = describe(matches, job.source, job.target)
-    preset = job.preset or _default_preset(source, target, matches)
+    wanted = _photo_for_kinds(job, matches) if asked.data.kinds else job.target
+    source, target = describe(matches, job.source, wanted)
+    preset = named or _default_preset(source, target, matches)
     settings = settings_of(preset, len(matches.pairs) if job.pairs.data else 0)
     parts = split(matches, reader := PairReader(source, target), progress)
     levels = _levels(reader.read(parts.validation[0]))
@@ -101,7 +123,8 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
             add_bands(saved, matches.pairs)
         source, target = map(Bands.model_validate, saved.bands)
     else:
-        source, target = fit(parts.training, source, target, progress)
+        blocks = spread_out(parts.training, _KIND_BLOCKS) if asked.data.kinds else parts.training
+        source, target = fit(blocks, source, target, progress)
         if job.parent is not None:
             source = takes_over(job.parent.card.source, source)
             target = takes_over(job.parent.card.target, target)
@@ -111,7 +134,35 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
         raise OptionError("--from keeps its model's architecture. Take that table out of --config.")
     variant = job.variant or settings.run.variant
     settings = _with_profile(settings, matches)
-    return Plan(job, preset, settings, variant, side, matches, parts, source, target, levels)
+    plan = Plan(job, preset, settings, variant, side, matches, parts, source, target, levels)
+    return _with_kinds(plan, progress) if settings.data.kinds else plan
+
+
+def _photo_for_kinds(job: Job, matches: Matches) -> SideRequest:
+    if not matches.drawn:
+        raise OptionError(
+            "A model of kinds learns from vectors and photos. Give --source vector files, and "
+            "--target the photos. For pairs of rasters, use --preset maps or --from map2sat."
+        )
+    if job.target.kind not in ("auto", "picture"):
+        raise OptionError("A model of kinds makes colour pictures, so leave --target-kind out.")
+    return replace(job.target, kind="picture")
+
+
+def _with_kinds(plan: Plan, progress: Progress) -> Plan:
+    """With the objects' colours, the palette, and the same ground at the coarse pixel size."""
+    parts, parent = plan.split, plan.job.parent
+    measured = measure(parts.training, plan.reader(), progress)
+    palette = fit_palette(
+        measured, parent.card.palette if parent else None, plan.settings.data.untypical
+    )
+    if (coarse := plan.settings.model.coarse_pixel_size) and (fine := plan.matches.pixel_size):
+        pairs = [at_pixel_size(pair, coarse) for pair in plan.matches.pairs]
+        ground = Ground([pair.grid for pair in pairs])
+        blocks = blocks_beside(parts.validation, pairs, ground)
+        more = [replace(block, weight=coarse / fine) for block in blocks]
+        parts = replace(parts, training=[*parts.training, *more])
+    return replace(plan, split=parts, palette=palette, measured=measured)
 
 
 def _default_preset(source: Bands, target: Bands, matches: Matches) -> str:
@@ -165,6 +216,7 @@ def _with_profile(settings: Settings, matches: Matches) -> Settings:
     model = settings.model
     found = {
         "pixel_size": model.pixel_size or matches.pixel_size,
-        "street_map": model.street_map or bool(matches.drawn and not matches.drawn.mapping),
+        "street_map": model.street_map
+        or bool(matches.drawn and not matches.drawn.mapping and not settings.data.kinds),
     }
     return settings.model_copy(update={"model": model.model_copy(update=found)})

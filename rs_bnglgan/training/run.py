@@ -23,7 +23,6 @@ from .crops import Crops
 from .folder import RunFolder
 from .inheritance import inherit
 from .loop import Loop
-from .pairs import PairReader
 from .plan import Plan
 from .sampling import Sampler
 from .step import Trainer
@@ -52,9 +51,9 @@ class Run:
         self.state.request = request
         if checkpoint is not None:
             self.trainer.load_state_dict(checkpoint.trainer)
-        settings, self._reader = plan.settings, PairReader(plan.source, plan.target)
+        settings = plan.settings
         halo, memory = self.trainer.model.generator.halo, 1e9 * settings.data.memory_gb
-        self.sampler = Sampler(plan.split.training, self._reader, settings.recipe, halo, memory)
+        self.sampler = Sampler(plan.split.training, plan.reader(), settings.recipe, halo, memory)
         self._logged = len(self.state.history)
         # A CPU's step needs the cores, and a GPU's needs its crops sooner.
         share = usable_cores() // (1 if team.device.type == "cuda" else 4)
@@ -68,7 +67,8 @@ class Run:
         if budget.spent(self.state.seconds, trainer.steps) >= 1:
             return
         self.sampler.preload(min(_MOST_LOADERS, usable_cores()), progress)
-        validation = Validation(plan.split.validation, self._reader, trainer, plan.settings.model)
+        reader = plan.reader(for_validation=True)
+        validation = Validation(plan.split.validation, reader, trainer, plan.settings.model)
         if not trainer.steps and trainer.objective.backbones:
             with closing(self.batches(0)) as batches:
                 count = math.ceil(_CALIBRATION_CROPS / plan.settings.recipe.batch)
@@ -105,7 +105,7 @@ class Run:
 
 
 def _trainer(plan: Plan, team: Team, *, fresh: bool) -> Trainer:
-    recipe, channels = plan.settings.recipe, (plan.source.channels, plan.target.channels)
+    recipe, channels = plan.settings.recipe, plan.channels
     backbones = [
         with_pretrained(
             f"timm/{backbone.name}",
@@ -131,10 +131,7 @@ def _trainer(plan: Plan, team: Team, *, fresh: bool) -> Trainer:
 
 
 def _networks(plan: Plan, *, pretrained: bool) -> BnGLGAN:
-    architecture, channels = (
-        plan.settings.architecture,
-        (plan.source.channels, plan.target.channels),
-    )
+    architecture, channels = plan.settings.architecture, plan.channels
     build = partial(build_networks, architecture, plan.variant, *channels)
     try:
         model = build()

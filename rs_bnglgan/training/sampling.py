@@ -4,7 +4,8 @@ A batch depends only on the seed, the process and the step's number, so a run re
 """
 
 import itertools
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from .augment import Augmenter
 from .crops import Crops
 from .pairs import Block, PairReader, Sample
 from .recipe import Recipe
+from .recolouring import Recolourer
 from .store import Store
 
 _LEAST_VALID = 0.25
@@ -38,8 +40,10 @@ class Sampler:
         self.streams = held > memory
         self._capacity = max(2, int(len(blocks) * min(1, memory / held)))
         self.store = Store(blocks, reader, halo, self._capacity)
-        self._augment = Augmenter(
-            recipe.flips, 0 if reader.source.classes else recipe.source_jitter
+        self._augment: Callable[..., tuple[NDArray[Any], NDArray[np.float32]]] = (
+            Recolourer(recipe, reader.target)
+            if reader.source.is_kinds
+            else Augmenter(recipe.flips, 0 if reader.source.classes else recipe.source_jitter)
         )
         self._weights = np.array([block.box.area for block in blocks], np.float64)
 
@@ -52,6 +56,7 @@ class Sampler:
             counts.append(colours)
             progress(len(counts) / count, "Reading the pairs")
         self._weights = rarity_weights(np.stack(counts), self._recipe.rarity)
+        self._weights *= [block.weight for block in self.store.blocks]
 
     def batches(self, seed: Sequence[int], first_step: int, workers: int) -> Generator[Crops]:
         order = np.random.default_rng(seed).permutation(len(self._weights))

@@ -10,9 +10,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import PositiveFloat, ValidationError, model_validator
+from pydantic import PositiveFloat, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
+from ..cartography.kinds import NUMBERS
 from ..errors import OptionError
 from ..models.card import Architecture, Profile, Variant
 from ..models.record import Record
@@ -27,7 +28,8 @@ _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 class DataSettings(Record):
     """Which half of a pair is the source, whose the pairs are, and the memory they may take.
 
-    With ``kinds``, vectors become the kind raster and not a street map.
+    With ``kinds``, vectors become the kind raster and not a street map. The ``untypical`` kinds
+    are not learnt from this data, however common they are in it.
     """
 
     source_side: Literal["left", "right"]
@@ -35,7 +37,15 @@ class DataSettings(Record):
     terms: str = "not stated"
     credit: str | None = None
     kinds: bool = False
+    untypical: tuple[str, ...] = ()
     memory_gb: PositiveFloat = 2.5
+
+    @field_validator("untypical")
+    @classmethod
+    def _are_kinds(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if unknown := [name for name in names if name not in NUMBERS]:
+            raise ValueError(f"there is no kind {unknown[0]}. Choose from {', '.join(NUMBERS)}")
+        return names
 
 
 class RunSettings(Record):

@@ -35,19 +35,25 @@ def split(matches: Matches, reader: PairReader, progress: Progress = silent) -> 
     ground = Ground([pair.grid for pair in pairs], [pair.grid for pair in matches.validation])
     validation = blocks_of(matches.validation, _CELL_SIDES[0])
     validation = validation or _held_out(pairs, ground, reader, progress)
+    if not (training := blocks_beside(validation, pairs, ground)):
+        raise InputError("The validation pairs cover all the ground of the training pairs.")
+    return Split(training, validation)
+
+
+def blocks_beside(
+    validation: Sequence[Block], pairs: Sequence[Pair], ground: Ground
+) -> list[Block]:
+    """The blocks of ``pairs``, whose ``ground`` that is, with the validation ground hidden."""
     hidden: dict[Pair, list[Box]] = {}
     for cell in validation:
         for pair, box in _same_ground(cell, pairs, ground).items():
             hidden.setdefault(pair, []).append(box)
-    training = [
+    return [
         replace(block, hidden=boxes)
         for block in blocks_of(pairs, BLOCK_SIDE)
         for boxes in [tuple(hidden.get(block.pair, ()))]
         if not any(block.box.clipped(box) == block.box for box in boxes)
     ]
-    if not training:
-        raise InputError("The validation pairs cover all the ground of the training pairs.")
-    return Split(training, validation)
 
 
 def _same_ground(cell: Block, pairs: Sequence[Pair], ground: Ground) -> dict[Pair, Box]:

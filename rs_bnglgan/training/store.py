@@ -48,7 +48,9 @@ class Store:
         values, around = _cut(sample.target.values, sample.box, box), box.grown(self._halo)
         inner, valid = box.clipped(sample.box), np.zeros((1, *box.shape), np.float32)
         valid[0, *inner.inside(box)] = sample.target.valid[inner.inside(sample.box)]
-        if sample.planes is None:
+        if source.is_kinds:
+            given = _cut(sample.source.values, sample.around, around)
+        elif sample.planes is None:
             given = source.standardise(_cut(sample.source.values, sample.around, around))
         else:
             given = _cut(sample.planes, sample.around, around).astype(np.float32)

@@ -16,17 +16,13 @@ from ..models.export import geometry_of
 from ..models.pictures import as_picture
 from ..networks import losses
 from ..networks.generator import standardised, trim
-from .pairs import Block, PairReader
+from .pairs import Block, PairReader, spread_out
 from .step import Trainer
 from .store import Store
 
 _SIDE = 256
 _CROPS = 16
 _PREVIEW_ROWS = 4
-
-
-def spread_out(blocks: Sequence[Block], count: int) -> Sequence[Block]:
-    return blocks[:: -(-len(blocks) // count)]
 
 
 def sheet(rows: Sequence[Sequence[Values]]) -> bytes:
