@@ -12,9 +12,11 @@ from PIL import Image, ImageFilter
 
 from ..geo.chips import Box
 from ..geo.grid import Grid
+from ..geo.lattice import Lattice
 from ..geo.reader import Patch
 from .features import Features
-from .kinds import PENS
+from .kinds import PENS, KindRaster
+from .objects import DrawnKinds
 from .outlines import MITRE_LIMIT, Edges, Points, Segments
 from .placing import footprint, pixel_metres
 from .scanlines import fill
@@ -47,6 +49,7 @@ class DrawnMap:
         self._down, self._across = pixel_metres(grid)
         assert grid.transform is not None
         self.grid, self.files, self.mapping = grid, set(features.files), features.mapping
+        self.credit = features.credit
         self._source, self._style = features, style or features.style
         self.features = features.to_crs(grid.crs)
         self._shapes = self.features.divided
@@ -65,6 +68,12 @@ class DrawnMap:
     def on(self, grid: Grid) -> "DrawnMap":
         """The same features on another grid. Grids in one CRS share the index."""
         return DrawnMap(self._source, grid, self._style)
+
+    def kinds_on(self, lattice: Lattice) -> KindRaster:
+        """Vectors are drawn straight on the lattice, and go on past the grid's edge."""
+        extent = lattice.extent
+        drawn = self if lattice.is_native else self.on(lattice.grid_of(extent))
+        return DrawnKinds(drawn, extent[:2])
 
     @property
     def is_blank(self) -> bool:

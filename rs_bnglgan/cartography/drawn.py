@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from rasterio.crs import CRS
 
 from ..errors import OptionError
 from ..geo.grid import Grid
+from ..geo.lattice import Lattice
 from ..progress import Progress, silent
+from .kinds import KindRaster
 
 if TYPE_CHECKING:
     from ..geo.area import Area
@@ -23,9 +25,18 @@ Name = str | PathLike[str]
 Purpose = Literal["map", "training map", "kinds"]
 """A map leaves some kinds out. One for training gives a colour to each class that it lacks."""
 
+OPENSTREETMAP = "Map data © OpenStreetMap contributors (ODbL)"
+
 _VECTORS = {".pbf", ".osm", ".shp", ".geojson", ".json", ".geojsonl", ".geojsons", ".fgb"}
 _VECTORS |= {".gml", ".tab", ".mif", ".dxf", ".shz", ".gdb", ".gdbtable"}
 _RASTERS = {".tif", ".tiff", ".jp2", ".img", ".png", ".jpg", ".jpeg"}
+
+
+@runtime_checkable
+class Drawn(Protocol):
+    """A source that knows its kinds, so that they need not be read from its pixels."""
+
+    def kinds_on(self, lattice: Lattice) -> KindRaster: ...
 
 
 def is_vector(name: Name) -> bool:

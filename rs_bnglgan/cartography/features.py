@@ -62,6 +62,7 @@ class Features:
     extent: shapely.Geometry | None = None
     style: Style = field(default_factory=lambda: STYLE)
     mapping: str | None = None
+    credit: str | None = None
     files: frozenset[Path] = frozenset()
     origins: Rows | None = None
     _projected: dict[CRS, Self] = field(default_factory=dict, init=False, repr=False)

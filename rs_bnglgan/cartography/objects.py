@@ -1,15 +1,19 @@
 """Features as a kind raster: which object lies on top at the centre of each pixel."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from ..geo.chips import Box
-from .canvas import DrawnMap
 from .kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, Tier, building_kinds
 from .outlines import Edges, Segments
 from .scanlines import topmost
 from .shapes import POLYGON, Rows
+
+if TYPE_CHECKING:
+    from .canvas import DrawnMap
 
 _TIERS = np.array([kind.tier for kind in KINDS])
 _WIDTHS = np.array([kind.width or KINDS[NUMBERS["service"]].width for kind in KINDS])
@@ -22,7 +26,7 @@ class DrawnKinds:
     Each straight piece of a line is an object of its own, since it has its own direction.
     """
 
-    def __init__(self, drawn: DrawnMap, origin: tuple[int, int] = (0, 0)) -> None:
+    def __init__(self, drawn: "DrawnMap", origin: tuple[int, int] = (0, 0)) -> None:
         self._drawn, self._origin, self._shapes = drawn, origin, drawn.features.divided
         self._reach = max(drawn.features.widest, _WIDTHS.max()) / 2 + drawn.pixel_metres
 

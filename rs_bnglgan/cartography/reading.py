@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..progress import Progress, silent
 from .choosing import Chooser
+from .drawn import OPENSTREETMAP
 from .extent import extent_of, with_sea
 from .features import Features
 from .mapping import Mapping
@@ -54,7 +55,8 @@ def read_features(
     files += [mapping.path] if mapping and mapping.path else []
     if used := chooser.mapping:
         features = replace(features, style=used.style, mapping=used.text)
-    return replace(features, files=frozenset(path.resolve() for path in files))
+    credit = OPENSTREETMAP if chooser.tagged else None
+    return replace(features, credit=credit, files=frozenset(path.resolve() for path in files))
 
 
 def _companions(path: Path) -> list[Path]:

@@ -112,6 +112,7 @@ def render(
             boxes = grid.box.chips(_CHIP, _CHIP)
             patches = in_order(lambda box: (box, [drawn.read(box)]), boxes, _WORKERS)
             tags = {"TIFFTAG_SOFTWARE": f"rsgan {__version__}"}
+            tags |= {"TIFFTAG_COPYRIGHT": drawn.credit} if drawn.credit else {}
             outputs.publish(outputs.build(patches, [tags], progress, "Drawing"))
     shapes = dict(sorted(Counter(PENS.get(kind) or kind for kind in drawn.features.kinds).items()))
     seconds = round(time.monotonic() - started, 3)

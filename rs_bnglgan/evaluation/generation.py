@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..cartography.canvas import DrawnMap
 from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.reader import Patch, Source
@@ -31,6 +32,7 @@ class _SourceOfPair:
     grid: Grid
     masked: bool
     files: Collection[Path] = ()
+    credit: str | None = None
 
     def read(self, box: Box) -> Patch:
         return self.source.read(box)
@@ -69,7 +71,10 @@ def generate(
             precision=precision,
             resolution="auto" if placed else "native",
         )
-        with open_scene(_SourceOfPair(source, grid, source.masked), model, options) as scene:
+        raster = (
+            source if isinstance(source, DrawnMap) else _SourceOfPair(source, grid, source.masked)
+        )
+        with open_scene(raster, model, options) as scene:
             lattice = scene.lattice
             for number, own_seed in seeds.items():
                 sample, box = reader.read(blocks[number]), blocks[number].box

@@ -45,6 +45,7 @@ class Mosaic:
         self.grid, self.boxes, self.moved = lay_out(sheets)
         self.masked = any(sheet.masked for sheet in sheets) or has_gaps(self.boxes, self.grid.box)
         self.files = frozenset(path for sheet in sheets for path in sheet.files)
+        self.credit = ". ".join(sorted({each.credit for each in sheets if each.credit})) or None
         self._edges = np.array(self.boxes).T
         self._open: OrderedDict[int, _Open] = OrderedDict()
         self._lock = threading.Lock()

@@ -51,6 +51,10 @@ class Raster(Source, Protocol):
     @property
     def files(self) -> Collection[Path]: ...
 
+    @property
+    def credit(self) -> str | None:
+        """What it asks to be credited with."""
+
     def valid_share(self) -> float:
         """About what part of it is valid."""
 
@@ -68,6 +72,7 @@ class Reader:
         self.dataset, self._progress = dataset, progress
         self._lock, self._measuring = threading.Lock(), threading.Lock()
         self._white: int | None = None
+        self.credit: str | None = dataset.tags().get("TIFFTAG_COPYRIGHT")
         self._picture, self._palette = measurements is None, None
         self._negative = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
         with self._reading():

@@ -26,6 +26,7 @@ class Sheet:
     depth: str | None
     traits: str
     files: frozenset[Path]
+    credit: str | None
 
     @classmethod
     def of(cls, reader: Reader) -> Self:
@@ -35,7 +36,8 @@ class Sheet:
                 f"{name} has no geotransform, so --mosaic cannot tell where it lies. Georeference "
                 "it, or leave --mosaic out."
             )
-        return cls(name, grid, reader.masked, reader.depth, reader.traits, frozenset(reader.files))
+        files = frozenset(reader.files)
+        return cls(name, grid, reader.masked, reader.depth, reader.traits, files, reader.credit)
 
 
 def lay_out(sheets: Sequence[Sheet]) -> tuple[Grid, list[Box], float]:

@@ -23,8 +23,8 @@ from ..progress import Progress, silent
 from .feed import reader_for
 from .options import Options
 from .pipeline import Pipeline
-from .resolution import choose_lattice
-from .runtimes import Codes, chip_side
+from .resolution import lattice_for
+from .runtimes import chip_side
 from .scene import Scene, Survey, chip_shape, context, surveyed
 
 Pieces = Sequence[tuple[Box, Values]]
@@ -65,17 +65,16 @@ class ArrayJob:
         side = model.card.source
         likely = dataset.as_rgba() if side.is_picture and dataset.may_be_rgba else dataset
         masked = reader_for(likely, side, options.bands, silent).masked
-        lattice = choose_lattice(grid, model.card.pixel_size, options.resolution)
+        lattice = lattice_for(grid, model.card, options.resolution)
         return cls(model, options, dataset, lattice, masked)
 
-    def run(self, pixels: Any, progress: Progress) -> tuple[Any, Codes | None]:
-        """The output, and its codes unless it is lazy."""
+    def run(self, pixels: Any, progress: Progress) -> tuple[Any, Survey | None]:
+        """The output, and its survey unless it is lazy."""
         if hasattr(pixels, "dask"):
             return self._lazily(pixels), None
         whole = self.lattice.grid.box
         job = self._settled([whole], pixels, pixels)
-        assert job.survey is not None
-        return job._paint(whole, [(whole, pixels)], progress), job.survey.versions[0].codes
+        return job._paint(whole, [(whole, pixels)], progress), job.survey
 
     def _reader(self, pieces: Pieces) -> Reader:
         dataset = replace(self.dataset, pieces=pieces)

@@ -5,6 +5,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ..cartography.drawn import Drawn
+from ..cartography.kinds import KindPatch, KindRaster
 from ..errors import OptionError
 from ..geo.chips import Box
 from ..geo.lattice import Lattice
@@ -14,10 +18,11 @@ from ..geo.reader import Patch
 from ..geo.threads import in_order
 from ..models.archive import Model
 from ..progress import Progress
+from .kind_planes import KindFeed
 from .options import Options
 from .pipeline import Pipeline
 from .products import Products
-from .scene import Scene, Survey, chip_shape, context
+from .scene import Scene, Survey, chip_shape, context, lattice_context
 
 if TYPE_CHECKING:
     from .cluster import Cluster
@@ -38,6 +43,28 @@ class Excerpt:
         assert box.clipped(self.window) == box, f"{box} is not in {self.window}"
         place = box.inside(self.window)
         return Patch(self.patch.values[:, *place], self.patch.valid[place])
+
+
+@dataclass(frozen=True)
+class _HeldKinds:
+    """A ``KindRaster`` that holds only ``window``."""
+
+    window: Box
+    patch: KindPatch
+
+    def read(self, box: Box) -> KindPatch:
+        assert box.clipped(self.window) == box, f"{box} is not in {self.window}"
+        return self.patch._replace(objects=self.patch.objects[box.inside(self.window)])
+
+
+@dataclass
+class _DrawnExcerpt(Excerpt):
+    """Of vectors, whose kinds travel with it."""
+
+    kinds: _HeldKinds
+
+    def kinds_on(self, lattice: Lattice) -> KindRaster:
+        return self.kinds
 
 
 @dataclass(frozen=True)
@@ -107,7 +134,13 @@ class RemotePipeline:
         source, lattice = scene.source, scene.lattice
         margin = context(scene.model.card, self.options, lattice, masked=source.masked)
         window = box.grown(margin).clipped(scene.grid.box)
-        excerpt = Excerpt(window, source.read(window), source.masked)
+        if isinstance(scene.feed, KindFeed) and isinstance(source, Drawn):
+            where = lattice.needed_for(box).grown(lattice_context(scene.model.card, self.options))
+            blank = Patch(np.empty((0, *box.shape), np.uint8), np.ones(box.shape, bool))
+            kinds = _HeldKinds(where, scene.feed.kinds.read(where))
+            excerpt: Excerpt = _DrawnExcerpt(box, blank, False, kinds)
+        else:
+            excerpt = Excerpt(window, source.read(window), source.masked)
         if not (wanted & excerpt.read(box).valid).any():
             return None
         return _Block(

@@ -73,7 +73,7 @@ def translate_labelled(
     job = ArrayJob.of(pixels, grid, names, nodata, model, options)
     target = model.card.target
     job = replace(job, fill=_fill(target, nodata) if job.masked else None)
-    values, codes = job.run(pixels, progress)
+    values, survey = job.run(pixels, progress)
 
     result = xarray.DataArray(values, dims=(band, y, x), name=array.name).isel(flips)
     kept = {
@@ -81,7 +81,7 @@ def translate_labelled(
     }
     result = result.assign_coords(kept | {band: np.arange(1, len(target.names) + 1)})
     result = result.transpose(*(array.dims if others else (band, *array.dims)))
-    result.attrs = provenance_tags(model, options.seed, codes, job.lattice, options.precision) | {
+    result.attrs = provenance_tags(model, options.seed, job.lattice, options.precision, survey) | {
         "long_name": target.names
     }
     if target.scales:

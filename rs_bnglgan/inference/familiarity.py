@@ -23,6 +23,9 @@ _OWN = np.array(
     np.int16,
 )
 _WATER, _SHORE = channels(STYLE["water"].coats[-1].colour), channels(STYLE["water"].shore or GROUND)
+# Land, housing, buildings, water, forest, grass, parks, farmland and industry.
+_CARTO_FILLS = "f2efe9 e0dfdf d9d0c9 aad3df add19e cdebb0 c8facc eef0d5 ebdbe8"
+_CARTO, _LEAST_CARTO = np.array(list(map(channels, _CARTO_FILLS.split())), np.int16), 0.15
 _TOLERANCE = 3
 _LEAST_OWN, _LEAST_OWN_IF_LETTERED = 0.25, 0.8
 _INK, _LETTERED = 75, 0.003
@@ -36,7 +39,7 @@ _SQUEEZED = 0.01
 def needs_repainting(sample: Sample, card: Card) -> bool:
     """Whether the scene is a street map in a foreign style. Warns if it is nothing like it."""
     values = sample.values
-    if not (card.street_map and card.source.is_picture):
+    if not ((card.street_map or card.palette) and card.source.is_picture):
         if values.size and (difference := _difference(values, card.source)):
             _warn(f"The input is not what {card.name} knows: {difference}.")
         return False
@@ -56,6 +59,13 @@ def needs_repainting(sample: Sample, card: Card) -> bool:
         "such as an export of OpenStreetMap. To turn a photo into a map, give --model sat2map.",
     )
     return False
+
+
+def is_openstreetmap(sample: Sample) -> bool:
+    """Whether a picture is largely in the colours of OpenStreetMap's standard style."""
+    colours = sample.values[:, :: 1 + sample.values.shape[1] // 20_000].astype(np.int16)
+    near = (np.abs(colours - fill[:, None]).max(axis=0, initial=0) <= 2 for fill in _CARTO)
+    return bool(sum(map(np.count_nonzero, near)) > _LEAST_CARTO * colours.shape[1])
 
 
 def _is_light_map(greys: NDArray[np.float64], steps: NDArray[np.int16]) -> bool:

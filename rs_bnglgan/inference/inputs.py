@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..cartography.drawn import is_vector, open_drawn
+from ..cartography.drawn import Purpose, is_vector, open_drawn
 from ..errors import InputError, OptionError
 from ..geo.datasets import open_dataset
 from ..geo.gdal import gdal_session
@@ -40,6 +40,7 @@ class Drawing:
     area: "Area | None" = None
     pixel_size: float | None = None
     carried: str | None = None
+    purpose: Purpose = "map"
 
 
 @contextmanager
@@ -110,6 +111,7 @@ def _drawn(
         like=drawing.like,
         resolution=None if drawing.like else size,
         layer=drawing.layers,
+        purpose=drawing.purpose,
         progress=progress,
     )
     if drawing.area is None or drawing.like:

@@ -181,12 +181,9 @@ class Job:
     def _tags(self, targets: Targets, products: Products) -> list[dict[str, str]]:
         scene, tags = products.scene, []
         for index, recipe in enumerate(self._recipes(targets)[: len(targets.rasters)]):
-            seed, codes = scene.versions[index if index < products.kept else 0]
-            tags.append(
-                provenance_tags(self.model, seed, codes, scene.lattice, scene.precision) | recipe
-            )
-            if scene.survey.repainted:
-                tags[-1][f"{PREFIX}REPAINTED"] = "YES"
+            seed = scene.versions[index if index < products.kept else 0].seed
+            facts = scene.lattice, scene.precision, scene.survey, self.raster.credit
+            tags.append(provenance_tags(self.model, seed, *facts) | recipe)
         if products.cam:
             for own in tags[-1 - products.heat :]:
                 own |= products.cam.tags

@@ -17,12 +17,10 @@ from ..geo.chips import Box
 from ..models.palette import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
 from .noise import hashed
+from .tint import Colours, Tint
 
 Planes = NDArray[np.uint8]
 """Planes, rows, columns. The planes of a pixel lie together in memory."""
-
-Colours = NDArray[np.float64]
-"""A row of RGB for each object or kind."""
 
 _FARTHEST = 20
 MARGIN = _FARTHEST + 2
@@ -43,14 +41,6 @@ _SURFACES = np.array(
 )
 
 
-@dataclass(frozen=True)
-class Tint:
-    """Moves a palette: a colour is multiplied by ``gain``, and its kind's ``shifts`` are added."""
-
-    gain: float
-    shifts: Colours
-
-
 def object_colours(
     patch: KindPatch, palette: Palette, seed: int, tint: Tint | None = None
 ) -> Colours:
@@ -62,17 +52,6 @@ def object_colours(
     stated = patch.colours != NO_COLOUR
     colours[stated] = patch.colours[stated, None] >> np.array([16, 8, 0]) & 255
     return colours if tint is None else colours * tint.gain + tint.shifts[patch.kinds]
-
-
-def median_colours(
-    groups: NDArray[np.integer], pixels: NDArray[np.uint8], count: int
-) -> tuple[Colours, NDArray[np.intp]]:
-    """The median of each of ``count`` groups of RGB ``pixels``, or else 0, and its size."""
-    sizes = np.bincount(groups, minlength=count)
-    middles, medians = (sizes.cumsum() - (sizes + 1) // 2)[sizes > 0], np.zeros((count, 3))
-    for band, values in enumerate(pixels):
-        medians[sizes > 0, band] = np.sort(groups.astype(np.uint32) << 8 | values)[middles] & 255
-    return medians, sizes
 
 
 def outline_planes(patch: KindPatch) -> NDArray[np.uint32]:

@@ -4,19 +4,29 @@ import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .. import __version__
+from ..cartography.drawn import OPENSTREETMAP
 from ..geo.lattice import Lattice
 from ..models.archive import Model
-from .runtimes import Codes
+
+if TYPE_CHECKING:
+    from .scene import Survey
 
 PREFIX = "RSGAN_"
 _NAMED_SOURCES = 8
 
 
 def provenance_tags(
-    model: Model, seed: int, codes: Codes | None, lattice: Lattice, precision: str
+    model: Model,
+    seed: int,
+    lattice: Lattice,
+    precision: str,
+    survey: "Survey | None",
+    credit: str | None = None,
 ) -> dict[str, str]:
+    """``credit`` is the one that the source asks for."""
     facts = {
         "SYNTHETIC": "YES",
         "MODEL": _printable(model.card.name) or "unnamed",
@@ -25,13 +35,25 @@ def provenance_tags(
         "PRECISION": precision,
         "SCALE": ",".join(f"{scale:g}" for scale in lattice.scale),
     }
-    if codes is not None:
+    credits = [model.card.training.credit_line, credit]
+    if survey is not None:
+        codes = dict(survey.versions)[seed]
         texts = (",".join(f"{value:.6f}" for value in code) for code in codes.reshape(2, -1))
         facts["CODE_S"], facts["CODE_T"] = texts
-    return {
-        "TIFFTAG_IMAGEDESCRIPTION": "Synthetic pixels from a GAN, not an observation.",
-        "TIFFTAG_SOFTWARE": f"rsgan {__version__}",
-    } | {PREFIX + key: value for key, value in facts.items()}
+        facts |= {"REPAINTED": "YES"} if survey.repainted else {}
+        facts |= {"TINT": survey.tint.text} if survey.tint else {}
+        credits.append(OPENSTREETMAP if survey.openstreetmap else None)
+    notice = {}
+    if due := _printable(". ".join(dict.fromkeys(each.rstrip(".") for each in credits if each))):
+        notice["TIFFTAG_COPYRIGHT"] = facts["CREDIT"] = due
+    return (
+        notice
+        | {
+            "TIFFTAG_IMAGEDESCRIPTION": "Synthetic pixels from a GAN, not an observation.",
+            "TIFFTAG_SOFTWARE": f"rsgan {__version__}",
+        }
+        | {PREFIX + key: value for key, value in facts.items()}
+    )
 
 
 def command_line(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypedDict
 
-from ..cartography.drawn import is_vector
+from ..cartography.drawn import Purpose, is_vector
 from ..errors import OptionError
 from ..files import is_file
 from ..geo.datasets import files_behind, open_dataset
@@ -100,8 +100,7 @@ class Request:
         content = [
             area and area.sha256,
             region and region.sha256,
-            style
-            and [None if x is None else x.tolist() for x in (style.z_t, style.z_s, style.colour)],
+            style and style.content,
             drawing.like and drawing.like.profile(),
             drawing.mapping and is_file(drawing.mapping) and Path(drawing.mapping).read_bytes(),
         ]
@@ -152,9 +151,9 @@ def _drawing(given: Keywords, model: Model, area: "Area | None") -> tuple[Drawin
     layers = (layer,) if isinstance(layer, str) else tuple(layer or ())
     place = None if mapping is None else str(Path(mapping).absolute())
     card = model.card
-    return Drawing(
-        place, given.get("crs"), grid, layers, area, card.pixel_size, card.mapping
-    ), files
+    purpose: Purpose = "kinds" if card.palette else "map"
+    crs = given.get("crs")
+    return Drawing(place, crs, grid, layers, area, card.pixel_size, card.mapping, purpose), files
 
 
 def _plain_words(given: Keywords, options: Options) -> list[str]:

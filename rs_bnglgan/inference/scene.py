@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from ..cartography.drawn import Drawn
 from ..cores import usable_cores
 from ..errors import RsganError
 from ..geo.chips import Box
@@ -22,13 +23,14 @@ from ..geo.writer import BLOCK
 from ..models.archive import Model
 from ..models.card import Card
 from ..progress import Progress, silent
-from .familiarity import needs_repainting
+from .familiarity import is_openstreetmap, needs_repainting
 from .feed import Feed
 from .inputs import open_input
+from .kind_planes import MARGIN, KindFeed
 from .options import Options
 from .painter import Painter, Version, probe_boxes, reach
 from .probes import sample_boxes, take_sample
-from .resolution import choose_lattice
+from .resolution import lattice_for, working_size
 from .runtimes import (
     Runtime,
     chip_side,
@@ -38,6 +40,7 @@ from .runtimes import (
     workers_for,
 )
 from .street_maps import REACH, RepaintedFeed
+from .tint import Tint
 
 _MOST_VALUES = 32 << 20
 """In all the samples of one chip."""
@@ -52,7 +55,9 @@ class Survey:
     """All that is decided once for a scene. With it, a box needs only the pixels around it."""
 
     versions: tuple[Version, ...]
-    repainted: bool
+    repainted: bool = False
+    openstreetmap: bool = False
+    tint: Tint | None = None
 
 
 class Scene:
@@ -83,21 +88,47 @@ class Scene:
         _log.debug("Chips of %s on %s, %d at once", self.chip_shape, self.device, self.workers)
 
         self.runtime = runtime_for(model, self.device, self.workers, precision)
-        repainted = (
-            survey.repainted
-            if survey
-            else needs_repainting(take_sample(source, self.grid.box, search=search), card)
-        )
-        self.feed = Feed(source, lattice, card.source)
-        if repainted:
-            threads = max(1, usable_cores() - self.workers + 1)
-            self.feed = RepaintedFeed(source, lattice, card.source, threads)
+        known = survey or self._judged(search=search)
+        self.feed = feed = self._feed(known)
+        if isinstance(feed, KindFeed) and survey is None and (tint := self._tint(feed)):
+            known, self.feed = replace(known, tint=tint), replace(feed, tint=tint)
         self.painter = Painter(model, self.runtime, self.feed, options.seed)
-        self.survey = survey or Survey(
-            tuple(self.painter.versions(lattice.extent, options.samples, options.style)), repainted
+        self.survey = survey or replace(
+            known,
+            versions=tuple(self.painter.versions(lattice.extent, options.samples, options.style)),
         )
         self.versions = self.survey.versions
         self.codes = self.versions[0].codes
+
+    def _judged(self, *, search: bool) -> Survey:
+        """What a sample of the source shows. It has no versions yet."""
+        if self.model.card.palette and isinstance(self.source, Drawn):
+            return Survey(())
+        sample = take_sample(self.source, self.grid.box, search=search)
+        foreign = needs_repainting(sample, self.model.card)
+        return Survey((), foreign, foreign and is_openstreetmap(sample))
+
+    def _feed(self, survey: Survey) -> Feed | KindFeed:
+        card, source, lattice = self.model.card, self.source, self.lattice
+        threads = max(1, usable_cores() - self.workers + 1)
+        if card.palette is None:
+            if survey.repainted:
+                return RepaintedFeed(source, lattice, card.source, threads)
+            return Feed(source, lattice, card.source)
+        size = working_size(self.grid, card, self.options.resolution) or 1
+        if isinstance(source, Drawn):
+            return KindFeed(source.kinds_on(lattice), card.palette, size, survey.tint)
+        from .map_kinds import MapKinds
+
+        own_style = not survey.repainted
+        kinds = MapKinds(source, lattice, card.source, threads, size, own_style=own_style)
+        return KindFeed(kinds, card.palette, size, survey.tint)
+
+    def _tint(self, feed: KindFeed) -> Tint | None:
+        style, target = self.options.style, self.model.card.target
+        if style and style.tint and style.photo:
+            return style.photo.by_kind(style.tint, feed.kinds, self.lattice, feed.palette, target)
+        return style.tint if style else None
 
     def paint(self, where: Box) -> Pixels:
         """The standardised target over a box of the lattice."""
@@ -128,7 +159,7 @@ def open_scene(
     with ExitStack() as stack:
         if isinstance(source, str | PathLike):
             source = stack.enter_context(open_input(source, card.source, options, progress))
-        lattice = choose_lattice(source.grid, card.pixel_size, options.resolution)
+        lattice = lattice_for(source.grid, card, options.resolution)
         rows = chip_shape(card, options, lattice, chip_side(options.device))[0]
         rows += 2 * context(card, options, lattice, masked=source.masked)
         ready = stack.enter_context(
@@ -163,9 +194,15 @@ def chip_shape(card: Card, options: Options, lattice: Lattice, usual: int) -> tu
     return down, across
 
 
+def lattice_context(card: Card, options: Options) -> int:
+    """The most pixels of the lattice, or of its kinds, that are read beyond a side of a box."""
+    return reach(card) + MARGIN * bool(card.palette) + max(0, options.overlap - card.geometry.halo)
+
+
 def context(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> int:
     """The most raster pixels beyond a side of a box that painting it reads."""
-    beyond = reach(card) + REACH * card.street_map + max(0, options.overlap - card.geometry.halo)
+    beyond = lattice_context(card, options)
+    beyond += REACH * bool(card.street_map or card.palette)
     if not lattice.is_native:  # Cubic resampling reads two coarser pixels, there and back.
         beyond = max(math.ceil((beyond + 6) / scale) + 6 for scale in lattice.scale)
     return beyond + 2 * FILL_REACH * masked
@@ -175,5 +212,7 @@ def surveyed(card: Card, options: Options, lattice: Lattice, *, masked: bool) ->
     """The boxes of the raster that making a ``Survey`` reads."""
     margin = context(card, options, lattice, masked=masked)
     boxes = probe_boxes(card, lattice.extent, options.style)
+    if options.style and options.style.photo:
+        boxes += options.style.photo.probes(lattice)
     painted = [lattice.under(box).grown(margin).clipped(lattice.grid.box) for box in boxes]
     return painted + sample_boxes(lattice.grid.box)

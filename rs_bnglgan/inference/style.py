@@ -22,27 +22,41 @@ from ..progress import Progress, silent
 from .coverage import Coverage
 from .feed import Feed, reader_for
 from .provenance import PREFIX
-from .resolution import choose_lattice
+from .resolution import lattice_for
 from .runtimes import Codes
+from .tint import Photo, Tint
 from .tone import within
 
 _PROBE_SIZE = 256  # About the crops that E_t learns from.
 _LEAST_SIZE = 64
 _PROBES_A_SIDE = 4
 _FARTHEST = 3.0  # From the prior's centre. An unfamiliar picture can get a code far beyond it.
+_FARTHEST_WITH_TINT = 1.5  # The palette then gives the colours, and the code only the rest.
 
 
 @dataclass(frozen=True)
 class Style:
     """``z_s`` is None where the seed still chooses it. ``files`` are those that were read.
 
-    ``colour`` is a reference picture's mean in each standardised channel, to steer towards.
+    ``colour`` is a reference picture's mean in each standardised channel, to steer towards. A
+    model of kinds gets a ``tint`` instead, which the ``photo`` refines where it covers the scene.
     """
 
     z_t: Codes
     z_s: Codes | None
     colour: NDArray[np.float32] | None
     files: frozenset[Path]
+    tint: Tint | None = None
+    photo: Photo | None = None
+
+    @property
+    def content(self) -> list[object]:
+        """What tells it from another style."""
+        codes = [None if x is None else x.tolist() for x in (self.z_t, self.z_s, self.colour)]
+        return [
+            *codes,
+            *([self.tint.text, self.photo and self.photo.grid.profile()] if self.tint else []),
+        ]
 
 
 def read_style(name: str | PathLike[str], model: Model, progress: Progress = silent) -> Style:
@@ -51,8 +65,8 @@ def read_style(name: str | PathLike[str], model: Model, progress: Progress = sil
         tags, files = dataset.tags(), frozenset(files_behind(dataset))
         if tags.get(f"{PREFIX}MODEL_SHA256") in model.lineage:
             z_t, z_s = (_tagged(tags, key, dataset.name) for key in ("CODE_T", "CODE_S"))
-            return Style(z_t, z_s, None, files)
-        if not has_npil(model.card.variant):
+            return Style(z_t, z_s, None, files, _tagged_tint(tags, dataset.name))
+        if not (has_npil(model.card.variant) or model.card.palette):
             raise OptionError(
                 f"{model.card.name} was trained without NPIL, so it cannot read a style from a "
                 "picture. Give --style one of its own outputs, or try another --seed."
@@ -72,6 +86,15 @@ def _tagged(tags: Mapping[str, str], key: str, name: str) -> Codes:
     )
 
 
+def _tagged_tint(tags: Mapping[str, str], name: str) -> Tint | None:
+    try:
+        return Tint.from_text(text) if (text := tags.get(f"{PREFIX}TINT")) else None
+    except ValueError:
+        raise InputError(
+            f"The tag {PREFIX}TINT of {name} is damaged. Give --style another file."
+        ) from None
+
+
 def _inferred(
     dataset: DatasetReader, model: Model, progress: Progress, files: frozenset[Path]
 ) -> Style:
@@ -89,13 +112,20 @@ def _inferred(
         ) from error
     # A reference of unknown scale still has its colours, and nothing is drawn from it.
     with warnings.catch_warnings(action="ignore", category=RsganWarning):
-        lattice = choose_lattice(reader.grid, card.pixel_size, "auto")
+        lattice = lattice_for(reader.grid, card, "auto")
     probes = _valid_probes(Coverage(reader, lattice), lattice.extent)
     if not probes:
         raise InputError(f"{dataset.name} has no valid pixel, so --style finds no style in it.")
     feed, runtime = Feed(reader, lattice, card.target), OnnxRuntime(model, threads=1)
-    z_t = np.mean([runtime.infer(feed.read(probe)) for probe in probes], axis=0)
-    colour = np.mean([feed.read(probe).mean(axis=(1, 2)) for probe in probes], axis=0)
+    pictures, z_t = list(map(feed.read, probes)), np.array(card.style_centre, np.float32)
+    if has_npil(card.variant):
+        z_t = np.mean(list(map(runtime.infer, pictures)), axis=0)
+    if card.palette:
+        pixels = np.hstack([card.target.restore(each).reshape(3, -1) for each in pictures])
+        name = os.path.abspath(dataset.name) if os.path.lexists(dataset.name) else dataset.name  # noqa: PTH100
+        tint, photo = Tint.of_photo(pixels, card.target), Photo(name, reader.grid)
+        return Style(within(z_t, _FARTHEST_WITH_TINT), None, None, files, tint, photo)
+    colour = np.mean([each.mean(axis=(1, 2)) for each in pictures], axis=0)
     return Style(within(z_t, _FARTHEST), None, None if card.target.classes else colour, files)
 
 

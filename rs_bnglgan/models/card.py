@@ -10,6 +10,7 @@ from .palette import Palette
 from .record import Record
 
 FORMAT_VERSION = 3
+NOT_STATED = "not stated"
 
 Variant = Literal["baseline", "npil", "dgnrl", "full"]
 _Width = Annotated[int, Field(ge=1, le=1024)]
@@ -59,6 +60,14 @@ class Training(Record):
     source_side: Literal["left", "right"] | None = None
     validation: Literal["held out", "val folder"] | None = None
     credit: str | None = None
+
+    @property
+    def credit_line(self) -> str | None:
+        """With no ``credit``, the data and its terms, as far as they are stated."""
+        if self.credit or self.data == NOT_STATED:
+            return self.credit
+        terms = "" if self.terms == NOT_STATED else f". {self.terms}"
+        return f"Made by a model that learnt from {self.data}{terms}"
 
 
 class Scores(Record):

@@ -11,7 +11,7 @@ from ..cartography.kinds import KINDS, Kind, KindPatch, Tier
 from ..cartography.objects import DrawnKinds
 from ..cores import usable_cores
 from ..geo.threads import in_order
-from ..inference.kind_planes import Colours, median_colours
+from ..inference.tint import Colours, median_colours
 from ..models.palette import Palette
 from ..progress import Progress
 from .pairs import Block, PairReader

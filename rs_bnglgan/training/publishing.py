@@ -51,7 +51,7 @@ def _card(run: Run, step: int, folder: RunFolder) -> Card:
         training=Training(
             data=data,
             terms=terms,
-            credit="; ".join(filter(None, credits)) or None,
+            credit=". ".join(filter(None, credits)) or None,
             pairs=len(plan.matches.pairs),
             command=plan.job.command(plan.preset, plan.variant, folder.path),
             steps=step,

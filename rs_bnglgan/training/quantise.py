@@ -17,7 +17,8 @@ from ..models.archive import Model, load_model, save_model
 from ..models.card import Card
 from ..progress import Progress, silent
 from .job import Side, trained_side
-from .matching import Name, PairRequest, match_pairs
+from .kind_pairs import KindPairReader
+from .matching import Name, PairRequest, at_pixel_size, match_pairs
 from .pairs import PairReader, blocks_of
 from .store import Store
 
@@ -78,7 +79,8 @@ def quantise(
     checked = [crop for crops in by_block[::_CHECKED_EVERY] for crop in crops]
     del by_block[::_CHECKED_EVERY]
     fitted = [crop for crops in by_block for crop in crops]
-    _check_typical(fitted, card)
+    if card.palette is None:
+        _check_typical(fitted, card)
     progress(_READING_SHARE, "Calibrating")
     copy = with_integers(model, fitted).refined_from(model)
     if not (error := difference(copy, checked)) <= _MOST_DIFFERENCE:
@@ -102,8 +104,16 @@ def _check(model: Model) -> None:
 
 def _sources(request: PairRequest, card: Card, crop: Box, progress: Progress) -> list[list[Pixels]]:
     """For each of many blocks from all over the training pairs, crops at random places in it."""
-    blocks, random = blocks_of(match_pairs(request).pairs, _BLOCK_SIDE), np.random.default_rng(0)
-    store = Store(blocks, PairReader(card.source, card.target), card.geometry.halo, capacity=1)
+    matches, reader = match_pairs(request), PairReader(card.source, card.target)
+    pairs = list(matches.pairs)
+    if card.palette:
+        if not matches.drawn:
+            raise OptionError(f"{card.name} is a model of kinds, so give --source vector files.")
+        if coarse := card.coarse_pixel_size:
+            pairs += [at_pixel_size(pair, coarse) for pair in matches.pairs]
+        reader = KindPairReader(card.target, card, card.palette, least_side=crop.shape[0])
+    blocks, random = blocks_of(pairs, _BLOCK_SIDE), np.random.default_rng(0)
+    store = Store(blocks, reader, card.geometry.halo, capacity=1)
     turns, crops, count = random.permutation(len(blocks)).tolist(), defaultdict(list), 0
     for index in turns:
         if sample := store.sample(index):

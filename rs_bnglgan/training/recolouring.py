@@ -4,6 +4,8 @@ The generator so learns to follow the colours that it is given, well beyond thos
 is what lets a style photo, a roof's tag or a mapping choose them.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +56,14 @@ class Recolourer:
             photo = cv2.transform(photo, change).clip(0, 255)
             both[..., :3] = (photo - self._centre) / self._spread * both[..., 3:]
         return planes, both
+
+
+def exposed(planes: NDArray[Any], seed: int) -> NDArray[Any]:
+    """A kind raster's planes, with their colours changed as training changes them."""
+    changed = planes.transpose(1, 2, 0).copy()
+    change = _exposure(np.random.default_rng(seed))
+    changed[..., :3] = cv2.transform(np.ascontiguousarray(changed[..., :3]), change)
+    return changed.transpose(2, 0, 1)
 
 
 def _hue_turn(random: np.random.Generator) -> Matrix:

@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 
 from ..cartography.kinds import NUMBERS
 from ..errors import OptionError
-from ..models.card import Architecture, Profile, Variant
+from ..models.card import NOT_STATED, Architecture, Profile, Variant
 from ..models.record import Record
 from .recipe import Recipe
 
@@ -33,8 +33,8 @@ class DataSettings(Record):
     """
 
     source_side: Literal["left", "right"]
-    description: str = "not stated"
-    terms: str = "not stated"
+    description: str = NOT_STATED
+    terms: str = NOT_STATED
     credit: str | None = None
     kinds: bool = False
     untypical: tuple[str, ...] = ()

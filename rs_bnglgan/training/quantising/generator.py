@@ -15,6 +15,7 @@ from ...models.card import Card
 from ...models.export import generator_graph
 from ...models.graph_tuning import split
 from ...models.weights import load_networks
+from ..recolouring import exposed
 from .calibration import Inputs
 from .coding import Coding
 from .rewriting import in_integers
@@ -61,6 +62,8 @@ def _grey_levels(side: Bands) -> Coding:
 def _runs(card: Card, sources: Sequence[Pixels]) -> Iterator[Inputs]:
     wide = card.model_copy(update={"style_spread": max(card.style_spread, _WIDEST_SPREAD)})
     for seed, source in enumerate(sources):
+        if card.palette and seed % 3 == 1:  # A style photo also moves the colours of kinds.
+            source = exposed(source, seed)
         yield {
             "source": (card.generator_input.standardise(source) if card.palette else source)[None],
             "codes": draw_codes(wide if seed % 3 == 0 else card, seed)[:2].reshape(1, -1),
