@@ -24,6 +24,7 @@ import typer
 import rs_bnglgan
 from rs_bnglgan.errors import OptionError, RsganError
 from rs_bnglgan.progress import Progress, silent
+from rs_bnglgan.redaction import redact
 
 _LINE_SECONDS = 10
 _EVENT_SECONDS = 0.1
@@ -40,10 +41,20 @@ def printable(text: str) -> str:
 
 def tell(kind: Literal["warning", "error"], message: object) -> None:
     """Report a warning or an error, in the form that whoever runs rsgan asked for."""
+    text = printable(redact(str(message)))
     if _driven():
-        _emit(event=kind, message=printable(str(message)))
+        _emit(event=kind, message=text)
     else:
-        typer.echo(printable(f"{kind.capitalize()}: {message}"), err=True)
+        typer.echo(f"{kind.capitalize()}: {text}", err=True)
+
+
+def print_traceback(error: BaseException) -> None:
+    typer.echo(redact("".join(traceback.format_exception(error))), err=True, nl=False)
+
+
+class _RedactingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
 
 
 @contextmanager
@@ -53,14 +64,19 @@ def reporting(*, verbose: bool) -> Iterator[None]:
     if stop_file := os.environ.get("RSGAN_STOP_FILE"):
         threading.Thread(target=_stop_on, args=[Path(stop_file)], daemon=True).start()
     if verbose:
-        logging.basicConfig(format="%(name)s: %(message)s")
+        handler = logging.StreamHandler()
+        handler.setFormatter(_RedactingFormatter("%(name)s: %(message)s"))
+        if any(redact(argument) != argument for argument in sys.argv):
+            # GDAL logs the sidecars that it looks for, and makes their names from parts of a query.
+            handler.addFilter(logging.Filter(rs_bnglgan.__name__))
+        logging.basicConfig(handlers=[handler])
         logging.getLogger(rs_bnglgan.__name__).setLevel(logging.DEBUG)
     warnings.showwarning = lambda message, *_, **__: tell("warning", message)
     try:
         yield
     except RsganError as error:
         if verbose:
-            traceback.print_exc()
+            print_traceback(error)
         tell("error", error)
         raise typer.Exit(2 if isinstance(error, OptionError) else 1) from error
     except KeyboardInterrupt:

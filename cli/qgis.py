@@ -85,6 +85,7 @@ def _contents(program: str | None) -> dict[str, bytes]:
         for each in files("rs_bnglgan.qgis_plugin").iterdir()
         if each.name.endswith((".py", ".txt", ".svg"))
     }
+    contents["redaction.py"] = files("rs_bnglgan").joinpath("redaction.py").read_bytes()
     contents["metadata.txt"] += f"version={rs_bnglgan.__version__}\n".encode()
     recorded = {
         "version": rs_bnglgan.__version__,

@@ -1,11 +1,13 @@
 """Prints what ``translate`` or ``explain`` wrote."""
 
+import os
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import typer
 
 import rs_bnglgan
+from rs_bnglgan.redaction import redact
 
 from . import console
 
@@ -29,14 +31,14 @@ def _print_scenes(report: "ScenesReport", *, as_json: bool) -> None:
         facts = asdict(report)
         for scene in facts["scenes"]:
             del scene["footprint"]
+            if not os.path.lexists(scene["source"]):
+                scene["source"] = redact(scene["source"])
         console.print_json(facts | {"counts": report.counts})
     else:
         counts = ", ".join(f"{count} {status}" for status, count in report.counts.items() if count)
         typer.echo(f"{report.output}: {counts}")
     for scene in report.failed:
-        message = scene.message or ""
-        console.tell(
-            "error", message if message.startswith(scene.source) else f"{scene.source}: {message}"
-        )
+        source, message = redact(scene.source), scene.message or ""
+        console.tell("error", message if message.startswith(source) else f"{source}: {message}")
     if report.failed:
         raise typer.Exit(1)

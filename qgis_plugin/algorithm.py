@@ -23,7 +23,8 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from .job import Job
-from .layers import RasterInput, VectorInput, file_of, same_file
+from .layers import RasterInput, VectorInput, file_of, name_of, same_file
+from .redaction import redact
 from .results import withdraw
 
 SYNTHETIC = "The pixels are invented. They are no evidence of what is on the ground."
@@ -82,20 +83,20 @@ class Algorithm(QgsProcessingAlgorithm):
         if os.name == "nt" and context.project():  # Otherwise it fails only after the work.
             for layer in context.project().mapLayers().values():
                 self._kept[file_of(layer)] = (
-                    f"Windows cannot replace the file that {layer.name()} has open, until that "
+                    f"Windows cannot replace the file that {name_of(layer)} has open, until that "
                     "layer is removed."
                 )
         self._inputs: dict[str, list[RasterInput | VectorInput]] = {}
         for definition in self.parameterDefinitions():
             inputs = self._inputs[definition.name()] = []
             for layer in self._layers(definition, values, context):
-                self._kept[file_of(layer)] = f"{layer.name()} is an input of this run."
+                self._kept[file_of(layer)] = f"{name_of(layer)} is an input of this run."
                 if isinstance(layer, QgsRasterLayer):
                     inputs.append(RasterInput(layer, as_drawn=ticked("AS_DRAWN")))
                 elif isinstance(layer, QgsVectorLayer):
                     inputs.append(VectorInput(layer, selected_only=ticked("SELECTED_ONLY")))
                 else:
-                    raise QgsProcessingException(f"{layer.name()} is neither raster nor vector.")
+                    raise QgsProcessingException(f"{name_of(layer)} is neither raster nor vector.")
         return True
 
     def processAlgorithm(
@@ -145,6 +146,6 @@ class Algorithm(QgsProcessingAlgorithm):
         expected = len(given) if isinstance(given, list) else 1
         if sum(each is not None and each.isValid() for each in layers) < expected:
             raise QgsProcessingException(
-                f"QGIS cannot open {given} for {definition.description()}."
+                redact(f"QGIS cannot open {given} for {definition.description()}.")
             )
         return layers

@@ -23,6 +23,7 @@ from .area import Area
 from .child import Child
 from .drawing import draw
 from .layers import RasterInput, VectorInput
+from .redaction import redact
 from .results import present
 
 DEFAULT_METRES = 0.9
@@ -156,7 +157,7 @@ class Job:
         arguments = [command, f"--out={self.outputs['OUTPUT']}{os.sep * is_folder}", *options]
         arguments += [*self.options("OVERWRITE"), "--json", *(["--", *sources] if sources else [])]
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        self.feedback.pushCommandInfo(join(["rsgan", *arguments]))
+        self.feedback.pushCommandInfo(join(["rsgan", *map(redact, arguments)]))
         return self._child.run(arguments)
 
     def present(self, output: str, name: str) -> None:

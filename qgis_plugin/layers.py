@@ -22,6 +22,7 @@ from qgis.core import (
 from .area import Area
 from .child import check_cancelled
 from .geopackage import write_geopackage
+from .redaction import redact
 
 # rsgan reads this far around an area, for the coast that may put it at sea.
 _MARGIN_METRES = 2000
@@ -36,6 +37,11 @@ def file_of(layer: QgsMapLayer) -> str:
     return source_parts(layer).get("path") or ""
 
 
+def name_of(layer: QgsMapLayer) -> str:
+    """QGIS names a layer after the last part of its URL, query and all."""
+    return str(redact(layer.name())) or _UNNAMED
+
+
 def same_file(first: str, second: str) -> bool:
     try:
         return Path(first).is_file() and Path(first).samefile(second)
@@ -47,7 +53,7 @@ class RasterInput:
     """``drawable`` is a copy of a layer that only QGIS can read, or that is wanted as drawn."""
 
     def __init__(self, layer: QgsRasterLayer, *, as_drawn: bool) -> None:
-        self.name, self.crs, self.extent = layer.name() or _UNNAMED, layer.crs(), layer.extent()
+        self.name, self.crs, self.extent = name_of(layer), layer.crs(), layer.extent()
         self.drawable = None
         if as_drawn or layer.providerType() != "gdal":
             self.drawable = layer.clone()
@@ -71,7 +77,9 @@ class RasterInput:
         source = str(Path(self._source).absolute()) if Path(self._source).exists() else self._source
         dataset = gdal.OpenEx(source, gdal.OF_RASTER, open_options=self._open_options)
         if not (dataset and gdal.Translate(wrapper, dataset, options=self._changes)):
-            raise QgsProcessingException(f"Cannot read {self.name}: {gdal.GetLastErrorMsg()}")
+            raise QgsProcessingException(
+                redact(f"Cannot read {self.name}: {gdal.GetLastErrorMsg()}")
+            )
         return wrapper
 
 
@@ -79,7 +87,7 @@ class VectorInput:
     """The features as QGIS has them: filtered, joined, edited, and in the CRS set there."""
 
     def __init__(self, layer: QgsVectorLayer, *, selected_only: bool) -> None:
-        self.name, self.crs, self.extent = layer.name() or _UNNAMED, layer.crs(), layer.extent()
+        self.name, self.crs, self.extent = name_of(layer), layer.crs(), layer.extent()
         self._features = QgsVectorLayerFeatureSource(layer)
         self._fields, self._type = layer.fields(), QgsWkbTypes.multiType(layer.wkbType())
         self._selection = layer.selectedFeatureIds() if selected_only else None

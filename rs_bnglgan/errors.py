@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .redaction import redact
+
 
 class RsganError(Exception):
-    """The root of every error that rsgan raises on purpose."""
+    """The root of every error that rsgan raises on purpose. Its message holds no URL's secrets."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(redact(message))
 
 
 class OptionError(RsganError, ValueError):
@@ -34,6 +39,9 @@ class MissingExtraError(RsganError, ImportError):
 
 class RsganWarning(UserWarning):
     """The job ran, but its result may not be what the user hoped for."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(redact(message))
 
 
 def check_seed(seed: int) -> None:

@@ -202,6 +202,31 @@ def test_one_scene_never_replaces_another(scenes):
             statuses(sources, out, overwrite=True)
 
 
+@pytest.mark.parametrize(
+    ("sources", "out", "options"),
+    [
+        ("in", "in/old", {}),
+        ("in", "link", {}),
+        ("in/**/*.tif", "in/old", {}),
+        (["in/a.tif", "in/old/a.tif"], "in/old", {}),
+        ("in", "sat", {"std": "in/old", "samples": 2}),
+    ],
+)
+def test_maps_in_an_output_folder_among_the_sources_are_kept(scenes, sources, out, options):
+    statuses("in/deep", "in/old")  # Its index now marks it as a folder of outputs.
+    Path("link").symlink_to("in/old")
+    before = shutil.copy(scenes / "a.tif", scenes / "old/a.tif").read_bytes()
+    with pytest.raises(OutputError, match=r"a\.tif lies among the sources"):
+        statuses(sources, out, overwrite=True, **options)
+    assert Path("in/old/a.tif").read_bytes() == before
+
+
+def test_outputs_among_the_sources_are_replaced(scenes):
+    for seed in range(2):
+        options = {"seed": seed, "format": "png", "preview": "in/views", "overwrite": True}
+        assert statuses("in", "in/sat", **options) == ["done"] * 3
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems take only Unicode names")
 def test_a_name_that_is_not_unicode_fails_by_itself(scenes):
     shutil.copy("in/a.tif", b"in/z\xe9.tif")

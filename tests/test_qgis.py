@@ -1,3 +1,4 @@
+import ast
 import configparser
 import json
 import math
@@ -50,6 +51,8 @@ def test_the_zip_is_a_whole_plugin_that_tells_no_path(tmp_path):
         assert metadata["general"]["version"] == rs_bnglgan.__version__
         assert {"rsgan/__init__.py", "rsgan/icon.svg"} <= set(archive.namelist())
         assert json.loads(archive.read("rsgan/recorded.json"))["program"] is None
+        for name in filter(lambda name: name.endswith(".py"), archive.namelist()):
+            ast.parse(archive.read(name), name, feature_version=(3, 9))
     again = rsgan("qgis", "--out", tmp_path / "plugin.zip")
     assert again.returncode == 1 and "--overwrite" in again.stderr
 

@@ -13,6 +13,7 @@ from rasterio.io import DatasetReader
 
 from ..errors import InputError
 from ..files import is_file
+from ..redaction import redact
 from .gdal import GDAL_ERRORS, gdal_warnings, root_cause
 
 MAX_SIDE = 2_000_000
@@ -30,7 +31,8 @@ def open_dataset(name: str) -> DatasetReader:
     try:
         dataset = rasterio.open(name)
     except GDAL_ERRORS as error:
-        raise InputError(_why_unreadable(name, error)) from error
+        cause = error if redact(name) == name else None  # A traceback would show GDAL's words.
+        raise InputError(_why_unreadable(name, error)) from cause
     except UnicodeEncodeError:
         raise InputError(
             f"{name} has a name that is not UTF-8, as GDAL needs. Rename it."

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from ..errors import InputError, OptionError
 from ..files import folded
-from .listing import is_sidecar, looks_like_raster, rasters_in
+from ..redaction import redact
+from .listing import every_raster_in, is_sidecar, looks_like_raster, rasters_in
 
 _WILDCARD = re.compile(r"[*?[]")
 _NOT_A_PATH = re.compile(r"/vsi|\w\w+:")
@@ -55,7 +56,7 @@ def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] =
     places: dict[str, tuple[str, Path]] = {}
     for text in texts:
         if _NOT_A_PATH.match(text) and not os.path.lexists(text):
-            leaf = re.split(r"[/\\]", text.partition("?")[0])[-1]
+            leaf = re.split(r"[/\\]", redact(text).partition("?")[0])[-1]
             places[text] = text, Path(re.sub(r"[^\w.-]+", "_", leaf).strip("._") or "scene")
             continue
         for path in _expanded(text, folders, alone=len(texts) == 1):
@@ -70,6 +71,18 @@ def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] =
         )
     names, paths = zip(*sorted(places.values(), key=lambda place: place[1]), strict=True)
     return list(map(Found, names, _unique_stems(paths)))
+
+
+def files_among(sources: Sequence[str]) -> list[Path]:
+    """All that the sources take in, with what ``find_scenes`` passes over as outputs."""
+    matches = (match for text in sources for match in _matches(text) if match.exists())
+    return [p for match in matches for p in (every_raster_in(match) if match.is_dir() else [match])]
+
+
+def _matches(text: str) -> list[Path]:
+    if not is_glob(text):
+        return [Path(text)] if os.path.lexists(text) else []
+    return sorted(map(Path, glob.glob(text, recursive=True)))  # noqa: PTH207
 
 
 def _absolute(path: str | Path) -> Path:
@@ -92,14 +105,13 @@ def _is_folder(path: Path) -> bool:
 
 def _expanded(text: str, outs: Collection[Path], *, alone: bool) -> list[Path]:
     """Of several names, a shell's glob may have brought some that the user never meant."""
+    matches = _matches(text)
     if is_glob(text):
         alone = False
-        matches = sorted(map(Path, glob.glob(text, recursive=True)))  # noqa: PTH207
         if not matches:
             raise InputError(f"No file matches {text}.")
     else:
-        matches = [Path(text)]
-        if not os.path.lexists(text):
+        if not matches:
             raise InputError(f"There is no file or folder {text}.")
         if any(matches[0].resolve() == out.resolve() for out in outs):
             raise OptionError(

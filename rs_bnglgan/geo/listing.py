@@ -44,7 +44,12 @@ def rasters_in(folder: Path, skipping: Collection[Path] = ()) -> list[Path]:
     return list(_walk(folder, {path.resolve() for path in skipping} | {folder.resolve()}))
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def every_raster_in(folder: Path) -> list[Path]:
+    """Those in folders of outputs too."""
+    return list(_walk(folder, {folder.resolve()}, outputs=True))
+
+
+def _walk(folder: Path, seen: set[Path], *, outputs: bool = False) -> Iterator[Path]:
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
@@ -55,9 +60,9 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if not path.is_dir():
             if _is_raster(path):
                 yield path
-        elif (real := path.resolve()) not in seen and not _holds_outputs(path):
+        elif (real := path.resolve()) not in seen and (outputs or not _holds_outputs(path)):
             seen.add(real)
-            yield from _walk(path, seen)
+            yield from _walk(path, seen, outputs=outputs)
 
 
 def _holds_outputs(folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
@@ -13,6 +14,7 @@ from typing import Any
 from ..errors import RsganError, RsganWarning
 from ..geo.gdal import gdal_session
 from ..progress import Progress
+from ..redaction import redact
 
 _POLL_SECONDS = 0.2
 
@@ -50,8 +52,8 @@ def side_by_side[Job, Result](
             try:
                 result = work(jobs[index], report)
             except Exception as failure:  # Whatever one file provokes, the others go on.
-                _log.debug("Scene %d failed", index + 1, exc_info=True)
-                error = str(failure) if isinstance(failure, RsganError) else repr(failure)
+                _log.debug("Scene %d failed\n%s", index + 1, redact(traceback.format_exc()))
+                error = str(failure) if isinstance(failure, RsganError) else redact(repr(failure))
         fractions[index] = 1
         return Attempt(result, error, tuple(dict.fromkeys(messages)))
 
@@ -79,7 +81,7 @@ def warn_once_each(names: Sequence[str], attempts: Sequence[Attempt[Any]]) -> No
             givers.setdefault(message, []).append(name)
     for message, (first, *others) in givers.items():
         who = f"{first} and {len(others)} more" if others else first
-        named = message if first in message else f"{who}: {message}"
+        named = message if redact(first) in message else f"{who}: {message}"
         warnings.warn(named, RsganWarning, stacklevel=3)
 
 

@@ -1,7 +1,6 @@
 """The GeoPackage that lists the scenes of an output folder, with their footprints."""
 
 import os
-import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
@@ -10,11 +9,11 @@ from typing import Any
 
 from ..errors import OutputError
 from ..files import publish, scratch_beside
+from ..redaction import redact
 from .reports import SceneReport
 
 LAYER = "scenes"
 _COLUMNS = ("source", "output", "status", "message")
-_SIGNING = re.compile(r"(://)(?:[^/@\s]*@)?([^?\s]*)\S*")
 
 
 def check_index(path: Path, *, overwrite: bool) -> None:
@@ -75,4 +74,4 @@ def _is_an_index(path: Path) -> bool:
 
 def _text(name: str) -> str:
     """A file's name need not be Unicode, and a URL may hold a password or a token."""
-    return _SIGNING.sub(r"\1\2", name).encode(errors="backslashreplace").decode()
+    return redact(name).encode(errors="backslashreplace").decode()

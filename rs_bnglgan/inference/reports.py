@@ -23,9 +23,12 @@ class Outcome:
 
 @dataclass(frozen=True)
 class SceneReport:
-    """A scene is ``skipped`` if an earlier run finished it, and ``outside`` if not in the area."""
+    """A scene is ``skipped`` if an earlier run finished it, and ``outside`` if not in the area.
 
-    source: str
+    ``source`` is as it was given, so that it can be tried again. A URL's may hold a secret.
+    """
+
+    source: str = field(repr=False)
     output: Path | None
     status: Status
     message: str | None

@@ -47,16 +47,25 @@ def source_digest(raster: Raster, progress: Progress) -> str:
 
 def difference(path: Path, expected: Mapping[str, str]) -> str | None:
     """How the file at ``path`` was made otherwise than ``expected`` says, if it was."""
-    try:
-        with closing(open_dataset(str(path))) as dataset:
-            tags = dataset.tags()
-    except InputError:
-        tags = {}
+    tags = _tags(path)
     if f"{PREFIX}SOURCE_SHA256" not in tags:
         return "by something other than a run over a folder"
     precision = tags.setdefault(f"{PREFIX}PRECISION", "float32")
     changed = (key for key in _DIFFERENCES if tags.get(PREFIX + key) != expected[PREFIX + key])
     return next((_DIFFERENCES[key].format(precision) for key in changed), None)
+
+
+def is_generated(path: Path) -> bool:
+    """Whether its tags say that a model made it. A map that ``render`` drew has none."""
+    return any(key.startswith(PREFIX) for key in _tags(path))
+
+
+def _tags(path: Path) -> dict[str, str]:
+    try:
+        with closing(open_dataset(str(path))) as dataset:
+            return dict(dataset.tags())
+    except InputError:
+        return {}
 
 
 def _pixel_digest(name: str) -> str:

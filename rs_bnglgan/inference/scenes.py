@@ -11,7 +11,7 @@ from ..cartography.drawn import is_vector
 from ..errors import OptionError, OutputError
 from ..files import sweep_beside, write_whole
 from ..geo.datasets import files_named_in
-from ..geo.folders import Found, find_scenes
+from ..geo.folders import Found, files_among, find_scenes
 from ..geo.gdal import gdal_session
 from ..geo.grid import Grid
 from ..geo.listing import INDEX_NAME, MARK_NAME
@@ -25,6 +25,7 @@ from .index import check_index, write_index
 from .inputs import Name, check_not_drawn, names_of
 from .reports import Outcome, SceneReport, ScenesReport
 from .request import Keywords, Request
+from .resume import is_generated
 from .routes import Batch
 from .runtimes import workers_for
 from .scene import runtime_for
@@ -77,7 +78,7 @@ def translate_scenes(
         plans = [
             Targets.within(each, folder, f".{suffix}", request.kept, options) for each in found
         ]
-        _check(model, request, found, plans)
+        _check(model, request, given, found, plans)
     check_index(folder / INDEX_NAME, overwrite=request.overwrite)
     if scheduler is None and (device := request.options.device) not in ("auto", "cpu"):
         runtime_for(model, device, workers_for(device), "float32")  # If it fails, it does for all.
@@ -100,7 +101,11 @@ def translate_scenes(
 
 
 def _check(
-    model: Model, request: Request, found: Sequence[Found], plans: Sequence[Targets]
+    model: Model,
+    request: Request,
+    given: Sequence[str],
+    found: Sequence[Found],
+    plans: Sequence[Targets],
 ) -> None:
     """Refuse once what would be wrong for every scene, or let one scene harm another."""
     for output in plans[0].outputs(request, model.card.target, Grid(16, 16), masked=False):
@@ -114,6 +119,12 @@ def _check(
             for source in files_named_in([each.name]):
                 if clash := existing.get(_identity(source)):
                     raise OutputError(f"{clash} is an input of this run. Choose another --out.")
+        for source in filter(Path.exists, files_among(given)):
+            if (clash := existing.get(_identity(source))) and not is_generated(clash):
+                raise OutputError(
+                    f"{clash} lies among the sources, and has no tags to show that rsgan made it, "
+                    "so it is never replaced. Move it, or choose another output folder."
+                )
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.scaling import Values
 from ..models.pictures import as_picture
+from ..redaction import redact
 from .pairs import PairReader, Sample
 from .plan import Plan
 from .validation import sheet
@@ -47,7 +48,7 @@ def rehearse(plan: Plan, path: Path) -> DryRun:
     chosen = {"preset": plan.preset, "variant": plan.variant, "source_side": plan.source_side}
     return DryRun(
         [_listed(pair) for pair in (*matches.pairs, *matches.validation)],
-        list(matches.unmatched),
+        list(map(redact, matches.unmatched)),
         plan.settings.model.pixel_size,
         {
             "pairs": round(plan.pixels / 1e6, 3),
@@ -71,7 +72,7 @@ def _listed(pair: Pair) -> dict[str, str]:
 
 
 def _told(view: View) -> str:
-    return f"{view.path} ({_grid(view.grid)})"
+    return f"{redact(view.path)} ({_grid(view.grid)})"
 
 
 def _grid(grid: Grid) -> str:

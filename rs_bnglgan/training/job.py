@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from ..errors import OptionError, check_seed
 from ..models.archive import Model
 from ..models.card import Card, Variant
+from ..redaction import redact
 from .matching import PairRequest
 from .survey import SideRequest
 
@@ -86,8 +87,7 @@ class Job:
 
 
 def last_part(path: str | Path) -> str:
-    """A URL's query may hold a key, so it goes too."""
-    return Path(str(path).partition("?")[0]).absolute().name
+    return Path(redact(str(path))).absolute().name
 
 
 def trained_side(card: Card) -> Side:

@@ -13,6 +13,7 @@ from ..geo.datasets import open_dataset
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
 from ..geo.listing import rasters_in
+from ..redaction import redact
 from .folder import is_run_picture
 
 
@@ -77,7 +78,7 @@ def views_in(
     """One raster, or those in a folder, but for a run's pictures and what is the other side's."""
     folder = Path(name)
     if not folder.is_dir():
-        return [View.of(str(name), folder.stem)]
+        return [View.of(str(name), (folder if folder.exists() else Path(redact(str(name)))).stem)]
     root, others = folder.resolve(), (Path(other).resolve() for other in other_side)
     inner = [folder / other.relative_to(root) for other in others if root in other.parents]
     paths = [
