@@ -1,13 +1,18 @@
 """The entry point."""
 
-from typing import Annotated
+import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import rs_bnglgan
+from rs_bnglgan.redaction import redact
 
+from . import console
 from .ablate import ablate
 from .evaluate import evaluate
+from .example import example
 from .explain import explain
 from .info import info
 from .qgis import qgis
@@ -17,14 +22,38 @@ from .segmenter import segmenter
 from .train import train
 from .translate import translate
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if hasattr(error, "message"):  # A usage error, which may quote an argument.
+                error.message = redact(str(error.message))
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-_COMMANDS = translate, explain, render, train, quantise, evaluate, ablate, segmenter, info, qgis
+_COMMANDS = (
+    translate,
+    example,
+    explain,
+    render,
+    train,
+    quantise,
+    evaluate,
+    ablate,
+    segmenter,
+    info,
+    qgis,
+)
 for command in _COMMANDS:
     app.command()(command)
 
@@ -45,4 +74,8 @@ def _root(
 
 
 def main() -> None:
-    app(prog_name="rsgan")
+    try:
+        app(prog_name="rsgan")
+    except Exception as error:
+        console.print_traceback(error)
+        sys.exit(1)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .evaluation.evaluate import evaluate
     from .evaluation.results import Evaluation
     from .evaluation.segmenter import segmenter
+    from .example_files import example
     from .inference.arrays import translate_array
     from .inference.explain import ExplainedScenes, explain
     from .inference.info import info
@@ -48,6 +49,7 @@ __all__ = [
     "Translation",
     "ablate",
     "evaluate",
+    "example",
     "explain",
     "info",
     "load_model",
@@ -74,6 +76,7 @@ _HOMES = {
     "Translation": "inference.translate",
     "ablate": "evaluation.ablate",
     "evaluate": "evaluation.evaluate",
+    "example": "example_files",
     "explain": "inference.explain",
     "info": "inference.info",
     "load_model": "models.archive",

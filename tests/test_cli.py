@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from helpers import command, names_in, rsgan
+from helpers import ROOT, command, names_in, rsgan
 
 LIGHT_INSTALL = """
 import sys
@@ -28,6 +28,18 @@ def test_json_reports_the_run_and_info_reads_it_back(town_file, tmp_path):
     assert (report["width"], report["height"], report["device"]) == (209, 163, "cpu")
     facts = json.loads(rsgan("info", report["output"], "--json").stdout)
     assert (facts["crs"], facts["generated"]["seed"]) == ("EPSG:32618", "7")
+
+
+def test_example_writes_both_files_or_neither(tmp_path):
+    (tmp_path / "town.geojson").write_text("mine")
+    refused = rsgan("example", tmp_path, first=NOTHING_HEAVY)
+    assert refused.returncode == 1 and "town.geojson exists. Add --overwrite" in refused.stderr
+    assert names_in(tmp_path) == ["town.geojson"]
+    assert (tmp_path / "town.geojson").read_text() == "mine"
+    printed = rsgan("example", tmp_path, "--overwrite", first=NOTHING_HEAVY).stdout.splitlines()
+    assert printed == [str(tmp_path / name) for name in ("map.tif", "town.geojson")]
+    for path in tmp_path.iterdir():
+        assert path.read_bytes() == (ROOT / "examples" / path.name).read_bytes()
 
 
 def test_info_prints_the_starters_card():

@@ -1,5 +1,7 @@
 import ast
 import tomllib
+from importlib import import_module
+from pathlib import Path
 
 from helpers import ROOT
 
@@ -27,10 +29,19 @@ def test_imports_point_down_the_layers():
 def test_the_package_list_matches_the_folders():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = {".".join(p.parent.relative_to(ROOT).parts) for p in ROOT.glob("rs_bnglgan/**/*.py")}
-    mapped = {f"rs_bnglgan.{name}" for name in ("cli", "configs", "qgis_plugin")}
+    mapped = {f"rs_bnglgan.{name}" for name in ("cli", "configs", "examples", "qgis_plugin")}
     assert set(listed) == folders | mapped
 
 
 def test_every_public_name_loads():
     for name in rs_bnglgan.__all__:
         assert getattr(rs_bnglgan, name).__name__ == name
+
+
+def test_every_module_imports():
+    """.ci/gpu-stack runs this in Python 3.12, which evaluates annotations as it imports."""
+    paths = [*ROOT.glob("rs_bnglgan/**/[!_]*.py"), *ROOT.glob("cli/[!_]*.py")]
+    assert paths
+    for path in paths:
+        name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("rs_bnglgan.")
+        assert Path(import_module(f"rs_bnglgan.{name}").__file__) == path
