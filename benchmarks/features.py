@@ -29,9 +29,9 @@ TILE = 600
 _PYTHON = "import sys, rs_bnglgan; rs_bnglgan.translate(*sys.argv[1:], overwrite=True)"
 _XARRAY = """
 import sys, rioxarray, rs_bnglgan
-array = rioxarray.open_rasterio(sys.argv[1], chunks=1024)
 as_the_cli = dict(tiled=True, compress="deflate", zlevel=1, predictor=2, num_threads="all_cpus")
-rs_bnglgan.translate_array(array).rio.to_raster(sys.argv[2], lock={lock}, **as_the_cli)
+with rioxarray.open_rasterio(sys.argv[1], chunks=1024) as array:
+    rs_bnglgan.translate_array(array).rio.to_raster(sys.argv[2], lock={lock}, **as_the_cli)
 """
 
 

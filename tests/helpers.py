@@ -10,11 +10,13 @@ ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "map.tif"
 UTM = {"crs": "EPSG:32618", "transform": Affine(0.9, 0, 585000.9, 0, -0.9, 4500004.5)}
 
-# The installed entry point, after whatever a test wants to run first.
-LAUNCH = """
-from importlib.metadata import entry_points
-(script,) = entry_points(group="console_scripts", name="rsgan")
-script.load()()
+# The command, after whatever a test wants to run first. It needs no install.
+LAUNCH = f"""
+import sys, warnings
+for category in (DeprecationWarning, FutureWarning, PendingDeprecationWarning):
+    warnings.filterwarnings("error", category=category, module="rs_bnglgan")
+sys.path.append({str(ROOT)!r})
+import rs_bnglgan.__main__
 """
 
 TINY_RECIPE = """

@@ -122,6 +122,7 @@ def test_what_is_not_one_scene_is_refused(small, tmp_path):
 
 def test_the_example_script(town_file, tmp_path, run):
     script = ROOT / "examples" / "translate_xarray.py"
-    subprocess.run([sys.executable, script, town_file, tmp_path / "a.tif"], check=True)
+    words = [sys.executable, script, town_file, tmp_path / "a.tif"]
+    assert subprocess.run(words, check=True, capture_output=True, text=True).stderr == ""
     whole = run(town_file, model=MODEL, seed=7)[0]
     assert largest_difference(read(tmp_path / "a.tif")[0], whole[:, 40:122, 52:156]) <= 1

@@ -1,11 +1,13 @@
 import json
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
 import onnx
 import pytest
 import torch
-from helpers import read, write
+from helpers import ROOT, read, write
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, ModelError
@@ -114,3 +116,15 @@ def test_a_model_of_measurements_keeps_its_types_and_units(tmp_path, run):
     assert rs_bnglgan.info(tmp_path / "result.tif")["bands"] == list("abcd")
     with pytest.raises(InputError, match="takes vv, vh"):
         run(write(tmp_path / "four.tif", read(tmp_path / "result.tif")[0]), model=model)
+
+
+def test_a_network_is_traced_whatever_precision_a_caller_has_set():
+    code = """
+import torch
+from rs_bnglgan.models.tracing import _trace
+torch.backends.cudnn.conv.fp32_precision = "ieee"
+model = _trace(torch.nn.Conv2d(1, 1, 1).eval(), {"x": torch.ones(1, 1, 2, 3)}, symbolic=False)
+print(model.graph.node[0].op_type, torch.backends.cudnn.conv.fp32_precision)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT)
+    assert printed.split() == ["Conv", "ieee"]

@@ -1,9 +1,12 @@
-"""Holds torch to IEEE float32, so that a GPU gives the CPU's numbers.
+"""torch's float32 settings, which a caller may have changed, and which rsgan puts back.
 
+Within ``full_precision`` a GPU gives the CPU's numbers.
 TF32, which is cuDNN's default, keeps only 10 bits, and a caller may have chosen bfloat16 for a CPU.
 """
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -39,3 +42,22 @@ class _FullPrecision:
 
 
 full_precision = _FullPrecision()
+
+
+@contextmanager
+def exportable() -> Iterator[None]:
+    """torch.export reads ``cudnn.allow_tf32``, which raises once a caller has set its successor."""
+    cudnn: Any = torch.backends.cudnn
+    try:
+        _ = cudnn.allow_tf32
+    except RuntimeError:
+        pass
+    else:
+        yield
+        return
+    before = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+    cudnn.allow_tf32 = True
+    try:
+        yield
+    finally:
+        cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = before

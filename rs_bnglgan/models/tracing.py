@@ -7,6 +7,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from .float32 import exportable
+
 _TAKE_ANY_SIZE = {
     *("Conv", "ConvTranspose", "Gemm", "BatchNormalization", "AveragePool", "ReduceMean", "Resize"),
     *("Add", "Sub", "Mul", "Div", "Pow", "Sqrt", "Clip", "LeakyRelu", "Relu", "Cast", "Identity"),
@@ -35,7 +37,7 @@ def _trace(network: nn.Module, inputs: dict[str, Tensor], *, symbolic: bool) -> 
     free = dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
     shapes = [free if tensor.ndim == 4 else None for tensor in inputs.values()]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), exportable():
         program = torch.onnx.export(
             network,
             tuple(inputs.values()),
