@@ -23,10 +23,12 @@ from ..geo.writer import BLOCK
 from ..models.archive import Model
 from ..models.card import Card
 from ..progress import Progress, silent
+from . import map_kinds
 from .familiarity import is_openstreetmap, needs_repainting
 from .feed import Feed
 from .inputs import open_input
 from .kind_planes import MARGIN, KindFeed
+from .map_kinds import MapKinds
 from .options import Options
 from .painter import Painter, Version, probe_boxes, reach
 from .probes import sample_boxes, take_sample
@@ -118,8 +120,6 @@ class Scene:
         size = working_size(self.grid, card, self.options.resolution) or 1
         if isinstance(source, Drawn):
             return KindFeed(source.kinds_on(lattice), card.palette, size, survey.tint)
-        from .map_kinds import MapKinds
-
         own_style = not survey.repainted
         kinds = MapKinds(source, lattice, card.source, threads, size, own_style=own_style)
         return KindFeed(kinds, card.palette, size, survey.tint)
@@ -202,7 +202,7 @@ def lattice_context(card: Card, options: Options) -> int:
 def context(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> int:
     """The most raster pixels beyond a side of a box that painting it reads."""
     beyond = lattice_context(card, options)
-    beyond += REACH * bool(card.street_map or card.palette)
+    beyond += map_kinds.REACH if card.palette else REACH * card.street_map
     if not lattice.is_native:  # Cubic resampling reads two coarser pixels, there and back.
         beyond = max(math.ceil((beyond + 6) / scale) + 6 for scale in lattice.scale)
     return beyond + 2 * FILL_REACH * masked

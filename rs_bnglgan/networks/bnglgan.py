@@ -18,6 +18,11 @@ AnyGenerator = Generator | DetailGenerator | SmpGenerator
 _GRAIN, _TINT = 0.1, 0.02
 
 
+def _first(rows: int, batch: Tensor) -> Tensor:
+    """A plain slice would give its gradient the other memory layout, which is slow to mix."""
+    return batch.permute(0, 2, 3, 1)[:rows].permute(0, 3, 1, 2)
+
+
 @dataclass(frozen=True)
 class Draft:
     """DgNRL's pass: the picture, the z_s that was drawn for it, and the one E_s recovered."""
@@ -71,7 +76,9 @@ class BnGLGAN(nn.Module):
             shape = (rows, NOISE_BANDS, *cells)
             noise = torch.randint(256, shape, dtype=torch.uint8, device=source.device)
             codes = torch.cat([first, second], dim=1)
-            return self.generator.decode([skip[:rows] for skip in skips], codes, noise).float()
+            return self.generator.decode(
+                [_first(rows, skip) for skip in skips], codes, noise
+            ).float()
 
         z_s, draft = draw(count), None
         if self.draft_encoder is not None:

@@ -1,11 +1,13 @@
 """Frozen pretrained networks, whose features the discriminators and the feature loss read."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 
@@ -42,7 +44,9 @@ class FrozenFeatures(nn.Module):
         self.norms.eval()
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        maps = self.network(image.contiguous(memory_format=torch.channels_last))
+        # On a CPU, fused attention over so few patches is the slower by far.
+        with nullcontext() if image.is_cuda else sdpa_kernel(SDPBackend.MATH):
+            maps = self.network(image.contiguous(memory_format=torch.channels_last))
         return [norm(features) for norm, features in zip(self.norms, maps, strict=True)]
 
 

@@ -9,7 +9,11 @@ from torch.nn import functional
 
 def valid_mean(values: Tensor, valid: Tensor) -> Tensor:
     """The mean of a map of any resolution, each cell counting for its share of valid pixels."""
-    weights = functional.adaptive_avg_pool2d(valid, (values.shape[2], values.shape[3]))
+    weights = valid
+    if valid.shape[2:] != values.shape[2:]:
+        weights = functional.adaptive_avg_pool2d(
+            valid.contiguous(), (values.shape[2], values.shape[3])
+        )
     return (values.float() * weights).mean() / weights.mean().clamp(min=1e-6)
 
 
