@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from cards import record_scores
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -24,8 +25,7 @@ from rs_bnglgan.evaluation.selection import select
 from rs_bnglgan.geo.chips import Box
 from rs_bnglgan.geo.gdal import gdal_session
 from rs_bnglgan.inference.noise import chip_noise, draw_codes
-from rs_bnglgan.models.archive import Model, save_model
-from rs_bnglgan.models.card import Scores
+from rs_bnglgan.models.archive import Model
 from rs_bnglgan.models.weights import load_networks
 from rs_bnglgan.training.matching import PairRequest
 
@@ -34,11 +34,6 @@ Picture = NDArray[np.uint8]
 
 BUILDING, GROUND = (243, 240, 233), (232, 229, 222)
 FLAT_MAPS = {"park": (203, 223, 172), "water": (178, 209, 255)}
-PROTOCOL = (
-    "{count} validation pairs at 600 px, one seed a tile, in {precision}. FID uses "
-    "timm/inception_v3.tv_in1k, not the TensorFlow weights of published FIDs; FD-DINO uses "
-    "timm/vit_small_patch14_dinov2.lvd142m"
-)
 
 
 def pictures_of(model: Model, pairs: Path) -> list[list[Picture]]:
@@ -109,9 +104,8 @@ def record(model: Model, pairs: Path) -> None:
     result = evaluate(model, data=pairs, source_side="right", metrics="fid,fd-dino")
     values = {METRICS[name].label: round(each.value, 1) for name, each in result.scores.items()}
     print(values)
-    protocol = PROTOCOL.format(count=result.scores["fid"].tiles, precision=result.precision)
-    scores = Scores(protocol=protocol, values=values)
-    save_model(model.path, model.card.model_copy(update={"scores": scores}), model.members)
+    pictures = f"{result.scores['fid'].tiles} validation pairs at 600 px, one seed a tile"
+    record_scores(model, values, pictures, str(result.precision))
 
 
 def main() -> None:
