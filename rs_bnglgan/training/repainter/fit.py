@@ -13,6 +13,7 @@ from ...cartography.map_classes import BLOCK, COVERS, HALO, HINTS, PLANES
 from ...networks.generator import trim
 from ...networks.reader import as_blocks
 from ...networks.repainter import Reader, as_pixels
+from ..objective import uses_bfloat16
 from .sheets import (
     CLASS,
     DEPTH,
@@ -80,7 +81,8 @@ class Losses:
         self._between = (1 - distances.abs()).clamp(min=0).to(device)
 
     def __call__(self, reader: Reader, batch: Batch) -> dict[str, Tensor]:
-        with torch.autocast(batch.blocks.device.type, torch.bfloat16):
+        device = batch.blocks.device
+        with torch.autocast(device.type, torch.bfloat16, uses_bfloat16(device)):
             features = reader.trunk(batch.blocks)
             scores = (*reader.kinds(features), *reader.style(features))
         kinds, planes, classes, lines = (each.contiguous().float() for each in scores)
