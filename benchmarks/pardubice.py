@@ -31,7 +31,8 @@ from rs_bnglgan.files import write_whole
 from rs_bnglgan.geo.chips import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.geo.listing import rasters_in
-from rs_bnglgan.models.archive import DEFAULT_MODEL, Model
+from rs_bnglgan.models import DEFAULT_MODEL
+from rs_bnglgan.models.archive import Model
 
 Tensors = dict[str, Tensor]
 

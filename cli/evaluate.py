@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import rs_bnglgan
+from rs_bnglgan.models import DEFAULT_MODEL
 
 from . import console
 from . import pair_options as pairs
@@ -24,7 +25,7 @@ def evaluate(
     model: Annotated[
         str | None,
         typer.Option(
-            help="A starter model or a .rsgan file (default map2sat).", metavar="NAME|FILE"
+            help=f"A starter model or a .rsgan file (default {DEFAULT_MODEL}).", metavar="NAME|FILE"
         ),
     ] = None,
     data: pairs.Data = None,

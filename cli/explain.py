@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import rs_bnglgan
+from rs_bnglgan.models import DEFAULT_MODEL
 
 from . import console
 from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
@@ -31,7 +32,7 @@ from .vector_options import Crs, Like, MappingFile
 def explain(
     sources: Sources,
     out: Out,
-    model: ModelName = "map2sat",
+    model: ModelName = DEFAULT_MODEL,
     heat: Annotated[Path | None, option("FILE", "Write the heat as floats too.")] = None,
     preview: Preview = None,
     layer: Annotated[

@@ -1,11 +1,12 @@
 """``rsgan info``."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import rs_bnglgan
+from rs_bnglgan.models import DEFAULT_MODEL
 
 from . import console
 from .options import Json, Verbose
@@ -17,7 +18,7 @@ def info(
         typer.Argument(
             help="A starter model, a .rsgan file or a raster.", metavar="[MODEL|RASTER]"
         ),
-    ] = "map2sat",
+    ] = DEFAULT_MODEL,
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
@@ -27,7 +28,16 @@ def info(
     if as_json:
         console.print_json(facts)
     else:
-        print_facts(facts)
+        print_facts(_brief(facts))
+
+
+def _brief(facts: dict[str, Any]) -> dict[str, Any]:
+    """Without the long tables of colours, which ``--json`` has."""
+    if palette := facts.get("palette"):
+        facts["palette"] = {"learnt": list(palette["traits"]), "borrowed": palette["borrowed"]}
+    if "tint" in (facts.get("generated") or {}):
+        facts["generated"]["tint"] = "from --style"
+    return facts
 
 
 def print_facts(facts: Mapping[str, object]) -> None:

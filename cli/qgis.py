@@ -17,6 +17,7 @@ import typer
 import rs_bnglgan
 from rs_bnglgan.errors import OptionError, OutputError
 from rs_bnglgan.files import scratch_beside, write_whole
+from rs_bnglgan.models import DEFAULT_MODEL
 
 from . import console
 from .options import Json, Overwrite, Verbose
@@ -90,6 +91,7 @@ def _contents(program: str | None) -> dict[str, bytes]:
     recorded = {
         "version": rs_bnglgan.__version__,
         "program": program,
+        "default": DEFAULT_MODEL,
         "starters": stems("models", ".rsgan"),
         "presets": stems("configs", ".toml"),
     }

@@ -7,6 +7,7 @@ import typer
 
 import rs_bnglgan
 from rs_bnglgan.errors import OptionError
+from rs_bnglgan.models import DEFAULT_MODEL
 
 from . import console
 from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
@@ -46,7 +47,7 @@ if TYPE_CHECKING:
 def translate(
     sources: Sources,
     out: Out,
-    model: ModelName = "map2sat",
+    model: ModelName = DEFAULT_MODEL,
     seed: Seed = 0,
     aoi: Aoi = None,
     aoi_layer: AoiLayer = None,

@@ -8,7 +8,7 @@ import sys
 import rs_bnglgan
 
 maps, out = sys.argv[1:]
-report = rs_bnglgan.translate_scenes(maps, out, model="map2sat", seed=7)
+report = rs_bnglgan.translate_scenes(maps, out, seed=7)
 
 print(", ".join(f"{count} {status}" for status, count in report.counts.items()))
 print(f"Open {report.index} in a GIS to see where each scene lies.")

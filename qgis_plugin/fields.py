@@ -89,7 +89,7 @@ def area() -> list[Field]:
 
 def model() -> list[Field]:
     return [
-        choice("MODEL", "Starter model", settings.STARTERS, "map2sat"),
+        choice("MODEL", "Starter model", settings.STARTERS, settings.DEFAULT_MODEL),
         file("MODEL_FILE", "Model file", MODEL_FILES, "It is used in place of the starter."),
         seed(),
     ]

@@ -13,6 +13,7 @@ WHERE = "Settings > Options > Processing > Providers > rsgan"
 
 _RECORDED = json.loads((HOME / "recorded.json").read_bytes())
 VERSION: str = _RECORDED["version"]
+DEFAULT_MODEL: str = _RECORDED["default"]
 STARTERS: list[str] = _RECORDED["starters"]
 PRESETS: list[str] = _RECORDED["presets"]
 

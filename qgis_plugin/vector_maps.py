@@ -18,7 +18,7 @@ from .job import DEFAULT_METRES, Job
 from .translate import output_fields, painting_fields, translate_one
 
 _KINDS = (
-    "Buildings, roads, rail, water and green space are known by their OpenStreetMap tags, or by a "
+    "Buildings, roads, rail, water and land cover are known by their OpenStreetMap tags, or by a "
     "mapping file for other data. The layers' symbols play no part."
 )
 _FILES = "Vector files (*.pbf *.osm *.gpkg *.geojson *.shp *.zip);;All files (*)"

@@ -34,7 +34,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if not (Path(__file__).parent / "cli").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "DryRun",
     "Evaluation",

@@ -50,7 +50,7 @@ def test_only_the_chips_needed_give_the_full_runs_pixels(town_file, tmp_path, ru
     with rasterio.open(result.output) as output:
         assert output.transform.almost_equals(UTM["transform"] @ Affine.translation(21, 13))
         assert output.tags()["RSGAN_COMMAND"].endswith(
-            "map.tif --model=map2sat --seed=0 --precision=int8 --aoi=ring.geojson"
+            "map.tif --model=osm2sat --seed=0 --precision=int8 --aoi=ring.geojson"
         )
 
 

@@ -68,7 +68,7 @@ def test_a_data_array_keeps_its_place_and_its_nodata(small, tmp_path, run, maske
     assert result.rio.crs == array.rio.crs and result.x.equals(array.x) and result.y.equals(array.y)
     result.rio.to_raster(tmp_path / "a.tif")
     assert all(map(np.array_equal, read(tmp_path / "a.tif"), run(source, model=MODEL, nodata=0)))
-    assert rs_bnglgan.info(tmp_path / "a.tif")["generated"]["model"] == "map2sat"
+    assert rs_bnglgan.info(tmp_path / "a.tif")["generated"]["model"] == "osm2sat"
 
 
 @pytest.mark.parametrize("masked", [False, True])

@@ -43,7 +43,7 @@ def test_example_writes_both_files_or_neither(tmp_path):
 
 
 def test_info_prints_the_starters_card():
-    printed = rsgan("info", first=LIGHT_INSTALL).stdout
+    printed = rsgan("info", "map2sat", first=LIGHT_INSTALL).stdout
     for words in ("name: map2sat", "no open licence", "command: rsgan train --preset maps"):
         assert words in printed
 

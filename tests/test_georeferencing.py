@@ -78,7 +78,7 @@ def georeferencing(path):
 def test_the_grid_is_kept_and_measured(town, tmp_path, name, cog):
     profile, scale = GRIDS[name]
     source = write(tmp_path / "map.tif", town, **profile)
-    result = rs_bnglgan.translate(source, tmp_path / "out.tif", cog=cog)
+    result = rs_bnglgan.translate(source, tmp_path / "out.tif", cog=cog, model="map2sat")
     assert georeferencing(result.output) == georeferencing(source)
     assert result.scale == scale
 
@@ -107,10 +107,10 @@ def test_a_world_file_alone_warns_that_the_scale_is_unknown(town, tmp_path, run)
 
 
 def test_metres_override_the_georeferencing(town_file, tmp_path):
-    assert rs_bnglgan.translate(town_file, tmp_path / "a.tif", resolution="1.8").scale == (2, 2)
+    assert rs_bnglgan.translate(town_file, tmp_path / "a.tif", resolution="2").scale == (2, 2)
 
 
 def test_a_much_coarser_map_warns_with_both_sizes(town, tmp_path):
     source = write(tmp_path / "map.tif", town, transform=Affine(30, 0, 5e5, 0, -30, 4e6))
-    with pytest.warns(RsganWarning, match=r"30\.01 m .* 0\.9 m"):
+    with pytest.warns(RsganWarning, match=r"30\.01 m .* 1 m"):
         assert rs_bnglgan.translate(source, tmp_path / "out.tif").scale == (1, 1)

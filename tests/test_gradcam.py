@@ -50,7 +50,7 @@ class Judged(torch.nn.Module):
 
 @pytest.mark.parametrize(("layer", "level", "cell"), [("last", 3, 2), ("decoder1", 0, 16)])
 def test_one_chip_matches_the_grad_cam_package(tmp_path, layer, level, cell):
-    model, chip = rs_bnglgan.load_model(), Box(0, 0, 192, 256)
+    model, chip = rs_bnglgan.load_model("map2sat"), Box(0, 0, 192, 256)
     source = write(tmp_path / "map.tif", read(EXAMPLE)[0][:, 300:492, 500:756], **AT_THE_ORIGIN)
     with open_scene(source, model, Options()) as scene:
         ours = GradCam(scene, Focus(layer)).paint(chip)[0]

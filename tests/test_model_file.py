@@ -42,7 +42,7 @@ def altered(members, tmp_path):
         ({"card.json": b"{"}, "not a whole rsgan model"),
         ({"card.json": b"[" * 100_000}, "not a whole rsgan model"),
         ({"card.json": b" " * 2_000_000}, "larger than 1 MB"),
-        ({"card.json": b'{"format_version": 3}'}, "Upgrade rsgan"),
+        ({"card.json": b'{"format_version": 4}'}, "Upgrade rsgan"),
         ({"draft_encoder.onnx": None}, "no draft_encoder.onnx"),
         ({"decoder_int8.onnx": b"junk"}, "cannot run"),
         ({"encoder_int8.onnx": None}, "no encoder_int8.onnx"),
@@ -95,7 +95,7 @@ def test_a_model_of_measurements_keeps_its_types_and_units(tmp_path, run):
         encoder_widths=(4, 4, 4, 4), decoder_widths=(4, 4, 4, 4), decoder_depths=(1, 1, 1, 1)
     )
     networks = build_networks(architecture, "baseline", 2, 4)
-    card = rs_bnglgan.load_model().card.model_copy(
+    card = rs_bnglgan.load_model("map2sat").card.model_copy(
         update={
             "variant": "baseline",
             "architecture": architecture,

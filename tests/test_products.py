@@ -118,15 +118,17 @@ def test_a_model_file_in_format_1_takes_samples_and_is_explained(small):
     assert read("heat.tif")[0].std() > 0 and "Explaining" in stages and "Translating" not in stages
 
 
-def test_vectors_are_translated_as_their_drawing_is(tmp_path, run):
+def test_map2sat_translates_vectors_as_their_drawing(tmp_path, run):
     drawn = rs_bnglgan.render(TOWN, tmp_path / "all.tif").output
     with rasterio.open(drawn) as town:
         corner = town.transform @ Affine.translation(500, 300)
         like = write(
             tmp_path / "like.tif", np.zeros((1, 80, 90), "u1"), crs=town.crs, transform=corner
         )
-    expected = run(rs_bnglgan.render(TOWN, tmp_path / "map.tif", like=like).output, model=MODEL)[0]
-    assert np.array_equal(run(TOWN, model=MODEL, like=like)[0], expected)
+    expected = run(
+        rs_bnglgan.render(TOWN, tmp_path / "map.tif", like=like).output, model="map2sat"
+    )[0]
+    assert np.array_equal(run(TOWN, model="map2sat", like=like)[0], expected)
 
 
 def test_an_area_of_vectors_has_the_pixels_of_the_full_run(tmp_path, run):

@@ -95,7 +95,7 @@ def test_a_refined_model_takes_up_its_ancestor_s_work(plain, pairs, town_file, t
 def test_the_starter_knows_the_released_one():
     assert (
         "84d9d117626b000eda29882aa30c9346f104cf20a0cdb73777baebeff7ad5b66"
-        in rs_bnglgan.load_model().lineage
+        in rs_bnglgan.load_model("map2sat").lineage
     )
 
 
@@ -133,14 +133,17 @@ def test_an_output_says_its_precision(town_file, tmp_path, options, used):
     assert facts["generated"]["precision"] == used
 
 
-def test_the_starter_s_precisions_differ_only_in_grain(run):
-    integers, floats = (run(EXAMPLE, precision=name)[0] for name in ("int8", "float32"))
+@pytest.mark.parametrize("model", ["map2sat", "osm2sat"])
+def test_the_starter_s_precisions_differ_only_in_grain(run, model):
+    integers, floats = (
+        run(EXAMPLE, model=model, precision=name)[0] for name in ("int8", "float32")
+    )
     errors = integers.astype(float) - floats
     assert errors.std() < 6 and abs(errors.mean(axis=(1, 2))).max() < 1
 
 
 def test_no_shipped_weight_can_saturate_without_vnni():
-    members = rs_bnglgan.load_model().members
+    members = rs_bnglgan.load_model("map2sat").members
     graphs = [members[archive.INTEGER_ENCODER], members[archive.INTEGER_DECODER]]
     for graph in (*graphs, street_maps.GRAPH.read_bytes()):
         arrays = map(onnx.numpy_helper.to_array, onnx.load_from_string(graph).graph.initializer)

@@ -139,6 +139,6 @@ def test_a_damaged_file_is_named(tmp_path, name):
         open_drawn(tmp_path / name)
 
 
-def test_translating_vectors_is_translating_their_map(street, tmp_path, run):
+def test_for_map2sat_translating_vectors_is_translating_their_map(street, tmp_path, run):
     drawn = rs_bnglgan.render(street, tmp_path / "map.tif").output
-    assert (run(street)[0] == run(drawn)[0]).all()
+    assert (run(street, model="map2sat")[0] == run(drawn, model="map2sat")[0]).all()

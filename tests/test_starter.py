@@ -1,5 +1,7 @@
 """The shipped map2sat does its job on the example town."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from helpers import EXAMPLE, read, write
@@ -11,6 +13,11 @@ from rs_bnglgan.models.archive import starter_names
 PARK, WATER = (203, 223, 172), (178, 209, 255)
 
 
+@pytest.fixture
+def run(run):
+    return partial(run, model="map2sat")
+
+
 def flat(colour, size):
     return np.tile(np.array(colour, np.uint8)[:, None, None], (1, size, size))
 
@@ -20,12 +27,13 @@ def test_starters_are_small_and_say_where_they_came_from(name):
     model = rs_bnglgan.load_model(name)
     training = model.card.training
     assert model.path.stat().st_size < 15e6
-    assert "Google Maps" in training.data and "no open licence" in training.terms
+    data, terms = ("Pardubice", "CC BY") if name == "osm2sat" else ("Google", "no open licence")
+    assert data in training.data and terms in training.terms
     assert training.command.startswith("rsgan train --preset")
 
 
 def test_map2sat_is_the_full_method():
-    card = rs_bnglgan.load_model().card
+    card = rs_bnglgan.load_model("map2sat").card
     assert (card.name, card.variant) == ("map2sat", "full")
     assert card.training.losses["code"] < 0.6
 

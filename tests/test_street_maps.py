@@ -115,11 +115,12 @@ def test_what_neighbours_share_is_repainted_once(monkeypatch):
     assert (sides - 2 * street_maps.HALO).prod(axis=1).sum() == 160**2
 
 
-def test_a_translation_has_roofs_water_and_no_seams(run, tmp_path):
+@pytest.mark.parametrize("model", ["map2sat", "osm2sat"])
+def test_a_translation_has_roofs_water_and_no_seams(run, tmp_path, model):
     transform = Affine(1.3, 0, 585000, 0, -1.3, 4500000)
     source = write(tmp_path / "osm.tif", foreign_map(), transform=transform)
-    picture, _ = run(source)
-    assert largest_difference(picture, run(source, chip=200)[0]) <= 1
+    picture, _ = run(source, model=model)
+    assert largest_difference(picture, run(source, model=model, chip=200)[0]) <= 1
     red, green, _ = picture[:, *PARK].mean(axis=(1, 2))
     assert picture[:, *BUILDING].mean() > picture[:, *WATER].mean() + 20
     assert picture[:, *WATER].std(axis=(1, 2)).max() < 8

@@ -28,7 +28,7 @@ GREEN, DRY = (45, 80, 40), (140, 115, 85)
 
 @pytest.fixture(scope="module")
 def starter():
-    return rs_bnglgan.load_model()
+    return rs_bnglgan.load_model("map2sat")
 
 
 def ground(colour, shape=(200, 200)):

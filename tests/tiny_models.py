@@ -24,7 +24,7 @@ def tiny_model(variant="baseline", *, judged=True, detail=0, smp_encoder=None, *
         detail_width=detail,
         smp_encoder=smp_encoder,
     )
-    card = rs_bnglgan.load_model().card.model_copy(
+    card = rs_bnglgan.load_model("map2sat").card.model_copy(
         update={"variant": variant, "architecture": architecture, "street_map": False, **changes}
     )
     channels = card.source.channels, card.target.channels

@@ -9,7 +9,8 @@ from ..errors import OptionError, check_seed, needs_extra
 from ..files import write_whole
 from ..geo.destination import claim
 from ..geo.gdal import gdal_session
-from ..models.archive import DEFAULT_MODEL, Model, load_model
+from ..models import DEFAULT_MODEL
+from ..models.archive import Model, load_model
 from ..progress import Progress, silent
 from ..training.job import Job, Side, last_part, trained_side
 from ..training.matching import Name, PairRequest

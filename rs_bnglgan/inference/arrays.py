@@ -9,7 +9,8 @@ from rasterio.crs import CRS
 
 from ..errors import InputError, OptionError, needs_extra
 from ..geo.grid import Grid
-from ..models.archive import DEFAULT_MODEL, Model, load_model
+from ..models import DEFAULT_MODEL
+from ..models.archive import Model, load_model
 from ..progress import Progress, silent
 from .array_job import ArrayJob
 from .inputs import Name

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ..errors import OptionError
 from ..geo.folders import wants_folder
-from ..models.archive import DEFAULT_MODEL, Model, load_model
+from ..models import DEFAULT_MODEL
+from ..models.archive import Model, load_model
 from ..progress import Progress, silent
 from .class_sheet import write_sheet
 from .focus import LAST, Focus

@@ -8,7 +8,8 @@ from ..geo.bands import describe_bands
 from ..geo.datasets import open_dataset
 from ..geo.gdal import gdal_session
 from ..geo.grid import Grid
-from ..models.archive import DEFAULT_MODEL, load_model, starter_names
+from ..models import DEFAULT_MODEL
+from ..models.archive import load_model, starter_names
 from .provenance import PREFIX
 
 
@@ -17,7 +18,11 @@ def info(subject: str | PathLike[str] = DEFAULT_MODEL) -> dict[str, Any]:
     name = os.fspath(subject)
     if name in starter_names() or name.lower().endswith(".rsgan"):
         model = load_model(name)
-        return model.card.model_dump(mode="json") | {
+        facts = model.card.model_dump(mode="json")
+        if palette := model.card.palette:
+            facts["palette"]["borrowed"] = palette.borrowed
+        return facts | {
+            "credit": model.card.training.credit_line,
             "precisions": list(model.precisions),
             "sha256": model.sha256,
         }

@@ -18,7 +18,8 @@ from ..geo.listing import INDEX_NAME, MARK_NAME
 from ..geo.masks import NoOverlapError
 from ..geo.outputs import check_distinct
 from ..geo.writer import Writer
-from ..models.archive import DEFAULT_MODEL, Model, load_model
+from ..models import DEFAULT_MODEL
+from ..models.archive import Model, load_model
 from ..progress import Progress, silent
 from .batch import Attempt, warn_once_each
 from .index import check_index, write_index

@@ -15,7 +15,8 @@ from ..geo.destination import Destination
 from ..geo.folders import find_scenes, is_glob
 from ..geo.mosaic import Mosaic
 from ..geo.parts import Part
-from ..models.archive import DEFAULT_MODEL, Model, load_model
+from ..models import DEFAULT_MODEL
+from ..models.archive import Model, load_model
 from ..progress import Progress, silent
 from .inputs import Name, names_of, open_input
 from .job import Job

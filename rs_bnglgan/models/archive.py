@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from ..errors import ModelError
 from ..files import is_file, write_whole
+from . import DEFAULT_MODEL
 from .card import FORMAT_VERSION, Card, has_dgnrl, has_npil
 
 CARD = "card.json"
@@ -28,7 +29,6 @@ ANCESTORS = "ancestors.txt"
 GENERATOR = "generator.onnx"
 """Format 1 holds the generator as this one graph, and E_t only among the weights."""
 
-DEFAULT_MODEL = "map2sat"
 _EXTERNAL_DATA_KEY = b"\n\x08location"  # As protobuf writes it.
 _STARTERS = Path(__file__).parent
 _INTEGER_GRAPHS = INTEGER_ENCODER, INTEGER_DECODER
