@@ -16,18 +16,18 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from rs_bnglgan.geo.threads import in_order
-from rs_bnglgan.inference.deviation import DEFAULT_SAMPLES, Deviation
-from rs_bnglgan.inference.gradcam import GradCam
+from rs_bnglgan.explanation.gradcam import GradCam
 from rs_bnglgan.inference.noise import chip_noise
 from rs_bnglgan.inference.options import Options
-from rs_bnglgan.inference.preview import sheet
 from rs_bnglgan.inference.scene import Scene, open_scene
 from rs_bnglgan.inference.style import read_style
 from rs_bnglgan.models.archive import Model, load_model
 from rs_bnglgan.models.card import has_npil
 from rs_bnglgan.models.weights import load_discriminator
 from rs_bnglgan.networks.generator import trim
+from rs_bnglgan.threads import in_order
+from rs_bnglgan.translation.deviation import DEFAULT_SAMPLES, Deviation
+from rs_bnglgan.translation.preview import sheet
 
 Array = NDArray[Any]
 SIDE, CELL = 592, 16  # The most of a 600 px tile that is whole strides.

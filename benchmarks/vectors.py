@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from scenes import TOWN
 
 from rs_bnglgan.cartography.render import render
-from rs_bnglgan.inference.translate import translate
+from rs_bnglgan.translation.translate import translate
 
 Plane = NDArray[np.float64]
 

@@ -12,7 +12,7 @@ from rs_bnglgan.redaction import redact
 from . import console
 
 if TYPE_CHECKING:
-    from rs_bnglgan.inference.reports import ScenesReport
+    from rs_bnglgan.translation.reports import ScenesReport
 
 
 def print_result(result: "rs_bnglgan.Translation | ScenesReport", *, as_json: bool) -> None:

@@ -40,8 +40,8 @@ from .run_options import (
 from .vector_options import Crs, Layers, Like, MappingFile
 
 if TYPE_CHECKING:
-    from rs_bnglgan.inference.reports import ScenesReport
-    from rs_bnglgan.inference.request import Keywords
+    from rs_bnglgan.translation.reports import ScenesReport
+    from rs_bnglgan.translation.request import Keywords
 
 
 def translate(
@@ -122,7 +122,7 @@ def translate(
             "progress": progress,
             **options,
         }
-        from rs_bnglgan.geo.folders import wants_folder
+        from rs_bnglgan.raster.folders import wants_folder
 
         if wants_folder(out, sources):
             result: ScenesReport | rs_bnglgan.Translation = rs_bnglgan.translate_scenes(

@@ -23,7 +23,7 @@ from rasterio.crs import CRS
 
 from rs_bnglgan.cartography.render import render
 from rs_bnglgan.geo.grid import Grid
-from rs_bnglgan.inference.translate import translate
+from rs_bnglgan.translation.translate import translate
 
 Points = NDArray[np.complex128]
 Tagged = tuple[dict[str, str], shapely.Geometry]

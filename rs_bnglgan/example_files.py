@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .errors import OutputError
 from .files import write_whole
-from .geo.destination import claim
+from .raster.destination import claim
 
 _NAMES = ("map.tif", "town.geojson")
 

@@ -7,7 +7,10 @@ from helpers import ROOT
 
 import rs_bnglgan
 
-LAYERS = ["evaluation", "training", "inference", "models", "networks", "cartography", "geo"]
+LAYERS = [
+    *("evaluation", "quantisation", "training", "pairs", "translation", "explanation"),
+    *("inference", "models", "networks", "cartography", "raster", "geo"),
+]
 
 
 def imports_of(layer):

@@ -13,7 +13,7 @@ from PIL import Image, ImageFilter
 from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
-from ..geo.reader import Patch
+from ..raster.reader import Patch
 from .features import Features
 from .kinds import PENS, KindRaster
 from .objects import DrawnKinds

@@ -11,8 +11,8 @@ from shapely.affinity import affine_transform
 
 from ..errors import InputError, OptionError
 from ..geo.chips import Box
-from ..geo.datasets import MAX_PIXELS, MAX_SIDE
 from ..geo.grid import Grid
+from ..raster.datasets import MAX_PIXELS, MAX_SIDE
 from .features import Features
 from .shapes import Bounds, frame, projected
 

@@ -10,16 +10,16 @@ from pathlib import Path
 from .. import __version__
 from ..errors import OptionError
 from ..geo.area import Area
-from ..geo.bands import RGB
-from ..geo.datasets import files_behind, open_dataset
-from ..geo.destination import Destination
-from ..geo.formats import Format
-from ..geo.gdal import gdal_session
 from ..geo.grid import Grid
-from ..geo.outputs import Output, open_outputs
-from ..geo.threads import in_order
-from ..geo.writer import BLOCK, Layout
 from ..progress import Progress, silent
+from ..raster.bands import RGB
+from ..raster.datasets import files_behind, open_dataset
+from ..raster.destination import Destination
+from ..raster.formats import Format
+from ..raster.gdal import gdal_session
+from ..raster.outputs import Output, open_outputs
+from ..raster.writer import BLOCK, Layout
+from ..threads import in_order
 from .drawn import Name, open_drawn
 from .kinds import PENS
 

@@ -16,8 +16,8 @@ from geopandas import GeoDataFrame
 from rasterio.crs import CRS
 
 from ..errors import InputError, OptionError, RsganWarning
-from ..geo.gdal import GDAL_ERRORS
-from ..geo.vectors import Layer, layers_of, names_of, reading_vectors
+from ..raster.gdal import GDAL_ERRORS
+from ..raster.vectors import Layer, layers_of, names_of, reading_vectors
 from . import extracts
 from .drawn import Purpose
 from .placing import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units

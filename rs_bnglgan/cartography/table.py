@@ -15,7 +15,7 @@ import shapely
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
-from ..geo.vectors import Layer
+from ..raster.vectors import Layer
 from .shapes import POLYGON, simple_parts
 
 Mask = NDArray[np.bool_]

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, get_args
 
 from ..errors import OptionError, needs_extra
 from ..files import locked, write_whole
-from ..geo.gdal import gdal_session
 from ..models.card import Variant
+from ..pairs.matching import Name, PairRequest
+from ..pairs.survey import Kind, SideRequest
 from ..progress import Progress, silent
+from ..raster.gdal import gdal_session
 from ..training.job import Job, Side, check_training_device
-from ..training.matching import Name, PairRequest
-from ..training.survey import Kind, SideRequest
 from .ablation_folder import AblationFolder
 from .ablation_run import Trial
 from .ablation_table import Ablation, AblationRun

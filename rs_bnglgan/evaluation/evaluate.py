@@ -7,14 +7,14 @@ from pathlib import Path
 
 from ..errors import OptionError, check_seed, needs_extra
 from ..files import write_whole
-from ..geo.destination import claim
-from ..geo.gdal import gdal_session
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
+from ..pairs.matching import Name, PairRequest
+from ..pairs.survey import Kind, SideRequest
 from ..progress import Progress, silent
+from ..raster.destination import claim
+from ..raster.gdal import gdal_session
 from ..training.job import Job, Side, last_part, trained_side
-from ..training.matching import Name, PairRequest
-from ..training.survey import Kind, SideRequest
 from .folders import open_folders
 from .options import DEFAULT_TILE, Scoring
 from .results import Evaluation

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError, RsganWarning
-from ..training.fitting import fit
+from ..pairs.fitting import fit
+from ..pairs.partners import partners
+from ..pairs.reader import Block, PairReader, blocks_of
+from ..pairs.survey import SideRequest, describe_side
+from ..pairs.views import Pair, View, views_in
 from ..training.job import last_part
-from ..training.pairs import Block, PairReader, blocks_of
-from ..training.partners import partners
-from ..training.survey import SideRequest, describe_side
-from ..training.views import Pair, View, views_in
 from .selection import Selection, counted
 from .tiles import Tile
 

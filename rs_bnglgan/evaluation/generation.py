@@ -11,12 +11,12 @@ import numpy as np
 from ..cartography.canvas import DrawnMap
 from ..geo.chips import Box
 from ..geo.grid import Grid
-from ..geo.reader import Patch, Source
 from ..inference.options import Options
 from ..inference.painter import Painter, Version
 from ..inference.scene import open_scene
 from ..models.archive import Model
-from ..training.ground import is_placed
+from ..pairs.ground import is_placed
+from ..raster.reader import Patch, Source
 from .selection import Selection
 from .tiles import Tile
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from ..errors import InputError
-from ..geo.reader import Patch
 from ..models.bands import MAX_BANDS
 from ..models.record import Record
+from ..raster.reader import Patch
 
 Labels = NDArray[np.int16]
 """Rows, columns of places in a legend, or ``UNLABELLED``."""

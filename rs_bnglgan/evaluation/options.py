@@ -7,7 +7,7 @@ from typing import Self
 
 from ..errors import OptionError
 from ..inference.runtimes import check_device, check_precision
-from ..training.matching import Name
+from ..pairs.matching import Name
 from .catalogue import parse_metrics
 
 DEFAULT_TILE = 640

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError, OptionError, needs_extra
-from ..geo.destination import claim
-from ..geo.gdal import gdal_session
+from ..pairs.fitting import fit
+from ..pairs.layouts import find_layout
+from ..pairs.matching import Name, PairRequest, match_pairs
+from ..pairs.reader import PairReader
+from ..pairs.split import split
+from ..pairs.survey import Kind, SideRequest, describe
 from ..progress import Progress, silent
-from ..training.fitting import fit
+from ..raster.destination import claim
+from ..raster.gdal import gdal_session
 from ..training.job import Job, Side
-from ..training.layouts import find_layout
-from ..training.matching import Name, PairRequest, match_pairs
-from ..training.pairs import PairReader
-from ..training.split import split
-from ..training.survey import Kind, SideRequest, describe
 
 DEFAULT_STEPS = 1000
 

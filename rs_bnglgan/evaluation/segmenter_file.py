@@ -15,8 +15,8 @@ from torch.nn import functional
 
 from ..errors import ModelError, needs_extra
 from ..files import is_file, write_whole
-from ..geo.scaling import Values
 from ..models.record import Record
+from ..raster.scaling import Values
 from .legend import Labels, Legend
 
 _KEY = "rsgan_segmenter"

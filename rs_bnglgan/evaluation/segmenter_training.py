@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..errors import InputError, TrainingError
-from ..geo.reader import Patch
-from ..geo.scaling import Values
+from ..pairs.reader import Block, PairReader
 from ..progress import Progress
-from ..training.pairs import Block, PairReader
+from ..raster.reader import Patch
+from ..raster.scaling import Values
 from .classes import Confusion
 from .legend import UNLABELLED, Labels, Legend, legend_of_colours
 from .segmenter_file import Segmenter

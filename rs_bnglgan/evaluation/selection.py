@@ -10,14 +10,14 @@ from ..errors import InputError, OptionError, RsganWarning
 from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
-from ..geo.masks import NoOverlapError
 from ..models.bands import Bands
 from ..models.card import Card
+from ..pairs.matching import Matches, PairRequest, at_pixel_size, match_pairs
+from ..pairs.reader import Block, PairReader, blocks_of
+from ..pairs.split import split
+from ..pairs.views import Pair, View
+from ..raster.masks import NoOverlapError
 from ..training.job import last_part
-from ..training.matching import Matches, PairRequest, at_pixel_size, match_pairs
-from ..training.pairs import Block, PairReader, blocks_of
-from ..training.split import split
-from ..training.views import Pair, View
 
 
 @dataclass(frozen=True)

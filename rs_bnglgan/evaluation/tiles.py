@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from ..geo.chips import Box
-from ..geo.masks import Mask, fill_gaps
-from ..geo.reader import Patch
-from ..geo.scaling import Values
 from ..models.bands import Bands
 from ..models.pictures import as_picture
+from ..raster.masks import Mask, fill_gaps
+from ..raster.reader import Patch
+from ..raster.scaling import Values
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from pyproj.exceptions import CRSError, ProjError
 from shapely.affinity import translate
 
 from ..errors import InputError, OptionError, RsganWarning
+from ..raster.masks import Mask, NoOverlapError
 from .chips import Box
 from .grid import Grid
-from .masks import Mask, NoOverlapError
 
 _PIECES_A_SIDE = 200
 
@@ -64,7 +64,7 @@ class Area:
     @classmethod
     def read(cls, path: str | PathLike[str], layer: str | None = None) -> Self:
         """All polygons of a layer. It need not be named if only one has polygons."""
-        from .vectors import choose_layers, names_of
+        from ..raster.vectors import choose_layers, names_of
 
         name, found = os.fspath(path), {}
         for each in choose_layers(name, layer, "--aoi-layer"):

@@ -13,10 +13,10 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
+from ..raster.masks import fill_gaps
+from ..raster.reader import Patch, Source
 from .chips import Box
 from .grid import Grid
-from .masks import fill_gaps
-from .reader import Patch, Source
 
 FILL_REACH = 48
 

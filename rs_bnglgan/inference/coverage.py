@@ -6,9 +6,9 @@ import numpy as np
 
 from ..geo.chips import Box
 from ..geo.lattice import Lattice, Pixels
-from ..geo.masks import Mask
-from ..geo.reader import Patch, Source
 from ..models.bands import Bands
+from ..raster.masks import Mask
+from ..raster.reader import Patch, Source
 from .feed import Feed
 
 _SHARE = Bands(names=("share",), dtype="uint8", centre=(0,), spread=(1,), classes=())

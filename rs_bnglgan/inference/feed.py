@@ -10,10 +10,10 @@ from rasterio.io import DatasetReader
 from ..errors import InputError
 from ..geo.chips import Box, read_mirrored
 from ..geo.lattice import Lattice, Pixels, read_filled
-from ..geo.reader import Reader, Source
-from ..geo.scaling import Values
 from ..models.bands import Bands
 from ..progress import Progress
+from ..raster.reader import Reader, Source
+from ..raster.scaling import Values
 
 READ_SIZE = 1024
 """About the most raster pixels a side that are resampled at once."""

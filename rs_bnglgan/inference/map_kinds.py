@@ -9,8 +9,8 @@ from ..cartography.kinds import KindPatch
 from ..cartography.map_classes import BLOCK, COVERS, PLANES, ROADS, SCORE_ZERO, hints
 from ..geo.chips import Box, read_mirrored
 from ..geo.lattice import Lattice
-from ..geo.reader import Source
 from ..models.bands import Bands
+from ..raster.reader import Source
 from . import map_reader
 from .map_objects import CODES, MARGIN, OUTLINED, find_objects
 from .map_reader import Bytes, EdgeCache, MapReader, PictureFeed

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..cartography.map_classes import BLOCK, HALO, STRIDE
 from ..geo.chips import Box
-from ..geo.scaling import Values, to_type
+from ..raster.scaling import Values, to_type
 from .feed import Feed
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geo.chips import Box
-from ..geo.reader import Source
-from ..geo.scaling import Values
+from ..raster.reader import Source
+from ..raster.scaling import Values
 
 _PROBES_A_SIDE, _PROBE_SIZE = 5, 96
 _ENOUGH = 4 * _PROBE_SIZE**2

@@ -15,18 +15,18 @@ from ..cores import usable_cores
 from ..errors import RsganError
 from ..geo.chips import Box
 from ..geo.lattice import FILL_REACH, Lattice, Pixels
-from ..geo.mosaic import Mosaic
-from ..geo.reader import Patch, Raster, Source
-from ..geo.scaling import Values, to_type
-from ..geo.staging import windowed
-from ..geo.writer import BLOCK
 from ..models.archive import Model
 from ..models.card import Card
 from ..progress import Progress, silent
+from ..raster.mosaic import Mosaic
+from ..raster.reader import Patch, Raster, Source
+from ..raster.scaling import Values, to_type
+from ..raster.staging import windowed
+from ..raster.writer import BLOCK
+from ..translation.inputs import open_input
 from . import map_kinds
 from .familiarity import is_openstreetmap, needs_repainting
 from .feed import Feed
-from .inputs import open_input
 from .kind_planes import MARGIN, KindFeed
 from .map_kinds import MapKinds
 from .options import Options

@@ -11,9 +11,9 @@ import numpy as np
 
 from ..geo.chips import Box
 from ..geo.lattice import Lattice, Pixels
-from ..geo.reader import Source
-from ..geo.scaling import Values, to_type
 from ..models.bands import Bands
+from ..raster.reader import Source
+from ..raster.scaling import Values, to_type
 from .feed import Feed
 
 if TYPE_CHECKING:

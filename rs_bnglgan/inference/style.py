@@ -13,15 +13,15 @@ from rasterio.io import DatasetReader
 
 from ..errors import InputError, OptionError, RsganWarning
 from ..geo.chips import Box
-from ..geo.datasets import files_behind, open_dataset
-from ..geo.gdal import gdal_session
 from ..models.archive import Model
 from ..models.card import has_npil
 from ..networks import CODE_SIZE
 from ..progress import Progress, silent
+from ..raster.datasets import files_behind, open_dataset
+from ..raster.gdal import gdal_session
+from ..translation.provenance import PREFIX
 from .coverage import Coverage
 from .feed import Feed, reader_for
-from .provenance import PREFIX
 from .resolution import lattice_for
 from .runtimes import Codes
 from .tint import Photo, Tint

@@ -12,13 +12,13 @@ import numpy as np
 from ..files import write_whole
 from ..geo.chips import Box
 from ..geo.grid import Grid
-from ..geo.scaling import Values
 from ..models.pictures import as_picture
+from ..pairs.reader import PairReader, Sample
+from ..pairs.views import Pair, View
+from ..raster.scaling import Values
 from ..redaction import redact
-from .pairs import PairReader, Sample
 from .plan import Plan
 from .validation import sheet
-from .views import Pair, View
 
 _ROWS, _SIDE, _SQUARE = 6, 320, 40
 

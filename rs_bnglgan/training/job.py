@@ -9,9 +9,9 @@ from typing import Literal, get_args
 from ..errors import OptionError, check_seed
 from ..models.archive import Model
 from ..models.card import Card, Variant
+from ..pairs.matching import PairRequest
+from ..pairs.survey import SideRequest
 from ..redaction import redact
-from .matching import PairRequest
-from .survey import SideRequest
 
 Side = Literal["left", "right"]
 

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 from ..errors import TrainingError
+from ..pairs.crops import Crops
 from ..progress import Progress
 from .checkpoint import RunState
-from .crops import Crops
 from .step import Trainer
 from .team import Team
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import OptionError
+from ..pairs.reader import Block, PairReader
+from ..pairs.survey import PICTURE
+from ..pairs.views import Pair
 from .checkpoint import RunState
-from .pairs import Block, PairReader
-from .survey import PICTURE
-from .views import Pair
 
 
 def add_bands(state: RunState, pairs: Sequence[Pair]) -> None:

@@ -10,22 +10,22 @@ from ..errors import OptionError
 from ..models.bands import Bands
 from ..models.card import Variant
 from ..models.palette import Palette
+from ..pairs.fitting import fit
+from ..pairs.ground import Ground
+from ..pairs.kind_pairs import KindPairReader
+from ..pairs.layouts import find_layout
+from ..pairs.matching import Matches, at_pixel_size, match_pairs
+from ..pairs.palette_fitting import Measurements, fit_palette, measure
+from ..pairs.reader import PairReader, Sample, spread_out
+from ..pairs.split import Split, blocks_beside, split
+from ..pairs.survey import SideRequest, describe
 from ..progress import Progress
 from .checkpoint import RunState
-from .fitting import fit
-from .ground import Ground
 from .inheritance import inherited_tables, takes_over
 from .job import Job, Side
-from .kind_pairs import KindPairReader
-from .layouts import find_layout
 from .loop import Budget
-from .matching import Matches, at_pixel_size, match_pairs
 from .migration import add_bands
-from .pairs import PairReader, Sample, spread_out
-from .palette_fitting import Measurements, fit_palette, measure
 from .settings import Settings, Tables, load_settings
-from .split import Split, blocks_beside, split
-from .survey import SideRequest, describe
 
 DEFAULT_MINUTES = 20
 _INVENTING, _KINDS = "maps", "osm"

@@ -16,10 +16,10 @@ from ..models.weights import build_networks
 from ..networks.bnglgan import BnGLGAN
 from ..networks.discriminators import Discriminators
 from ..networks.features import FrozenFeatures
+from ..pairs.crops import Crops
 from ..progress import Progress
 from . import logs
 from .checkpoint import Checkpoint, RunState, save_checkpoint
-from .crops import Crops
 from .folder import RunFolder
 from .inheritance import inherit
 from .loop import Loop

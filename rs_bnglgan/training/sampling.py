@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..geo.chips import Box
-from ..geo.threads import in_order
 from ..models.pictures import as_picture
+from ..pairs.crops import Crops
+from ..pairs.reader import Block, PairReader, Sample
+from ..pairs.recolouring import Recolourer
+from ..pairs.store import Store
 from ..progress import Progress
+from ..threads import in_order
 from .augment import Augmenter
-from .crops import Crops
-from .pairs import Block, PairReader, Sample
 from .recipe import Recipe
-from .recolouring import Recolourer
-from .store import Store
 
 _LEAST_VALID = 0.25
 _TRIES = 8

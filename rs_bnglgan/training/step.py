@@ -12,7 +12,7 @@ from ..networks import losses
 from ..networks.bnglgan import BnGLGAN
 from ..networks.discriminators import Discriminators
 from ..networks.features import FrozenFeatures
-from .crops import Crops
+from ..pairs.crops import Crops
 from .cuda_graph import Replay
 from .descent import Descent
 from .objective import Objective

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from ..errors import OptionError, needs_extra
 from ..files import locked
-from ..geo.gdal import gdal_session
 from ..models.archive import Model, load_model
 from ..models.card import Variant
+from ..pairs.matching import Name, PairRequest
+from ..pairs.survey import Kind, SideRequest
 from ..progress import Progress, silent
+from ..raster.gdal import gdal_session
 from .folder import RunFolder
 from .job import Job, Side, check_training_device
-from .matching import Name, PairRequest
-from .survey import Kind, SideRequest
 
 if TYPE_CHECKING:
     from .dry_run import DryRun

@@ -9,16 +9,16 @@ from PIL import Image
 from torch import Tensor
 
 from ..geo.chips import Box
-from ..geo.scaling import Values
 from ..inference.noise import chip_noise, draw_codes
 from ..models.card import Profile
 from ..models.export import geometry_of
 from ..models.pictures import as_picture
 from ..networks import losses
 from ..networks.generator import standardised, trim
-from .pairs import Block, PairReader, spread_out
+from ..pairs.reader import Block, PairReader, spread_out
+from ..pairs.store import Store
+from ..raster.scaling import Values
 from .step import Trainer
-from .store import Store
 
 _SIDE = 256
 _CROPS = 16

@@ -16,8 +16,8 @@ from ...files import write_whole
 from ...models.tracing import onnx_graph
 from ...networks.reader import CHANNELS, KindReader, as_blocks
 from ...networks.repainter import CLASSES, Colours, Reader, Repainter
-from ..quantising.coding import Coding
-from ..quantising.rewriting import in_integers
+from ...quantisation.coding import Coding
+from ...quantisation.rewriting import in_integers
 from .sheets import PICTURE, Sheet
 
 _SIDE = 512 + 2 * HALO

@@ -1,0 +1,99 @@
+"""The rasters that pairs are made of, as far as their headers tell."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from ..cartography.canvas import DrawnMap
+from ..errors import InputError
+from ..geo.area import Area
+from ..geo.chips import Box
+from ..geo.grid import Grid
+from ..geo.lattice import Lattice
+from ..raster.datasets import open_dataset
+from ..raster.listing import rasters_in
+from ..redaction import redact
+from ..training.folder import is_run_picture
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A raster, the grid on which its pixels lie, and the name by which it is matched."""
+
+    path: str
+    key: str
+    grid: Grid
+    dtypes: tuple[str, ...]
+    scales: tuple[tuple[float, float], ...]
+
+    @classmethod
+    def of(cls, path: str, key: str) -> Self:
+        with open_dataset(path) as dataset:
+            scales = tuple(zip(dataset.scales, dataset.offsets, strict=True))
+            return cls(path, key, Grid.of(dataset), dataset.dtypes, scales)
+
+
+@dataclass(frozen=True)
+class LatticeWindow:
+    """The part of its source's lattice that a resampled pair covers.
+
+    ``corner`` is the place by which the pair is known in a fingerprint.
+    """
+
+    lattice: Lattice
+    box: Box
+    corner: tuple[int, int]
+
+    def under(self, box: Box) -> Box:
+        """The source's own pixels under a box of the pair's grid."""
+        return self.lattice.under(box.moved(*self.box[:2]))
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Two rasters, or vectors and a raster, to be read on ``grid`` and within ``area``.
+
+    Attributes:
+        overlap: The source's own pixels that the target covers, if ``grid`` was made from them.
+        window: Where ``grid`` lies on the lattice, if the pair is resampled.
+    """
+
+    name: str
+    source: View | DrawnMap
+    target: View
+    grid: Grid
+    area: Area | None = field(default=None, repr=False)
+    overlap: Grid | None = field(default=None, repr=False)
+    window: LatticeWindow | None = field(default=None, repr=False)
+
+    @property
+    def corner(self) -> tuple[int, int]:
+        return self.window.corner if self.window else self.grid.world_origin()
+
+
+def views_in(
+    name: str | Path, other_side: Iterable[str] = (), *, subfolders: bool = True
+) -> list[View]:
+    """One raster, or those in a folder, but for a run's pictures and what is the other side's."""
+    folder = Path(name)
+    if not folder.is_dir():
+        return [View.of(str(name), (folder if folder.exists() else Path(redact(str(name)))).stem)]
+    root, others = folder.resolve(), (Path(other).resolve() for other in other_side)
+    inner = [folder / other.relative_to(root) for other in others if root in other.parents]
+    paths = [
+        path
+        for path in rasters_in(folder)
+        if (subfolders or path.parent == folder)
+        and not (is_run_picture(path) or any(map(path.is_relative_to, inner)))
+    ]
+    if not paths:
+        remedy = "Vectors are given file by file."
+        if not subfolders:
+            remedy = "For subfolders not named train, or A and B, give --source and --target."
+        raise InputError(
+            f"{folder} holds no pairs: it has no raster, such as a .tif or a .jpg. {remedy}"
+        )
+    return [
+        View.of(str(path), path.relative_to(folder).with_suffix("").as_posix()) for path in paths
+    ]

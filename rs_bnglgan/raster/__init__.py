@@ -1,0 +1,1 @@
+"""Reads and writes rasters: bands, masks, mosaics and formats. No torch."""

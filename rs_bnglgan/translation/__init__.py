@@ -1,0 +1,1 @@
+"""From sources to files: scenes, folders, outputs, reruns, clusters and arrays."""

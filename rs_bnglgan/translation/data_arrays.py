@@ -1,0 +1,141 @@
+"""From an xarray ``DataArray`` to bands, rows and columns on a grid, and back."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import rioxarray
+import xarray
+from affine import Affine
+from rasterio.crs import CRS
+
+from ..errors import InputError
+from ..geo.grid import Grid
+from ..inference.options import Options
+from ..models.archive import Model
+from ..models.bands import RGB, Bands
+from ..progress import Progress
+from .array_job import ArrayJob
+from .provenance import provenance_tags
+
+_SPATIAL = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"))
+
+
+def translate_labelled(
+    array: Any,
+    model: Model,
+    options: Options,
+    crs: CRS | None,
+    nodata: float | None,
+    progress: Progress,
+) -> xarray.DataArray:
+    if isinstance(array, xarray.Dataset):
+        raise InputError(
+            'Give a DataArray, such as dataset[["red", "green", "blue"]].to_array("band").'
+        )
+    y, x = _spatial_dims(array)
+    others = [dim for dim in array.dims if dim not in (y, x)]
+    if len(others) > 1 or "time" in others:
+        raise InputError(
+            f"The array has the dimensions {array.dims}. Select one scene, with rows, columns "
+            "and at most bands, such as array.isel(time=0)."
+        )
+    band, crs = others[0] if others else "band", crs or array.rio.crs
+    # Shadows fall one way, so the network must see north up. Bare row numbers rise downwards.
+    turned = {y: crs is not None and _step(array, y) > 0, x: _step(array, x) < 0}
+    flips = {dim: slice(None, None, -1) for dim, flipped in turned.items() if flipped}
+    upright = array.isel(flips).transpose(*others, y, x).rio.set_spatial_dims(x, y)
+    transform = (
+        upright.rio.transform(recalc=True)
+        if {y, x} <= set(array.coords)
+        else upright.rio.transform()
+    )
+    grid = Grid(
+        array.sizes[y], array.sizes[x], crs, None if transform == Affine.identity() else transform
+    )
+
+    pixels, encoded = upright.data if others else upright.data[None], array.rio.encoded_nodata
+    if (
+        nodata is None
+        and encoded is not None
+        and math.isfinite(encoded)
+        and pixels.dtype.kind == "f"
+    ):
+        # Opened with masked=True. Under nodata 0, pure red would have NaN for green and blue.
+        pixels, nodata = np.where(np.isnan(pixels), pixels.dtype.type(encoded), pixels), encoded
+    nodata = array.rio.nodata if nodata is None else nodata
+    names = _band_names(array, band)
+    was_bytes = pixels.dtype.kind == "f" and array.encoding.get("rasterio_dtype") == "uint8"
+    if was_bytes and len(pixels) == 4 and not names and model.card.source.is_picture:
+        names = (*RGB, "")  # RGBA opened with masked=True, whose alpha is now NaN.
+    job = ArrayJob.of(pixels, grid, names, nodata, model, options)
+    target = model.card.target
+    job = replace(job, fill=_fill(target, nodata) if job.masked else None)
+    values, survey = job.run(pixels, progress)
+
+    result = xarray.DataArray(values, dims=(band, y, x), name=array.name).isel(flips)
+    kept = {
+        name: each for name, each in array.coords.items() if name != band and band not in each.dims
+    }
+    result = result.assign_coords(kept | {band: np.arange(1, len(target.names) + 1)})
+    result = result.transpose(*(array.dims if others else (band, *array.dims)))
+    result.attrs = provenance_tags(model, options.seed, job.lattice, options.precision, survey) | {
+        "long_name": target.names
+    }
+    if target.scales:
+        result.attrs["scales"], result.attrs["offsets"] = zip(*target.scales, strict=True)
+    result.rio.set_spatial_dims(x, y, inplace=True)
+    if crs is not None:
+        result.rio.write_crs(crs, array.rio.grid_mapping, inplace=True)
+    if job.fill is not None:
+        result.rio.write_nodata(job.fill, inplace=True)
+    return result
+
+
+def _spatial_dims(array: xarray.DataArray) -> tuple[Hashable, Hashable]:
+    try:
+        return array.rio.y_dim, array.rio.x_dim
+    except rioxarray.exceptions.MissingSpatialDimensionError:
+        if known := [pair for pair in _SPATIAL if set(pair) <= set(array.dims)]:
+            return known[0]
+    raise InputError(
+        f"The array has the dimensions {array.dims}. Name its rows y and its columns x."
+    )
+
+
+def _step(array: xarray.DataArray, dim: Hashable) -> float:
+    """From one coordinate to the next, or 0 if there are not two."""
+    if dim not in array.coords or array.sizes[dim] < 2:
+        return 0
+    places = array[dim].to_numpy()
+    step = (float(places[-1]) - float(places[0])) / (len(places) - 1)
+    slack = abs(step) / 2 + np.spacing(abs(places).max())
+    if not step or abs(places - np.linspace(places[0], places[-1], len(places))).max() > slack:
+        raise InputError(
+            f"The array's {dim} is not evenly spaced. Sort it, or put it on a regular grid."
+        )
+    return step
+
+
+def _band_names(array: xarray.DataArray, band: Hashable) -> tuple[str, ...]:
+    if band not in array.coords or band not in array.dims:
+        return ()
+    labels, names = array[band].to_numpy().tolist(), array.attrs.get("long_name")
+    if isinstance(labels[0], str):
+        return tuple(labels)
+    # Selecting bands leaves long_name as it was, but their numbers go with them.
+    if isinstance(names, tuple | list) and set(labels) <= set(range(1, len(names) + 1)):
+        return tuple(names[int(number) - 1] or "" for number in labels)
+    return ()
+
+
+def _fill(target: Bands, nodata: float | None) -> float:
+    """The output's nodata: the input's if that fits, else one that little or nothing valid has."""
+    if np.dtype(target.dtype).kind == "f":
+        return math.nan
+    limits = np.iinfo(target.dtype)
+    choices = (nodata, limits.min, *range(limits.max, limits.max - len(target.classes) - 1, -1))
+    fits = (c for c in choices if c is not None and limits.min <= c <= limits.max and c == int(c))
+    return next((int(choice) for choice in fits if choice not in target.classes), limits.max)

@@ -1,0 +1,91 @@
+"""Tells whether an existing output is what this run would make. Its own tags say."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+
+from ..cores import usable_cores
+from ..errors import InputError
+from ..progress import Progress
+from ..raster.datasets import open_dataset
+from ..raster.gdal import GDAL_ERRORS, root_cause
+from ..raster.mosaic import Mosaic
+from ..raster.reader import Raster, Reader
+from ..threads import in_order
+from .provenance import PREFIX
+
+_DIFFERENCES = {
+    "MODEL_SHA256": "by another model",
+    "SEED": "with another seed",
+    "PRECISION": "with --precision {}",
+    "SETTINGS_SHA256": "with other options",
+    "SOURCE_SHA256": "from another input",
+}
+# A GIS writes these as it shows a file. What they may change in reading it is in ``traits``.
+_VIEWING = (".aux.xml", ".ovr", ".aux", ".rrd")
+
+
+def source_digest(raster: Raster, progress: Progress) -> str:
+    """Of the content, so that a copied input is the same and an edited one is not."""
+    if isinstance(raster, Mosaic):
+        traits = [sheet.traits + _pixel_digest(sheet.name) for sheet in raster.sheets]
+    elif isinstance(raster, Reader):
+        traits = [raster.traits + _pixel_digest(raster.dataset.name)]
+    else:
+        traits = [repr(raster.grid.profile())]
+    inner = (path for each in raster.files for path in (each, *each.glob("*")) if path.is_file())
+    paths = sorted(path for path in inner if not path.name.lower().endswith(_VIEWING))
+    digest = hashlib.sha256(repr(traits).encode())
+    with closing(in_order(_file_digest, paths, usable_cores())) as digests:
+        for index, each in enumerate(digests):
+            digest.update(each)
+            progress(index / len(paths), "Checking the input")
+    return digest.hexdigest()
+
+
+def difference(path: Path, expected: Mapping[str, str]) -> str | None:
+    """How the file at ``path`` was made otherwise than ``expected`` says, if it was."""
+    tags = _tags(path)
+    if f"{PREFIX}SOURCE_SHA256" not in tags:
+        return "by something other than a run over a folder"
+    precision = tags.setdefault(f"{PREFIX}PRECISION", "float32")
+    changed = (key for key in _DIFFERENCES if tags.get(PREFIX + key) != expected[PREFIX + key])
+    return next((_DIFFERENCES[key].format(precision) for key in changed), None)
+
+
+def is_generated(path: Path) -> bool:
+    """Whether its tags say that a model made it. A map that ``render`` drew has none."""
+    return any(key.startswith(PREFIX) for key in _tags(path))
+
+
+def _tags(path: Path) -> dict[str, str]:
+    try:
+        with closing(open_dataset(str(path))) as dataset:
+            return dict(dataset.tags())
+    except InputError:
+        return {}
+
+
+def _pixel_digest(name: str) -> str:
+    """Only for a URL, a member of an archive and the like, which have no file of their own."""
+    if os.path.lexists(name):
+        return ""
+    digest = hashlib.sha256()
+    with closing(open_dataset(name)) as dataset:
+        try:
+            for _, window in dataset.block_windows(1):
+                for band in dataset.indexes:
+                    digest.update(dataset.read(band, window=window).tobytes())
+        except GDAL_ERRORS as error:
+            raise InputError(f"Cannot read {name}: {root_cause(error)}.") from error
+    return digest.hexdigest()
+
+
+def _file_digest(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error

@@ -1,0 +1,150 @@
+"""``rs_bnglgan.translate``."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from ..cartography.drawn import is_vector
+from ..errors import InputError, OptionError, RsganWarning
+from ..models import DEFAULT_MODEL
+from ..models.archive import Model, load_model
+from ..progress import Progress, silent
+from ..raster.datasets import why_too_large
+from ..raster.destination import Destination
+from ..raster.folders import find_scenes, is_glob
+from ..raster.mosaic import Mosaic
+from ..raster.parts import Part
+from .inputs import Name, names_of, open_input
+from .job import Job, Translation
+from .request import Keywords, Request
+from .targets import Targets
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from .cluster import Cluster
+
+_NOTICEABLE_SHIFT = 0.05
+
+
+def translate(
+    source: Name | Sequence[Name],
+    out: Name,
+    *,
+    model: Name | Model = DEFAULT_MODEL,
+    mosaic: bool = False,
+    scheduler: "str | Client | None" = None,
+    progress: Progress = silent,
+    **options: Unpack[Keywords],
+) -> Translation:
+    """Translate a raster, and write the result on its grid.
+
+    Args:
+        source: Anything that GDAL opens as a raster, or vector files to draw as one map.
+        out: A ``.tif``, ``.png`` or ``.jpg`` file. It appears whole or not at all.
+        model: A starter's name, a model file, or the result of ``load_model``.
+        mosaic: Join the rasters that ``source`` names (files, folders, globs) into one scene.
+        scheduler: The address of a Dask scheduler, or a client, whose workers do the painting.
+        progress: Called as the work goes on.
+
+    Keyword Args:
+        seed: Chooses the style and the texture. 0 by default.
+        chip: Pixels a side that one network call makes. It changes speed and memory only.
+        overlap: The least context around a chip. The model's halo is always read.
+        device: ``auto``, ``cpu`` (ONNX Runtime), ``torch-cpu``, ``cuda``, ``cuda:N`` or ``mps``.
+        precision: ``int8`` or ``float32``. ``auto`` is int8 if the model has it and ``device`` is
+            ``auto`` or ``cpu``.
+        bands: The source bands to use, counted from 1, in the model's order.
+        resolution: ``auto``, ``native``, or the size of a source pixel on the ground in metres.
+        style: A picture to take the style from, or an earlier output to take both codes from.
+        aoi, aoi_layer: A file of polygons, and its layer. The output is cut to them.
+        bounds, bounds_crs: Left, bottom, right and top of a box to cut to, and their CRS.
+        mapping, crs, like, layer: How vector sources are drawn, as for ``render``.
+        samples: How many versions to make, with this seed and those after it.
+        std: Write the versions' deviation here, and keep only the first of them.
+        keep_samples: Keep them all, even with ``std``.
+        gradcam: Write a Grad-CAM overlay here.
+        preview: Write a PNG of input, output and overlay here.
+        cog: Write a Cloud Optimized GeoTIFF.
+        creation_options: GDAL's options for the output format.
+        nodata: Mark invalid pixels with this value, not with a mask.
+        overwrite: Replace outputs that exist.
+
+    Raises:
+        RsganError: With the cause. ``out`` is then as it was.
+    """
+    started, given = time.monotonic(), names_of(source)
+    model = model if isinstance(model, Model) else load_model(model)
+    request = Request.of(model, options, progress)
+    request.format_of(Path(out))
+    targets = Targets.named(Path(out), request.kept, options)
+    if mosaic:
+        request = replace(request, words=("--mosaic", *request.words))
+    names = _one_scene(given, targets, mosaic=mosaic)
+    if is_vector(names[0]):  # Reading them may take minutes.
+        for path in targets.paths:
+            Destination(path, request.overwrite).check()
+    with (
+        cluster_at(scheduler, model, gradcam=targets.gradcam is not None) as cluster,
+        open_input(names, model.card.source, request.options, progress, request.drawing) as raster,
+    ):
+        part = Part.whole(raster).within(request.cutting(names))
+        if isinstance(raster, Mosaic):
+            _check_as_one_file(raster, part)
+        job = Job(
+            model, request, raster, names if any(map(is_glob, given)) else given, None, cluster
+        )
+        result = job.write(part, targets, progress)
+    return replace(result, seconds=round(time.monotonic() - started, 3))
+
+
+def cluster_at(
+    scheduler: "str | Client | None", model: Model, *, gradcam: bool
+) -> AbstractContextManager["Cluster | None"]:
+    """``gradcam`` says that one scene, spread over the workers, would need a Grad-CAM."""
+    if scheduler is None:
+        return nullcontext()
+    if gradcam:
+        raise OptionError(
+            "The Grad-CAM of one scene or mosaic is made on one machine. Leave --gradcam out, and "
+            "run rsgan explain as well."
+        )
+    from .cluster import connected
+
+    return connected(scheduler, model)
+
+
+def _check_as_one_file(mosaic: Mosaic, part: Part) -> None:
+    if problem := why_too_large(*part.box.shape):
+        raise InputError(f"The mosaic {problem} Give --out a folder, for one output a sheet.")
+    if mosaic.moved > _NOTICEABLE_SHIFT:
+        warnings.warn(
+            "The sheets' pixels do not line up, so some were moved by up to "
+            f"{mosaic.moved:.2f} px. Give --out a folder to keep each on its own grid.",
+            RsganWarning,
+            stacklevel=3,
+        )
+
+
+def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]:
+    """The files that make up the scene."""
+    if not any(map(is_glob, given)) and (all(map(is_vector, given)) or not (mosaic or given[1:])):
+        return given
+    for folder in filter(Path.is_dir, map(Path, given)):
+        for path in targets.paths:
+            if mosaic and path.resolve().is_relative_to(folder.resolve()):
+                raise OptionError(
+                    f"{path} is in {folder}, so a later run would take it for a sheet. Write it "
+                    "elsewhere."
+                )
+    names = [found.name for found in find_scenes(given)]
+    if names[1:] and not (mosaic or all(map(is_vector, names))):
+        raise OptionError(
+            f"{len(names)} scenes cannot all be {targets.rasters[0]}. Give --out a folder, or join "
+            "them with --mosaic."
+        )
+    return names
