@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rs_bnglgan.explanation.gradcam import GradCam
-from rs_bnglgan.inference.noise import chip_noise
+from rs_bnglgan.explanation.sheets import sheet
+from rs_bnglgan.inference.codes import chip_noise
 from rs_bnglgan.inference.options import Options
 from rs_bnglgan.inference.scene import Scene, open_scene
 from rs_bnglgan.inference.style import read_style
@@ -27,7 +28,6 @@ from rs_bnglgan.models.weights import load_discriminator
 from rs_bnglgan.networks.generator import trim
 from rs_bnglgan.threads import in_order
 from rs_bnglgan.translation.deviation import DEFAULT_SAMPLES, Deviation
-from rs_bnglgan.translation.preview import sheet
 
 Array = NDArray[Any]
 SIDE, CELL = 592, 16  # The most of a 600 px tile that is whole strides.
@@ -58,7 +58,7 @@ def blanking(scene: Scene, judge: torch.nn.Module, random: np.random.Generator) 
     """How the realism score moves when a tenth of the input takes the model's neutral colour."""
     card, box = scene.model.card, scene.grid.box
     halo = card.geometry.halo
-    source = scene.feed.read(box.grown(halo))
+    source = scene.input.read(box.grown(halo))
     noise = chip_noise(scene.options.seed, box, card.geometry, card)
 
     def score(blanked: Array) -> float:

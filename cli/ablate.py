@@ -10,8 +10,7 @@ import rs_bnglgan
 from . import console
 from . import pair_options as pairs
 from . import score_options as scores
-from .options import Json, Overwrite, Quiet, Verbose, band_numbers
-from .vector_options import MappingFile
+from .options import Json, MappingFile, Overwrite, Quiet, Verbose, band_numbers
 
 
 def ablate(

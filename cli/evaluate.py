@@ -13,9 +13,7 @@ from rs_bnglgan.models import DEFAULT_MODEL
 from . import console
 from . import pair_options as pairs
 from . import score_options as scores
-from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
-from .run_options import Precision
-from .vector_options import MappingFile
+from .options import Json, MappingFile, Overwrite, Precision, Quiet, Seed, Verbose, band_numbers
 
 if TYPE_CHECKING:
     from rs_bnglgan.evaluation.results import Evaluation

@@ -9,28 +9,38 @@ import rs_bnglgan
 from rs_bnglgan.models import DEFAULT_MODEL
 
 from . import console
-from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
-from .raster_options import Aoi, AoiLayer, BandNumbers, Bounds, BoundsCrs, Cog, parse_bounds
-from .results import print_result
-from .run_options import (
+from .options import (
+    AreaGroup,
     Chip,
+    Cog,
+    Crs,
     Device,
     FolderFormat,
+    Json,
+    Like,
+    MappingFile,
     ModelName,
     Mosaic,
     Out,
+    Overwrite,
     Precision,
     Preview,
-    Resolution,
+    Quiet,
+    ReadingGroup,
+    Seed,
     Sources,
     Style,
+    Verbose,
     option,
+    with_groups,
 )
-from .vector_options import Crs, Like, MappingFile
+from .results import print_result
 
 
+@with_groups
 def explain(
     sources: Sources,
+    *,
     out: Out,
     model: ModelName = DEFAULT_MODEL,
     heat: Annotated[Path | None, option("FILE", "Write the heat as floats too.")] = None,
@@ -52,13 +62,9 @@ def explain(
     ] = None,
     seed: Seed = 0,
     style: Style = None,
-    aoi: Aoi = None,
-    aoi_layer: AoiLayer = None,
-    bounds: Bounds = None,
-    bounds_crs: BoundsCrs = None,
+    area: AreaGroup,
     mosaic: Mosaic = False,
-    bands: BandNumbers = None,
-    resolution: Resolution = "auto",
+    reading: ReadingGroup,
     mapping: MappingFile = None,
     crs: Crs = None,
     like: Like = None,
@@ -87,13 +93,9 @@ def explain(
             region_layer=region_layer,
             seed=seed,
             style=style,
-            aoi=aoi,
-            aoi_layer=aoi_layer,
-            bounds=parse_bounds(bounds),
-            bounds_crs=bounds_crs,
+            **area(),
             mosaic=mosaic,
-            bands=band_numbers(bands),
-            resolution=resolution,
+            **reading(),
             mapping=mapping,
             crs=crs,
             like=like,

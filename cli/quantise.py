@@ -10,8 +10,7 @@ import rs_bnglgan
 
 from . import console
 from . import pair_options as pairs
-from .options import Json, Overwrite, Quiet, Verbose
-from .run_options import option
+from .options import Json, Overwrite, Quiet, Verbose, option
 
 
 def quantise(

@@ -9,18 +9,24 @@ import typer
 import rs_bnglgan
 
 from . import console
-from .options import Json, Overwrite, Quiet, Verbose
-from .raster_options import (
+from .options import (
     Aoi,
     AoiLayer,
     Bounds,
     BoundsCrs,
     Cog,
     CreationOptions,
+    Crs,
+    Json,
+    Layers,
+    Like,
+    MappingFile,
+    Overwrite,
+    Quiet,
+    Verbose,
     parse_bounds,
     parse_creation_options,
 )
-from .vector_options import Crs, Layers, Like, MappingFile
 
 
 def render(

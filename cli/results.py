@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import typer
 
@@ -11,11 +10,10 @@ from rs_bnglgan.redaction import redact
 
 from . import console
 
-if TYPE_CHECKING:
-    from rs_bnglgan.translation.reports import ScenesReport
 
-
-def print_result(result: "rs_bnglgan.Translation | ScenesReport", *, as_json: bool) -> None:
+def print_result(
+    result: "rs_bnglgan.Translation | rs_bnglgan.ScenesReport", *, as_json: bool
+) -> None:
     if not isinstance(result, rs_bnglgan.Translation):
         _print_scenes(result, as_json=as_json)
     elif as_json:
@@ -26,7 +24,7 @@ def print_result(result: "rs_bnglgan.Translation | ScenesReport", *, as_json: bo
             typer.echo(path)
 
 
-def _print_scenes(report: "ScenesReport", *, as_json: bool) -> None:
+def _print_scenes(report: "rs_bnglgan.ScenesReport", *, as_json: bool) -> None:
     if as_json:
         facts = asdict(report)
         for scene in facts["scenes"]:

@@ -10,9 +10,8 @@ import rs_bnglgan
 
 from . import console
 from . import pair_options as pairs
-from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
+from .options import Json, MappingFile, Overwrite, Quiet, Seed, Verbose, band_numbers
 from .score_options import Device
-from .vector_options import MappingFile
 
 
 def segmenter(

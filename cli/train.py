@@ -12,8 +12,7 @@ import rs_bnglgan
 from . import console
 from . import pair_options as pairs
 from .info import print_facts
-from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
-from .vector_options import MappingFile
+from .options import Json, MappingFile, Overwrite, Quiet, Seed, Verbose, band_numbers
 
 _PAIRS_SHOWN = 10
 

@@ -1,7 +1,7 @@
 """``rsgan translate``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -10,49 +10,45 @@ from rs_bnglgan.errors import OptionError
 from rs_bnglgan.models import DEFAULT_MODEL
 
 from . import console
-from .options import Json, Overwrite, Quiet, Seed, Verbose, band_numbers
-from .raster_options import (
-    Aoi,
-    AoiLayer,
-    BandNumbers,
-    Bounds,
-    BoundsCrs,
+from .options import (
+    AreaGroup,
+    Chip,
     Cog,
     CreationOptions,
-    parse_bounds,
-    parse_creation_options,
-)
-from .results import print_result
-from .run_options import (
-    Chip,
+    Crs,
     Device,
     FolderFormat,
+    Json,
+    Layers,
+    Like,
+    MappingFile,
     ModelName,
     Mosaic,
     Out,
+    Overwrite,
     Precision,
     Preview,
-    Resolution,
+    Quiet,
+    ReadingGroup,
+    Seed,
     Sources,
     Style,
+    Verbose,
     option,
+    parse_creation_options,
+    with_groups,
 )
-from .vector_options import Crs, Layers, Like, MappingFile
-
-if TYPE_CHECKING:
-    from rs_bnglgan.translation.reports import ScenesReport
-    from rs_bnglgan.translation.request import Keywords
+from .results import print_result
 
 
+@with_groups
 def translate(
     sources: Sources,
+    *,
     out: Out,
     model: ModelName = DEFAULT_MODEL,
     seed: Seed = 0,
-    aoi: Aoi = None,
-    aoi_layer: AoiLayer = None,
-    bounds: Bounds = None,
-    bounds_crs: BoundsCrs = None,
+    area: AreaGroup,
     mosaic: Mosaic = False,
     style: Style = None,
     samples: Annotated[int | None, option("N", "Make this many versions.")] = None,
@@ -64,8 +60,7 @@ def translate(
     ] = False,
     gradcam: Annotated[Path | None, option("FILE", "Write a Grad-CAM overlay.")] = None,
     preview: Preview = None,
-    bands: BandNumbers = None,
-    resolution: Resolution = "auto",
+    reading: ReadingGroup,
     mapping: MappingFile = None,
     layer: Layers = None,
     crs: Crs = None,
@@ -88,20 +83,18 @@ def translate(
 ) -> None:
     """Translate a raster or a folder of them, and write each result on its input's grid."""
     with console.reporting(verbose=verbose), console.progress_display(quiet=quiet) as progress:
-        options: Keywords = {
+        options: dict[str, Any] = {
+            "model": model,
+            "mosaic": mosaic,
             "seed": seed,
-            "aoi": aoi,
-            "aoi_layer": aoi_layer,
-            "bounds": parse_bounds(bounds),
-            "bounds_crs": bounds_crs,
+            **area(),
             "style": style,
             "samples": samples,
             "std": std,
             "keep_samples": keep_samples,
             "gradcam": gradcam,
             "preview": preview,
-            "bands": band_numbers(bands),
-            "resolution": resolution,
+            **reading(),
             "mapping": mapping,
             "layer": layer,
             "crs": crs,
@@ -114,22 +107,16 @@ def translate(
             "chip": chip,
             "overlap": overlap,
             "overwrite": overwrite,
-        }
-        run: dict[str, Any] = {
-            "model": model,
-            "mosaic": mosaic,
             "scheduler": scheduler,
             "progress": progress,
-            **options,
         }
         from rs_bnglgan.raster.folders import wants_folder
 
+        result: rs_bnglgan.ScenesReport | rs_bnglgan.Translation
         if wants_folder(out, sources):
-            result: ScenesReport | rs_bnglgan.Translation = rs_bnglgan.translate_scenes(
-                sources, out, format=form or "tif", **run
-            )
+            result = rs_bnglgan.translate_scenes(sources, out, format=form or "tif", **options)
         elif form:
             raise OptionError(f"--format is for a folder. The name {out} gives a file's format.")
         else:
-            result = rs_bnglgan.translate(sources, out, **run)
+            result = rs_bnglgan.translate(sources, out, **options)
     print_result(result, as_json=as_json)

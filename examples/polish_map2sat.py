@@ -20,7 +20,7 @@ from torch.nn import functional
 
 import rs_bnglgan
 from rs_bnglgan.geo.chips import Box
-from rs_bnglgan.inference.noise import chip_noise, draw_codes
+from rs_bnglgan.inference.codes import chip_noise, draw_codes
 from rs_bnglgan.models.archive import save_model
 from rs_bnglgan.models.card import Card
 from rs_bnglgan.models.export import export_model

@@ -16,10 +16,10 @@ from .training.train import train as train
 from .translation.arrays import translate_array as translate_array
 from .translation.explain import ExplainedScenes as ExplainedScenes
 from .translation.explain import explain as explain
+from .translation.folders import translate_scenes as translate_scenes
 from .translation.info import info as info
 from .translation.reports import SceneReport as SceneReport
 from .translation.reports import ScenesReport as ScenesReport
-from .translation.scenes import translate_scenes as translate_scenes
 from .translation.translate import Translation as Translation
 from .translation.translate import translate as translate
 

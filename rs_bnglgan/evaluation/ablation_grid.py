@@ -6,9 +6,9 @@ from itertools import chain, islice
 import numpy as np
 from PIL import Image, ImageOps
 
+from ..explanation.sheets import Panel, sheet
 from ..models.archive import Model
 from ..raster.scaling import Values
-from ..translation.preview import Panel, sheet
 from .examples import panels_of
 from .generation import generate
 from .selection import Selection

@@ -86,7 +86,7 @@ def generate(
                 with_data += 1
                 written = box.moved(down, across)
                 where = lattice.needed_for(written)
-                painter = Painter(model, scene.runtime, scene.feed, own_seed)
+                painter = Painter(model, scene.runtime, scene.input, own_seed)
                 versions = [Version(own_seed, scene.codes)]
                 if count > 1 or own_seed != options.seed:
                     versions = painter.versions(lattice.extent, count)

@@ -13,9 +13,9 @@ from ..models.archive import Model
 from ..raster.datasets import open_dataset
 from ..raster.destination import Destination
 from ..raster.scaling import Values
-from ..translation.inputs import open_input
-from ..translation.preview import Panel, file_thumbnail, sheet, thumbnail
 from ..translation.reports import SceneReport, ScenesReport
+from ..translation.sources import open_input
+from .sheets import Panel, file_thumbnail, sheet, thumbnail
 
 SHEET_NAME = "rsgan_sheet.png"
 

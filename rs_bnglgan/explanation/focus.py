@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import OptionError, needs_extra
 from ..models.card import Card
-from ..translation.provenance import leaf
+from ..translation.tags import leaf
 
 if TYPE_CHECKING:
     from ..geo.area import Area

@@ -16,8 +16,8 @@ from ..errors import InputError, ModelError, RsganWarning, needs_extra
 from ..geo.chips import Box
 from ..geo.lattice import Pixels
 from ..inference import feathering
+from ..inference.codes import chip_noise
 from ..inference.coverage import Coverage
-from ..inference.noise import chip_noise
 from ..inference.runtimes import resolve_device
 from ..inference.scene import Scene
 from ..models.archive import WEIGHTS, Model
@@ -25,7 +25,7 @@ from ..models.pictures import as_picture
 from ..progress import Progress, silent
 from ..raster.scaling import Values
 from ..threads import in_order
-from ..translation.provenance import PREFIX
+from ..translation.tags import PREFIX
 from .focus import DEFAULT_FOCUS, Focus
 from .heat_colours import blended
 
@@ -103,7 +103,7 @@ class GradCam:
     def _inputs(self, chip: Box) -> "Inputs":
         scene = self._scene
         noise = chip_noise(scene.options.seed, chip, self._geometry, scene.model.card)
-        (source,) = scene.feed.read_each(chip.grown(self._geometry.halo), [scene.options.seed])
+        (source,) = scene.input.read_each(chip.grown(self._geometry.halo), [scene.options.seed])
         return source, scene.codes, noise
 
     def _survey(self, coverage: Coverage, box: Box) -> list[tuple[float, "Reading"]]:

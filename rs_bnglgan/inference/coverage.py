@@ -9,7 +9,7 @@ from ..geo.lattice import Lattice, Pixels
 from ..models.bands import Bands
 from ..raster.masks import Mask
 from ..raster.reader import Patch, Source
-from .feed import Feed
+from .preprocessing import PixelInput
 
 _SHARE = Bands(names=("share",), dtype="uint8", centre=(0,), spread=(1,), classes=())
 
@@ -22,7 +22,7 @@ class Coverage:
     ) -> None:
         self._extent = lattice.extent
         partial = source.masked or within is not None
-        self._feed = Feed(_Validity(source, within), lattice, _SHARE) if partial else None
+        self._feed = PixelInput(_Validity(source, within), lattice, _SHARE) if partial else None
 
     def read(self, box: Box) -> Pixels:
         """One plane from 0 to 1 over any box of the lattice. It is 0 beyond the scene."""

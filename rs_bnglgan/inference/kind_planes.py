@@ -16,7 +16,7 @@ from ..cartography.kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, KindRaster
 from ..geo.chips import Box
 from ..models.palette import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
-from .noise import hashed
+from .codes import hashed
 from .tint import Colours, Tint
 
 Planes = NDArray[np.uint8]
@@ -93,7 +93,7 @@ def kind_planes(
 
 
 @dataclass(frozen=True)
-class KindFeed:
+class KindInput:
     """Any box of a kind raster, for a model that works at ``pixel_size``."""
 
     kinds: KindRaster

@@ -13,7 +13,7 @@ from ..models.bands import Bands
 from ..raster.reader import Source
 from . import map_reader
 from .map_objects import CODES, MARGIN, OUTLINED, find_objects
-from .map_reader import Bytes, EdgeCache, MapReader, PictureFeed
+from .map_reader import Bytes, EdgeCache, MapReader, PictureInput
 
 REACH = MARGIN + map_reader.REACH
 """The most lattice pixels that are read beyond a side of a box."""
@@ -46,7 +46,7 @@ class MapKinds:
         own_style: bool,
     ) -> None:
         told = hints(pixel_metres, own_style=own_style)
-        reader = MapReader("reader.onnx", PictureFeed(source, lattice, bands), told, threads)
+        reader = MapReader("reader.onnx", PictureInput(source, lattice, bands), told, threads)
         self._codes = EdgeCache(lambda chip: pixel_codes(*reader.run(chip))[None], 1, _EDGE)
         self._extent, self._pixel_metres = lattice.extent, pixel_metres
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ..cartography.map_classes import BLOCK, HALO, STRIDE
 from ..geo.chips import Box
 from ..raster.scaling import Values, to_type
-from .feed import Feed
+from .preprocessing import PixelInput
 
 if TYPE_CHECKING:
     from importlib.resources.abc import Traversable
@@ -33,7 +33,7 @@ _BOTTOMS_KEPT, _SIDES_KEPT = 64, 8
 _opening = threading.Lock()
 
 
-class PictureFeed(Feed):
+class PictureInput(PixelInput):
     """The map in its own levels, not standardised."""
 
     def _scaled(self, values: Values) -> Values:
@@ -43,7 +43,7 @@ class PictureFeed(Feed):
 class MapReader:
     """A graph on ``threads`` threads for each caller, which is told ``hints`` about the map."""
 
-    def __init__(self, graph: str, picture: PictureFeed, hints: Bytes, threads: int) -> None:
+    def __init__(self, graph: str, picture: PictureInput, hints: Bytes, threads: int) -> None:
         self._graph, self._picture, self._hints = GRAPHS / graph, picture, hints
         self._threads = threads
 

@@ -11,10 +11,10 @@ from ..geo.chips import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.card import Card, has_dgnrl
+from .codes import chip_noise, draw_codes
 from .feathering import FEATHERED_REACH, feathered
-from .feed import Feed
-from .kind_planes import KindFeed
-from .noise import chip_noise, draw_codes
+from .kind_planes import KindInput
+from .preprocessing import PixelInput
 from .runtimes import Codes, Runtime
 from .style import Style
 from .tone import TRIALS, step_towards
@@ -62,7 +62,9 @@ def reach(card: Card) -> int:
 
 
 class Painter:
-    def __init__(self, model: Model, runtime: Runtime, feed: Feed | KindFeed, seed: int) -> None:
+    def __init__(
+        self, model: Model, runtime: Runtime, feed: PixelInput | KindInput, seed: int
+    ) -> None:
         self._model, self._runtime, self._feed, self._seed = model, runtime, feed, seed
 
     def paint(self, box: Box, codes: Codes) -> Pixels:

@@ -23,14 +23,14 @@ from ..raster.reader import Patch, Raster, Source
 from ..raster.scaling import Values, to_type
 from ..raster.staging import windowed
 from ..raster.writer import BLOCK
-from ..translation.inputs import open_input
+from ..translation.sources import open_input
 from . import map_kinds
-from .familiarity import is_openstreetmap, needs_repainting
-from .feed import Feed
-from .kind_planes import MARGIN, KindFeed
+from .input_check import is_openstreetmap, needs_repainting
+from .kind_planes import MARGIN, KindInput
 from .map_kinds import MapKinds
 from .options import Options
 from .painter import Painter, Version, probe_boxes, reach
+from .preprocessing import PixelInput
 from .probes import sample_boxes, take_sample
 from .resolution import lattice_for, working_size
 from .runtimes import (
@@ -41,7 +41,7 @@ from .runtimes import (
     resolve_device,
     workers_for,
 )
-from .street_maps import REACH, RepaintedFeed
+from .street_maps import REACH, RepaintedInput
 from .tint import Tint
 
 _MOST_VALUES = 32 << 20
@@ -53,7 +53,7 @@ _opening = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Survey:
+class SceneConstants:
     """All that is decided once for a scene. With it, a box needs only the pixels around it."""
 
     versions: tuple[Version, ...]
@@ -74,7 +74,7 @@ class Scene:
         options: Options,
         source: Source,
         lattice: Lattice,
-        survey: Survey | None = None,
+        survey: SceneConstants | None = None,
         *,
         search: bool = False,
     ) -> None:
@@ -91,10 +91,10 @@ class Scene:
 
         self.runtime = runtime_for(model, self.device, self.workers, precision)
         known = survey or self._judged(search=search)
-        self.feed = feed = self._feed(known)
-        if isinstance(feed, KindFeed) and survey is None and (tint := self._tint(feed)):
-            known, self.feed = replace(known, tint=tint), replace(feed, tint=tint)
-        self.painter = Painter(model, self.runtime, self.feed, options.seed)
+        self.input = feed = self._feed(known)
+        if isinstance(feed, KindInput) and survey is None and (tint := self._tint(feed)):
+            known, self.input = replace(known, tint=tint), replace(feed, tint=tint)
+        self.painter = Painter(model, self.runtime, self.input, options.seed)
         self.survey = survey or replace(
             known,
             versions=tuple(self.painter.versions(lattice.extent, options.samples, options.style)),
@@ -102,29 +102,29 @@ class Scene:
         self.versions = self.survey.versions
         self.codes = self.versions[0].codes
 
-    def _judged(self, *, search: bool) -> Survey:
+    def _judged(self, *, search: bool) -> SceneConstants:
         """What a sample of the source shows. It has no versions yet."""
         if self.model.card.palette and isinstance(self.source, Drawn):
-            return Survey(())
+            return SceneConstants(())
         sample = take_sample(self.source, self.grid.box, search=search)
         foreign = needs_repainting(sample, self.model.card)
-        return Survey((), foreign, foreign and is_openstreetmap(sample))
+        return SceneConstants((), foreign, foreign and is_openstreetmap(sample))
 
-    def _feed(self, survey: Survey) -> Feed | KindFeed:
+    def _feed(self, survey: SceneConstants) -> PixelInput | KindInput:
         card, source, lattice = self.model.card, self.source, self.lattice
         threads = max(1, usable_cores() - self.workers + 1)
         if card.palette is None:
             if survey.repainted:
-                return RepaintedFeed(source, lattice, card.source, threads)
-            return Feed(source, lattice, card.source)
+                return RepaintedInput(source, lattice, card.source, threads)
+            return PixelInput(source, lattice, card.source)
         size = working_size(self.grid, card, self.options.resolution) or 1
         if isinstance(source, Drawn):
-            return KindFeed(source.kinds_on(lattice), card.palette, size, survey.tint)
+            return KindInput(source.kinds_on(lattice), card.palette, size, survey.tint)
         own_style = not survey.repainted
         kinds = MapKinds(source, lattice, card.source, threads, size, own_style=own_style)
-        return KindFeed(kinds, card.palette, size, survey.tint)
+        return KindInput(kinds, card.palette, size, survey.tint)
 
-    def _tint(self, feed: KindFeed) -> Tint | None:
+    def _tint(self, feed: KindInput) -> Tint | None:
         style, target = self.options.style, self.model.card.target
         if style and style.tint and style.photo:
             return style.photo.by_kind(style.tint, feed.kinds, self.lattice, feed.palette, target)
@@ -209,7 +209,7 @@ def context(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> 
 
 
 def surveyed(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> list[Box]:
-    """The boxes of the raster that making a ``Survey`` reads."""
+    """The boxes of the raster that making a ``SceneConstants`` reads."""
     margin = context(card, options, lattice, masked=masked)
     boxes = probe_boxes(card, lattice.extent, options.style)
     if options.style and options.style.photo:

@@ -14,7 +14,7 @@ from ..geo.lattice import Lattice, Pixels
 from ..models.bands import Bands
 from ..raster.reader import Source
 from ..raster.scaling import Values, to_type
-from .feed import Feed
+from .preprocessing import PixelInput
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -32,7 +32,7 @@ _EDGE, _BOTTOMS_KEPT, _SIDES_KEPT = 256, 64, 8
 _opening = threading.Lock()
 
 
-class RepaintedFeed(Feed):
+class RepaintedInput(PixelInput):
     """The network runs on the CPU, on ``threads`` threads for each caller.
 
     The halos of chips overlap, so the last rows and columns of a box are kept for its neighbours.

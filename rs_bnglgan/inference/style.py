@@ -19,9 +19,9 @@ from ..networks import CODE_SIZE
 from ..progress import Progress, silent
 from ..raster.datasets import files_behind, open_dataset
 from ..raster.gdal import gdal_session
-from ..translation.provenance import PREFIX
+from ..translation.tags import PREFIX
 from .coverage import Coverage
-from .feed import Feed, reader_for
+from .preprocessing import PixelInput, reader_for
 from .resolution import lattice_for
 from .runtimes import Codes
 from .tint import Photo, Tint
@@ -116,7 +116,7 @@ def _inferred(
     probes = _valid_probes(Coverage(reader, lattice), lattice.extent)
     if not probes:
         raise InputError(f"{dataset.name} has no valid pixel, so --style finds no style in it.")
-    feed, runtime = Feed(reader, lattice, card.target), OnnxRuntime(model, threads=1)
+    feed, runtime = PixelInput(reader, lattice, card.target), OnnxRuntime(model, threads=1)
     pictures, z_t = list(map(feed.read, probes)), np.array(card.style_centre, np.float32)
     if has_npil(card.variant):
         z_t = np.mean(list(map(runtime.infer, pictures)), axis=0)

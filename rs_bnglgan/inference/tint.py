@@ -19,7 +19,7 @@ from ..progress import silent
 from ..raster.align import Aligned
 from ..raster.datasets import open_dataset
 from ..raster.gdal import GDAL_ERRORS, gdal_session
-from .feed import reader_for
+from .preprocessing import reader_for
 
 type Colours = NDArray[np.float64]
 """A row of RGB for each object or kind."""

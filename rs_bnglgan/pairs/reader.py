@@ -11,7 +11,7 @@ import numpy as np
 from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.lattice import FILL_REACH
-from ..inference.feed import Feed, reader_for
+from ..inference.preprocessing import PixelInput, reader_for
 from ..models.bands import Bands
 from ..progress import silent
 from ..raster.align import Aligned
@@ -117,7 +117,7 @@ class PairReader:
             return replace(sample, source=Patch(values, np.broadcast_to(True, seen.shape)))
         window, own = pair.window, self.source_of(pair, pair.source.grid)
         around = block.box.grown(margin).clipped(pair.grid.box)
-        feed = Feed(_Hiding(own, list(map(window.under, block.hidden))), window.lattice, side)
+        feed = PixelInput(_Hiding(own, list(map(window.under, block.hidden))), window.lattice, side)
         pixels = feed.read(around.moved(*window.box[:2]))
         values = to_type(side.model_copy(update={"limits": ()}).restore(pixels), side.dtype)
         source = Patch(values, np.broadcast_to(True, around.shape))

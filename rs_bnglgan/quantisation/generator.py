@@ -7,7 +7,7 @@ import numpy as np
 
 from ..geo.chips import Box
 from ..geo.lattice import Pixels
-from ..inference.noise import chip_noise, draw_codes
+from ..inference.codes import chip_noise, draw_codes
 from ..inference.onnx_runtime import OnnxRuntime
 from ..models.archive import INTEGER_DECODER, INTEGER_ENCODER, Model
 from ..models.bands import Bands

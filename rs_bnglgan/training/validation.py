@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..geo.chips import Box
-from ..inference.noise import chip_noise, draw_codes
+from ..inference.codes import chip_noise, draw_codes
 from ..models.card import Profile
 from ..models.export import geometry_of
 from ..models.pictures import as_picture

@@ -13,8 +13,8 @@ from ..inference.options import RunKeywords, options_from
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
 from ..progress import Progress, silent
-from .array_job import ArrayJob
-from .inputs import Name
+from .array_scene import ArrayJob
+from .sources import Name
 
 _MOST_PICTURE_BANDS = 4
 

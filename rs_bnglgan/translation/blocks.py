@@ -12,9 +12,9 @@ from ..cartography.kinds import KindPatch, KindRaster
 from ..errors import OptionError
 from ..geo.chips import Box
 from ..geo.lattice import Lattice
-from ..inference.kind_planes import KindFeed
+from ..inference.kind_planes import KindInput
 from ..inference.options import Options
-from ..inference.scene import Scene, Survey, chip_shape, context, lattice_context
+from ..inference.scene import Scene, SceneConstants, chip_shape, context, lattice_context
 from ..models.archive import Model
 from ..progress import Progress
 from ..raster.masks import Mask, Stencil
@@ -76,7 +76,7 @@ class _Block:
     excerpt: Excerpt
     options: Options
     lattice: Lattice
-    survey: Survey
+    survey: SceneConstants
     kept: int
     deviation: bool
 
@@ -134,10 +134,10 @@ class RemotePipeline:
         source, lattice = scene.source, scene.lattice
         margin = context(scene.model.card, self.options, lattice, masked=source.masked)
         window = box.grown(margin).clipped(scene.grid.box)
-        if isinstance(scene.feed, KindFeed) and isinstance(source, Drawn):
+        if isinstance(scene.input, KindInput) and isinstance(source, Drawn):
             where = lattice.needed_for(box).grown(lattice_context(scene.model.card, self.options))
             blank = Patch(np.empty((0, *box.shape), np.uint8), np.ones(box.shape, bool))
-            kinds = _HeldKinds(where, scene.feed.kinds.read(where))
+            kinds = _HeldKinds(where, scene.input.kinds.read(where))
             excerpt: Excerpt = _DrawnExcerpt(box, blank, False, kinds)
         else:
             excerpt = Excerpt(window, source.read(window), source.masked)

@@ -17,8 +17,8 @@ from ..inference.options import Options
 from ..models.archive import Model
 from ..models.bands import RGB, Bands
 from ..progress import Progress
-from .array_job import ArrayJob
-from .provenance import provenance_tags
+from .array_scene import ArrayJob
+from .tags import provenance_tags
 
 _SPATIAL = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"))
 

@@ -14,10 +14,10 @@ from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
 from ..progress import Progress, silent
 from ..raster.folders import wants_folder
-from .inputs import Name, names_of
+from .folders import translate_scenes
 from .reports import ScenesReport
 from .request import AreaKeywords
-from .scenes import translate_scenes
+from .sources import Name, names_of
 from .translate import Translation, translate
 
 if TYPE_CHECKING:

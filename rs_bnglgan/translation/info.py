@@ -10,7 +10,7 @@ from ..models.archive import load_model, starter_names
 from ..raster.bands import describe_bands
 from ..raster.datasets import open_dataset
 from ..raster.gdal import gdal_session
-from .provenance import PREFIX
+from .tags import PREFIX
 
 
 def info(subject: str | PathLike[str] = DEFAULT_MODEL) -> dict[str, Any]:

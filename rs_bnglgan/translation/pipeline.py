@@ -10,7 +10,7 @@ import numpy as np
 
 from ..geo.chips import Box
 from ..geo.lattice import Pixels
-from ..inference.feed import READ_SIZE
+from ..inference.preprocessing import READ_SIZE
 from ..inference.runtimes import workers_for
 from ..inference.scene import Scene
 from ..raster.masks import Mask, Stencil

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
-from .job import Translation
+from .scene_writer import Translation
 
 Status = Literal["done", "skipped", "outside", "failed"]
 Footprint = tuple[tuple[float, float], ...]

@@ -20,8 +20,8 @@ from ..raster.datasets import files_behind, open_dataset
 from ..raster.formats import Format
 from ..raster.gdal import gdal_session
 from .deviation import DEFAULT_SAMPLES
-from .inputs import Drawing, Name
-from .provenance import leaf
+from .sources import Drawing, Name
+from .tags import leaf
 
 if TYPE_CHECKING:
     from ..geo.area import Area

@@ -14,7 +14,7 @@ from ..raster.gdal import GDAL_ERRORS, root_cause
 from ..raster.mosaic import Mosaic
 from ..raster.reader import Raster, Reader
 from ..threads import in_order
-from .provenance import PREFIX
+from .tags import PREFIX
 
 _DIFFERENCES = {
     "MODEL_SHA256": "by another model",

@@ -21,12 +21,12 @@ from ..raster.mosaic import Mosaic, describe_sheet
 from ..raster.parts import Part
 from ..raster.writer import writing
 from .batch import Attempt, side_by_side
-from .inputs import open_input, readers
-from .job import Job, Opening
+from .outputs import Targets
 from .reports import Outcome, Status
 from .request import Request
 from .resume import source_digest
-from .targets import Targets
+from .scene_writer import Job, Opening
+from .sources import open_input, readers
 
 if TYPE_CHECKING:
     from .cluster import Cluster

@@ -18,10 +18,10 @@ from ..raster.destination import Destination
 from ..raster.folders import find_scenes, is_glob
 from ..raster.mosaic import Mosaic
 from ..raster.parts import Part
-from .inputs import Name, names_of, open_input
-from .job import Job, Translation
+from .outputs import Targets
 from .request import Keywords, Request
-from .targets import Targets
+from .scene_writer import Job, Translation
+from .sources import Name, names_of, open_input
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -15,7 +15,7 @@ from rs_bnglgan.cartography.drawn import open_drawn
 from rs_bnglgan.cartography.kinds import KINDS, NO_COLOUR, NUMBERS, kin
 from rs_bnglgan.geo.chips import Box
 from rs_bnglgan.geo.lattice import Lattice
-from rs_bnglgan.inference.kind_planes import KindFeed, object_colours
+from rs_bnglgan.inference.kind_planes import KindInput, object_colours
 from rs_bnglgan.networks import KIND_PLANES
 
 PALETTE = rs_bnglgan.load_model("osm2sat").card.palette
@@ -126,7 +126,7 @@ def scattered(tmp_path_factory):
         rows.append((placed(centre.buffer(random.uniform(2, 40), 1)), tags[number % 3]))
     rows += [(line(*random.uniform(-20, 220, (3, 2))), {"highway": "road"}) for _ in range(6)]
     path = save(tmp_path_factory.mktemp("kinds") / "scattered.gpkg", *rows)
-    feed = KindFeed(kinds_of(path), PALETTE, 1.0)
+    feed = KindInput(kinds_of(path), PALETTE, 1.0)
     whole = LATTICE.extent.grown(40)
     return feed, whole, next(feed.read_each(whole, [0]))
 
@@ -140,7 +140,7 @@ def test_planes_are_the_same_in_any_box(scattered, corner, shape):
 
 def test_the_distance_to_an_outline_is_euclidean(tmp_path):
     path = save(tmp_path / "a.gpkg", (box(100, 0, 200, 100), {"building": "yes"}))
-    (planes,) = KindFeed(kinds_of(path), PALETTE, 1.0).read_each(LATTICE.extent, [0])
+    (planes,) = KindInput(kinds_of(path), PALETTE, 1.0).read_each(LATTICE.extent, [0])
     distance = planes[KIND_PLANES.index("distance")] / 12
     assert distance[150, 100:126:5].tolist() == [0, 5, 10, 15, 20, 20]
     assert distance[88, 90] == pytest.approx(np.hypot(11, 10), abs=0.1)

@@ -18,7 +18,7 @@ from rs_bnglgan.explanation.focus import Focus, check_gradcam, layer_names
 from rs_bnglgan.explanation.gradcam import GradCam
 from rs_bnglgan.geo.area import Area
 from rs_bnglgan.geo.chips import Box
-from rs_bnglgan.inference.noise import chip_noise
+from rs_bnglgan.inference.codes import chip_noise
 from rs_bnglgan.inference.options import Options
 from rs_bnglgan.inference.scene import open_scene
 from rs_bnglgan.models.weights import load_discriminator, load_networks
@@ -55,7 +55,7 @@ def test_one_chip_matches_the_grad_cam_package(tmp_path, layer, level, cell):
     with open_scene(source, model, Options()) as scene:
         ours = GradCam(scene, Focus(layer)).paint(chip)[0]
         network = Judged(model, scene.codes, chip_noise(0, chip, model.card.geometry, model.card))
-        pixels = torch.tensor(scene.feed.read(chip.grown(model.card.geometry.halo))[None])
+        pixels = torch.tensor(scene.input.read(chip.grown(model.card.geometry.halo))[None])
 
     class OnItsOwnCells(GradCAM):
         """The package would stretch the map over the halo, which the features do not cover."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rs_bnglgan.geo.chips import Box, mirrored
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.geo.lattice import Lattice
-from rs_bnglgan.inference.noise import texture_noise
+from rs_bnglgan.inference.codes import texture_noise
 from rs_bnglgan.raster.masks import fill_gaps
 from rs_bnglgan.raster.scaling import to_bytes
 

@@ -11,7 +11,7 @@ from tiny_models import CLASSES, tiny_model
 import rs_bnglgan
 from rs_bnglgan import cores
 from rs_bnglgan.geo.chips import Box
-from rs_bnglgan.inference.noise import chip_noise
+from rs_bnglgan.inference.codes import chip_noise
 from rs_bnglgan.inference.onnx_runtime import OnnxRuntime, open_session
 from rs_bnglgan.inference.torch_runtime import TorchRuntime
 from rs_bnglgan.models import archive

@@ -16,7 +16,7 @@ from rs_bnglgan.geo.chips import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.geo.lattice import Lattice
 from rs_bnglgan.inference import street_maps
-from rs_bnglgan.inference.familiarity import needs_repainting
+from rs_bnglgan.inference.input_check import needs_repainting
 from rs_bnglgan.inference.probes import take_sample
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.raster.reader import Patch
@@ -56,7 +56,7 @@ def foreign_map(*, lettered=True):
 
 def feed_of(values, scale=1.0):
     lattice = Lattice(Grid(*values.shape[1:]), (scale, scale))
-    return street_maps.RepaintedFeed(Held(values), lattice, MAP2SAT.source)
+    return street_maps.RepaintedInput(Held(values), lattice, MAP2SAT.source)
 
 
 def judged(values, card=MAP2SAT, valid=None):

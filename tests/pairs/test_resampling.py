@@ -19,7 +19,7 @@ from rs_bnglgan.evaluation.generation import generate
 from rs_bnglgan.evaluation.selection import select
 from rs_bnglgan.geo.chips import Box
 from rs_bnglgan.geo.grid import Grid
-from rs_bnglgan.inference.feed import Feed, reader_for
+from rs_bnglgan.inference.preprocessing import PixelInput, reader_for
 from rs_bnglgan.inference.resolution import choose_lattice
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.pairs.matching import PairRequest, at_pixel_size, match_pairs
@@ -64,7 +64,7 @@ def test_the_network_gets_the_same_source_in_training_as_in_translation(
     with open_dataset(source) as dataset:
         reader = reader_for(dataset, side, None, silent)
         lattice = choose_lattice(reader.grid, size, "auto")
-        translated = Feed(reader, lattice, side).read(lattice.extent)
+        translated = PixelInput(reader, lattice, side).read(lattice.extent)
     left, top = ~lattice.grid_of(lattice.extent).transform @ pair.grid.transform @ (0, 0)
     assert (top, left) == pytest.approx((round(top), round(left)), abs=1e-4)
     where = pair.grid.box.moved(round(top), round(left))

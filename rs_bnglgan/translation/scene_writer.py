@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import OutputError, RsganWarning
 from ..explanation.focus import DEFAULT_FOCUS
+from ..explanation.sheets import file_thumbnail, side_by_side, thumbnail
 from ..files import scratch_beside
 from ..inference.scene import Scene, open_scene
 from ..models.archive import Model
@@ -23,13 +24,12 @@ from ..raster.reader import Raster
 from ..raster.scaling import Values
 from ..raster.writer import writing
 from .blocks import RemotePipeline
+from .outputs import Targets
 from .pipeline import Pipeline
-from .preview import file_thumbnail, side_by_side, thumbnail
 from .products import Products
-from .provenance import PREFIX, command_line, provenance_tags
 from .request import Request
 from .resume import difference
-from .targets import Targets
+from .tags import PREFIX, command_line, provenance_tags
 
 if TYPE_CHECKING:
     from .cluster import Cluster

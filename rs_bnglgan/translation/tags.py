@@ -12,7 +12,7 @@ from ..geo.lattice import Lattice
 from ..models.archive import Model
 
 if TYPE_CHECKING:
-    from ..inference.scene import Survey
+    from ..inference.scene import SceneConstants
 
 PREFIX = "RSGAN_"
 _NAMED_SOURCES = 8
@@ -23,7 +23,7 @@ def provenance_tags(
     seed: int,
     lattice: Lattice,
     precision: str,
-    survey: "Survey | None",
+    survey: "SceneConstants | None",
     credit: str | None = None,
 ) -> dict[str, str]:
     """``credit`` is the one that the source asks for."""

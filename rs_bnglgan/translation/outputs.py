@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ..errors import OptionError
+from ..explanation.sheets import check_preview
 from ..geo.grid import Grid
 from ..models.bands import RGB, Bands
 from ..raster.folders import Found
@@ -14,7 +15,6 @@ from ..raster.listing import looks_like_raster
 from ..raster.outputs import Output, check_distinct
 from ..raster.writer import Layout
 from .deviation import deviation_layout
-from .preview import check_preview
 from .request import Keywords, Request
 
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from ..cartography.drawn import Purpose, is_vector, open_drawn
 from ..errors import InputError, OptionError
 from ..geo.grid import Grid
-from ..inference.feed import reader_for
 from ..inference.options import Options
+from ..inference.preprocessing import reader_for
 from ..models.bands import Bands
 from ..progress import Progress, silent
 from ..raster.datasets import open_dataset

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import OptionError
 from ..geo.chips import Box
-from ..inference.feed import READ_SIZE
+from ..inference.preprocessing import READ_SIZE
 from ..models.bands import RGB, Bands
 from ..models.pictures import as_picture
 from ..progress import silent

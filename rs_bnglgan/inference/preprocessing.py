@@ -37,7 +37,7 @@ def reader_for(
     return reader
 
 
-class Feed:
+class PixelInput:
     def __init__(self, source: Source, lattice: Lattice, bands: Bands) -> None:
         self._source, self._lattice, self._bands = source, lattice, bands
 

@@ -25,12 +25,12 @@ from ..raster.outputs import check_distinct
 from ..raster.writer import Writer
 from .batch import Attempt, warn_once_each
 from .index import check_index, write_index
-from .inputs import Name, check_not_drawn, names_of
+from .outputs import Targets, output_folders
 from .reports import Outcome, SceneReport, ScenesReport
 from .request import Keywords, Request
 from .resume import is_generated
 from .routes import Batch
-from .targets import Targets, output_folders
+from .sources import Name, check_not_drawn, names_of
 from .translate import cluster_at
 
 if TYPE_CHECKING:

@@ -13,11 +13,11 @@ from ..errors import InputError
 from ..geo.chips import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
-from ..inference.feed import reader_for
 from ..inference.options import Options
+from ..inference.preprocessing import reader_for
 from ..inference.resolution import lattice_for
 from ..inference.runtimes import chip_side
-from ..inference.scene import Scene, Survey, chip_shape, context, surveyed
+from ..inference.scene import Scene, SceneConstants, chip_shape, context, surveyed
 from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.array_dataset import ArrayDataset
@@ -41,7 +41,7 @@ class ArrayJob:
     masked: bool
     fill: float | None = None
     white: int | None = None
-    survey: Survey | None = None
+    survey: SceneConstants | None = None
 
     @classmethod
     def of(
@@ -68,7 +68,7 @@ class ArrayJob:
         lattice = lattice_for(grid, model.card, options.resolution)
         return cls(model, options, dataset, lattice, masked)
 
-    def run(self, pixels: Any, progress: Progress) -> tuple[Any, Survey | None]:
+    def run(self, pixels: Any, progress: Progress) -> tuple[Any, SceneConstants | None]:
         """The output, and its survey unless it is lazy."""
         if hasattr(pixels, "dask"):
             return self._lazily(pixels), None
