@@ -26,7 +26,7 @@ from rs_bnglgan.models.archive import Model, load_model
 from rs_bnglgan.models.card import has_npil
 from rs_bnglgan.models.weights import load_discriminator
 from rs_bnglgan.networks.generator import trim
-from rs_bnglgan.threads import in_order
+from rs_bnglgan.parallel import in_order
 from rs_bnglgan.translation.deviation import DEFAULT_SAMPLES, Deviation
 
 Array = NDArray[Any]

@@ -18,9 +18,9 @@ from scenes import cut, make_city, make_scene
 from timing import RSGAN, Cost, timed
 
 import rs_bnglgan
-from rs_bnglgan.cores import usable_cores
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
+from rs_bnglgan.parallel import usable_cores
 
 PEER = [sys.executable, Path(__file__).with_name("pix2pix.py")]
 QGIS = os.environ.get("QGIS_PROCESS", "/usr/bin/qgis_process.bin")

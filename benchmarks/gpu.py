@@ -27,11 +27,11 @@ from numpy.typing import NDArray
 from pix2pix import UNet256
 from scenes import make_scene
 
-from rs_bnglgan.cores import usable_cores
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference import runtimes, torch_runtime
 from rs_bnglgan.inference.codes import chip_noise
 from rs_bnglgan.models.archive import load_model
+from rs_bnglgan.parallel import usable_cores
 from rs_bnglgan.translation.explain import explain
 from rs_bnglgan.translation.translate import translate
 

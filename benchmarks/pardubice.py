@@ -28,11 +28,11 @@ from rs_bnglgan.evaluation.catalogue import METRICS
 from rs_bnglgan.evaluation.classes import Confusion
 from rs_bnglgan.evaluation.distances import frechet_distance
 from rs_bnglgan.files import write_whole
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.models import DEFAULT_MODEL
 from rs_bnglgan.models.archive import Model
-from rs_bnglgan.raster.listing import rasters_in
+from rs_bnglgan.raster.folders import rasters_in
 
 Tensors = dict[str, Tensor]
 

@@ -22,7 +22,7 @@ from rs_bnglgan.evaluation.evaluate import evaluate
 from rs_bnglgan.evaluation.generation import generate
 from rs_bnglgan.evaluation.options import DEFAULT_TILE
 from rs_bnglgan.evaluation.selection import select
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.codes import chip_noise, draw_codes
 from rs_bnglgan.models.archive import Model
 from rs_bnglgan.models.weights import load_networks

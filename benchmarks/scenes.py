@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "map.tif"
 TOWN = EXAMPLE.with_name("town.geojson")

@@ -16,7 +16,7 @@ from features import Features, Unavailable
 from scenes import make_scene
 from timing import RSGAN, Cost, timed
 
-from rs_bnglgan.cores import usable_cores
+from rs_bnglgan.parallel import usable_cores
 
 SMALL, LARGE = 600, 7072
 ROWS = {

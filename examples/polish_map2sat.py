@@ -19,7 +19,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import rs_bnglgan
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.codes import chip_noise, draw_codes
 from rs_bnglgan.models.archive import save_model
 from rs_bnglgan.models.card import Card

@@ -21,6 +21,10 @@ class InputError(RsganError):
     """An input is missing, unreadable or not something the model can take."""
 
 
+class NoOverlapError(InputError):
+    """An area covers no pixel of a raster."""
+
+
 class OutputError(RsganError):
     """An output cannot or may not be written."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .errors import OutputError
 from .files import write_whole
-from .raster.destination import claim
+from .raster.outputs import claim
 
 _NAMES = ("map.tif", "town.geojson")
 

@@ -8,11 +8,15 @@ import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from os import PathLike
 from pathlib import Path
 
 from .errors import OutputError
 
 LOCK_NAME = ".rsgan.lock"
+
+
+Name = str | PathLike[str]
 
 
 def is_file(name: str | Path) -> bool:
@@ -28,11 +32,6 @@ def folded(name: str | Path) -> str:
 def name_key(path: Path) -> str:
     """The same for any two paths that some disk takes as one file."""
     return folded(os.path.realpath(path))
-
-
-def _scratch_prefix(target: Path) -> str:
-    name = target.name
-    return f"{name}." if len(name) <= 50 else f"{name[:41]}~{zlib.crc32(os.fsencode(name)):08x}."
 
 
 @contextmanager
@@ -95,3 +94,8 @@ def locked(folder: Path) -> Iterator[None]:
         except OSError as error:
             raise OutputError(f"Cannot write in {folder}: {error.strerror}.") from error
         yield
+
+
+def _scratch_prefix(target: Path) -> str:
+    name = target.name
+    return f"{name}." if len(name) <= 50 else f"{name[:41]}~{zlib.crc32(os.fsencode(name)):08x}."

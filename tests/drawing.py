@@ -8,7 +8,7 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from rs_bnglgan.cartography.style import GROUND, STYLE, channels
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 
 UTM = CRS.from_epsg(32635)

@@ -5,12 +5,13 @@ Tags, mappings, the map reader, the drawn map and the manual all take their kind
 
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geo.chips import Box
+from ..geo.box import Box
+from ..geo.lattice import Lattice
 
 TRAITS = ("built", "paved", "grassy", "wooded", "wet", "tilled", "busy")
 NO_COLOUR = -1
@@ -150,3 +151,14 @@ class KindRaster(Protocol):
 
     def read(self, box: Box) -> KindPatch:
         """Any box, even past the scene's edge. No pixel depends on the box that it is read in."""
+
+
+Purpose = Literal["map", "training map", "kinds"]
+"""A map leaves some kinds out. One for training gives a colour to each class that it lacks."""
+
+
+@runtime_checkable
+class Drawn(Protocol):
+    """A source that knows its kinds, so that they need not be read from its pixels."""
+
+    def kinds_on(self, lattice: Lattice) -> KindRaster: ...

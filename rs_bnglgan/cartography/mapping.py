@@ -10,11 +10,10 @@ from typing import Any, Self
 
 from ..errors import OptionError
 from .kinds import NO_COLOUR, NUMBERS
-from .lengths import UNITS, metres
-from .materials import named_colour
 from .rules import HIGHEST_LEVEL, NOTHING, WIDEST_METRES, Conditions, Rule
 from .style import STYLE, Style, own_pen
 from .table import plain
+from .values import UNITS, metres, named_colour
 
 _COLOUR = re.compile("#[0-9a-f]{6}")
 

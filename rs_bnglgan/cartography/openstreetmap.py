@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import shapely
 
+from .features import Geometries
 from .kinds import KINDS, Tier
-from .lengths import metres
-from .materials import roof_colour, sport_colour, surface_colour
 from .rules import HIGHEST_LEVEL, NOTHING, Choices, Rule
-from .shapes import Geometries
 from .style import STYLE
 from .table import PACKED_FIELDS, Table
+from .values import metres, roof_colour, sport_colour, surface_colour
 
 _MARKS = {"osm_id", "osm_way_id", "osmid", "@id", "fclass", *PACKED_FIELDS[:2]}
 _MAIN_KEYS = {"highway", "building", "natural", "waterway", "railway", "leisure", "amenity"}

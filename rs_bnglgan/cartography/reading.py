@@ -1,56 +1,156 @@
-"""From vector files to features."""
+"""Opens vector files as a map: what to read, by which rules, and the grid to draw it on.
 
+It loads the vector libraries, so import it only when a vector is given.
+"""
+
+import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from rasterio.crs import CRS
 
-from ..errors import InputError
+from ..errors import InputError, OptionError, RsganWarning
+from ..files import Name
+from ..geo.area import Area
+from ..geo.grid import Grid
 from ..progress import Progress, silent
-from .choosing import Chooser
-from .drawn import OPENSTREETMAP
+from . import openstreetmap
+from .canvas import DrawnMap
 from .extent import extent_of, with_sea
-from .features import Features
+from .features import Features, Geometries, frame, projected
+from .grids import (
+    RESOLUTION,
+    check_size,
+    choose_grid,
+    footprint,
+    grid_over,
+    parse_crs,
+    pixel_metres,
+    suitable_crs,
+)
+from .guessing import as_toml, coloured, described, guess, in_words, palette
+from .kinds import Purpose
+from .layers import Place, Query, declared_box, layers_in, read_table, stated_crs
 from .mapping import Mapping
-from .shapes import projected
-from .sources import Selection, declared_box, layers_in, read_table
+from .rules import Choices, Rule
+from .style import OPENSTREETMAP
+from .table import Table
 
-_EVERYTHING = Selection()
 _COMPANIONS = {".shp": (".dbf", ".prj", ".cpg"), ".tab": (".dat", ".map"), ".mif": (".mid",)}
 
 
-def read_features(
-    sources: Sequence[str | PathLike[str]],
-    mapping: Mapping | None = None,
-    selection: Selection = _EVERYTHING,
+def open_drawn(
+    sources: Name | Sequence[Name],
+    *,
+    mapping: Name | None = None,
+    crs: CRS | str | None = None,
+    like: Grid | Sequence[Grid] | None = None,
+    resolution: float | None = None,
+    layer: str | Sequence[str] | None = None,
+    area: Area | None = None,
+    carried: str | None = None,
+    purpose: Purpose = "map",
     progress: Progress = silent,
+) -> DrawnMap:
+    """Read vector files, and place them on a grid. There is always something on it to draw.
+
+    Args:
+        sources: One or more vector files, drawn together.
+        mapping: A TOML file of rules. Without one, OpenStreetMap's tags decide.
+        crs: The CRS to draw in, and that of any layer which has none.
+        like: The grid to draw on. Of several, the first; ``DrawnMap.on`` gives the others.
+        resolution: The pixel size in metres, where there is no ``like``.
+        layer: The layers to read, if not all.
+        area: Only the features near it are read. With no ``like``, the grid covers its bounds.
+        carried: The text of a model's own mapping. It is used where no ``mapping`` is given.
+        purpose: What the features are read for.
+        progress: Called as the files are read.
+    """
+
+    names = [sources] if isinstance(sources, str | PathLike) else list(sources)
+    if not names:
+        raise OptionError("Give at least one vector file.")
+    if resolution is not None and not 0 < resolution < math.inf:
+        raise OptionError(f"--resolution must be metres above 0, such as 0.9, not {resolution}.")
+    grids = [like] if isinstance(like, Grid) else list(like or ())
+    layers = [layer] if isinstance(layer, str) else list(layer or ())
+    rules = None if mapping is None else Mapping.read(Path(mapping))
+    if carried and not rules:
+        rules = Mapping.parse(carried, "the model's mapping")
+    paths = list(map(Path, names))
+    crs = None if crs is None else parse_crs(crs)
+    resolution = resolution or RESOLUTION
+    for grid in grids:
+        pixel_metres(grid)  # Refuses one that is not on the ground, before the slow reading.
+    own = grids[0].crs if grids else crs
+    near: list[Place] = [(footprint(grid, grid.box), grid.crs) for grid in grids]
+    place: Place | None = None
+    if area:
+        shape = area.geometry.segmentize(area.geometry.length / 256)
+        stated = area.crs or own or data_crs(area, paths, layers)
+        near = [place := (shape, CRS.from_user_input(stated))]
+    query = Query(layers, near, crs or own, resolution, purpose)
+    features = _read_features(paths, rules, query, progress)
+
+    if place and not grids:
+        if not crs:
+            shape = projected(*place, features.crs)
+            crs = suitable_crs(shape, features.crs) if shape.is_valid else suitable_crs(*place)
+        grids = [grid_over(projected(*place, crs).bounds, crs, resolution)]
+        check_size(*grids[0].box.shape, resolution)
+    grid = grids[0] if grids else choose_grid(features, crs, resolution)
+    # With one grid, only the projected copy need stay in memory.
+    drawn = DrawnMap(features if len(grids) > 1 else features.to_crs(grid.crs), grid)
+    if drawn.is_blank and all(drawn.on(grid).is_blank for grid in grids[1:]):
+        bounds = ", ".join(f"{each:.7g}" for each in features.bounds)
+        raise InputError(
+            f"No feature of {', '.join(map(str, paths))} lies on the ground that was "
+            f"asked for. They are within {bounds} in {features.crs}. Check the CRS of both."
+        )
+    return drawn
+
+
+def data_crs(area: Area, paths: Sequence[Path], names: Sequence[str]) -> CRS:
+    """The CRS of an area that has none, on a map for which none was chosen."""
+    layers, earth = layers_in(paths, names), frame((-180, -90, 180, 90))
+    stated = stated_crs(layers[0]) if layers else None
+    if not stated or (stated.is_geographic and not earth.covers(area.geometry)):
+        data = "degrees" if stated else "an unknown CRS"
+        raise OptionError(f"The data is in {data}. Name the CRS of the bounds with --crs.")
+    return stated
+
+
+def _read_features(
+    paths: Sequence[Path], mapping: Mapping | None, query: Query, progress: Progress
 ) -> Features:
     """All that there is to draw in some files, in the CRS of the first. There is always some."""
-    paths = list(dict.fromkeys(map(Path, sources)))
-    chooser = Chooser(mapping, selection.purpose)
-    layers = layers_in(paths, selection.layers)
-    boxes = {path: declared_box(path, selection) for path in paths}
+    paths = list(dict.fromkeys(paths))
+    chooser = _Chooser(mapping, query.purpose)
+    layers = layers_in(paths, query.layers)
+    boxes = {path: declared_box(path, query) for path in paths}
     groups, coasts = [], []
     for number, origin in enumerate(layers):
         path = origin.path
         progress(number / len(layers), f"Reading {path.name}")
-        table = read_table(origin, selection, chooser.keys)
+        table = read_table(origin, query, chooser.keys)
         features, coast = chooser.features(table)
         if len(features) + len(coast):
             groups.append((path, features))
             coasts.append(projected(coast, table.crs, groups[0][1].crs))
         del table  # Or it would stay in memory while the next is read.
     if not groups:
-        raise InputError(chooser.why_nothing(paths, narrowed=bool(selection.near)))
-    chooser.warn(paths, narrowed=bool(selection.near or selection.layers))
+        raise InputError(chooser.why_nothing(paths, narrowed=bool(query.near)))
+    chooser.warn(paths, narrowed=bool(query.near or query.layers))
 
     features = Features.joined([group for _, group in groups])
     coast = np.concatenate(coasts)
     features = replace(features, extent=extent_of(groups, coast, boxes, chooser.tagged))
     if len(coast):
-        features = with_sea(features, coast, selection.window(features.crs))
+        features = with_sea(features, coast, query.window(features.crs))
     files = [*paths, *(part for path in paths for part in _companions(path))]
     files += [mapping.path] if mapping and mapping.path else []
     if used := chooser.mapping:
@@ -64,3 +164,107 @@ def _companions(path: Path) -> list[Path]:
     endings = _COMPANIONS.get(path.suffix.lower(), ())
     named = (path.with_suffix(each) for ending in endings for each in (ending, ending.upper()))
     return list(filter(Path.is_file, named))
+
+
+class _Chooser:
+    """Keeps what the user should hear about, until all tables have been seen.
+
+    On a map for training, classes that the style has no kind for get colours of their own. ``keys``
+    are the fields that rules look at, and ``tagged`` the files that came from OpenStreetMap.
+    """
+
+    def __init__(self, mapping: Mapping | None, purpose: Purpose) -> None:
+        self._given, self._for_kinds = mapping, purpose == "kinds"
+        self._colours = palette() if purpose == "training map" else None
+        self._rules = dict(enumerate(mapping.rules if mapping else (), 1))
+        self._unused = set(self._rules)
+        self._unknown = {name for rule in self._rules.values() for name in rule.fields}
+        self.keys = self._unknown | openstreetmap.KEYS
+        self.tagged: set[Path] = set()
+        self._drawn: set[Path] = set()
+        self._undrawn: list[Table] = []
+        self._guessed: list[Rule] = []
+        self._guesses: list[str] = []
+
+    @property
+    def mapping(self) -> Mapping | None:
+        """Rules that draw such data in the same way again. None if the tags did it all."""
+        if not self._guessed:
+            return self._given
+        return Mapping.parse(f"openstreetmap = true\n{as_toml(self._guessed)}\n", "the guess")
+
+    def features(self, table: Table) -> tuple[Features, Geometries]:
+        """What to draw of ``table``, and its coastlines."""
+        choices, coast = Choices(table, for_kinds=self._for_kinds), table.geometries[:0]
+        for number, rule in self._rules.items():
+            self._unused -= {number} if choices.apply([rule]).any() else set()
+        self._unknown -= {name for name in self._unknown if table.has(name)}
+        if self._given is None or self._given.openstreetmap:
+            coast = openstreetmap.coastlines(table)
+            openstreetmap.choose(choices)
+        if openstreetmap.is_from_openstreetmap(choices):
+            self.tagged.add(table.path)
+        elif not self._given:
+            self._guess(choices)
+        features = choices.features()
+        if len(features) + len(coast):
+            self._drawn.add(table.path)
+        elif len(table):
+            self._undrawn.append(table)
+        return features, coast
+
+    def why_nothing(self, paths: Sequence[Path], *, narrowed: bool) -> str:
+        names = ", ".join(map(str, paths))
+        if not self._undrawn:
+            where = " near the ground that was asked for" if narrowed else ""
+            return f"There are no lines or polygons in {names}{where}, so there is nothing to draw."
+        if self._given:
+            cause = f"No rule of {self._given.name} draws anything in {names}."
+        else:
+            cause = f"Nothing in {names} has an OpenStreetMap tag that says how to draw it."
+        return f"{cause}\n{described(self._undrawn)}"
+
+    def warn(self, paths: Sequence[Path], *, narrowed: bool) -> None:
+        """``narrowed`` says that only a part was read, so a rule may rightly have had no use."""
+        messages = []
+        if self._guesses:
+            messages.append(
+                "With no OpenStreetMap tags to go by, the kinds were guessed from names. To choose "
+                "them, give --mapping FILE.\n  " + "\n  ".join(self._guesses)
+            )
+        missed = [
+            table
+            for table in self._undrawn
+            if table.path not in self._drawn or not (self._given or table.path in self.tagged)
+        ]
+        if missed:
+            messages.append(f"No rule fits some layers, so they are left out.\n{described(missed)}")
+        empty = set(paths) - self._drawn - {table.path for table in missed}
+        if empty and not narrowed:
+            messages.append(f"There are no lines or polygons in {', '.join(map(str, empty))}.")
+        if self._given and self._unknown:
+            names = ", ".join(sorted(self._unknown))
+            messages.append(f"No layer has these fields of {self._given.name}: {names}.")
+        elif self._given and self._given.path and self._unused and not narrowed:
+            numbers = ", ".join(map(str, sorted(self._unused)))
+            messages.append(
+                f"These rules of {self._given.name} fit no feature: {numbers}. Check their layers "
+                "and values, and the rules above them."
+            )
+        for message in messages:
+            warnings.warn(message, RsganWarning, stacklevel=3)
+
+    def _guess(self, choices: Choices) -> None:
+        table = choices.table
+        by_tags = choices.drawn.sum()
+        rules = guess(table, choices.open, choices.hidden)
+        choices.apply(rules)
+        if self._colours:
+            rules += coloured(table, choices.open, self._colours)
+            choices.apply(rules)
+        left = choices.open.sum()
+        if rules or (by_tags and left):
+            parts = [f"{by_tags:,} shapes by their tags"] * bool(by_tags) + in_words(rules, table)
+            rest = f" The other {left:,} shapes are left out." if left else ""
+            self._guesses.append(f"{table.title}: {'; '.join(parts)}.{rest}")
+            self._guessed += rules

@@ -9,19 +9,19 @@ from pathlib import Path
 
 from .. import __version__
 from ..errors import OptionError
+from ..files import Name
 from ..geo.area import Area
 from ..geo.grid import Grid
+from ..parallel import in_order
 from ..progress import Progress, silent
 from ..raster.bands import RGB
-from ..raster.datasets import files_behind, open_dataset
-from ..raster.destination import Destination
 from ..raster.formats import Format
-from ..raster.gdal import gdal_session
-from ..raster.outputs import Output, open_outputs
+from ..raster.gdal import files_behind, gdal_session, open_dataset
+from ..raster.outputs import Destination, OutputFile, open_outputs
+from ..raster.parts import choose_area
 from ..raster.writer import BLOCK, Layout
-from ..threads import in_order
-from .drawn import Name, open_drawn
 from .kinds import PENS
+from .reading import open_drawn
 
 _CHIP = 2 * BLOCK
 # Drawing holds Python's lock for part of its time, so more threads gain little.
@@ -85,7 +85,7 @@ def render(
     form = Format.choose(target, creation_options or {}, None, cog=cog)
     if like is not None and resolution is not None:
         raise OptionError("--like sets the pixel size, so leave --resolution out.")
-    area = Area.choose(aoi, aoi_layer, bounds, bounds_crs)
+    area = choose_area(aoi, aoi_layer, bounds, bounds_crs)
     with gdal_session():
         inputs = set(area.files if area else ())
         if like is not None and not isinstance(like, Grid):
@@ -106,7 +106,7 @@ def render(
         )
         grid = drawn.grid
         layout = Layout(grid, RGB, "uint8", masked=False)
-        output = Output(target, layout, form, overwrite)
+        output = OutputFile(target, layout, form, overwrite)
         # A flat map takes about a tenth of the disk that imagery does.
         with open_outputs([output], inputs | drawn.files, lambda: 0.1) as outputs:
             boxes = grid.box.chips(_CHIP, _CHIP)

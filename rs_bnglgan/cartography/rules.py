@@ -9,12 +9,10 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from .features import Features
+from .features import Features, simple_parts
 from .kinds import KINDS, NO_COLOUR, UNMAPPED
-from .lengths import VERGES, metres, width_of_lanes
-from .materials import named_colour
-from .shapes import simple_parts
 from .table import Mask, Table
+from .values import VERGES, metres, named_colour, width_of_lanes
 
 NOTHING = "nothing"
 HIGHEST_LEVEL = 2

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from .outlines import Edges
 
 Integers = NDArray[np.int64]

@@ -87,3 +87,6 @@ def own_pen(colour: str, place: int) -> Pen:
 
 def channels(colour: str) -> tuple[int, ...]:
     return tuple(bytes.fromhex(colour.removeprefix("#")))
+
+
+OPENSTREETMAP = "Map data © OpenStreetMap contributors (ODbL)"

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 
 from ..raster.vectors import Layer
-from .shapes import POLYGON, simple_parts
+from .features import POLYGON, simple_parts
 
 Mask = NDArray[np.bool_]
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from ..explanation.sheets import Panel, sheet
 from ..models.archive import Model
-from ..raster.scaling import Values
+from ..raster.interface import Values
 from .examples import panels_of
 from .generation import generate
 from .selection import Selection

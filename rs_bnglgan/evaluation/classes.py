@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..raster.reader import Patch
+from ..raster.interface import Patch
 from .legend import UNLABELLED, Labels, Legend
 from .meter import Meter
 from .results import Score, Table

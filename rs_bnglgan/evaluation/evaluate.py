@@ -12,8 +12,8 @@ from ..models.archive import Model, load_model
 from ..pairs.matching import Name, PairRequest
 from ..pairs.survey import Kind, SideRequest
 from ..progress import Progress, silent
-from ..raster.destination import claim
 from ..raster.gdal import gdal_session
+from ..raster.outputs import claim
 from ..training.job import Job, Side, last_part, trained_side
 from .folders import open_folders
 from .options import DEFAULT_TILE, Scoring

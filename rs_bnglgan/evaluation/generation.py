@@ -1,44 +1,21 @@
 """A model's tiles, made in memory just as ``translate`` makes them. The model sees no target."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 
-from ..cartography.canvas import DrawnMap
-from ..geo.chips import Box
-from ..geo.grid import Grid
 from ..inference.options import Options
 from ..inference.painter import Painter, Version
 from ..inference.scene import open_scene
 from ..models.archive import Model
 from ..pairs.ground import is_placed
-from ..raster.reader import Patch, Source
 from .selection import Selection
 from .tiles import Tile
 
 MOST_MADE_TWICE = 64
 """Diversity is a plain mean, which settles long before FID does."""
-
-
-@dataclass
-class _SourceOfPair:
-    """The source side of a pair, as a scene takes it."""
-
-    source: Source
-    grid: Grid
-    masked: bool
-    files: Collection[Path] = ()
-    credit: str | None = None
-
-    def read(self, box: Box) -> Patch:
-        return self.source.read(box)
-
-    def valid_share(self) -> float:
-        return 1
 
 
 def generate(
@@ -71,10 +48,7 @@ def generate(
             precision=precision,
             resolution="auto" if placed else "native",
         )
-        raster = (
-            source if isinstance(source, DrawnMap) else _SourceOfPair(source, grid, source.masked)
-        )
-        with open_scene(raster, model, options) as scene:
+        with open_scene(source, model, options) as scene:
             lattice = scene.lattice
             for number, own_seed in seeds.items():
                 sample, box = reader.read(blocks[number]), blocks[number].box

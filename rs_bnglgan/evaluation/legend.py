@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from ..errors import InputError
 from ..models.bands import MAX_BANDS
 from ..models.record import Record
-from ..raster.reader import Patch
+from ..raster.interface import Patch
 
 Labels = NDArray[np.int16]
 """Rows, columns of places in a legend, or ``UNLABELLED``."""

@@ -12,8 +12,8 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from ..cores import usable_cores
 from ..errors import RsganError, RsganWarning
+from ..parallel import usable_cores
 from ..progress import Progress
 
 Job = Callable[[Progress], None]

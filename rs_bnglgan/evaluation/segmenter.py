@@ -12,8 +12,8 @@ from ..pairs.reader import PairReader
 from ..pairs.split import split
 from ..pairs.survey import Kind, SideRequest, describe
 from ..progress import Progress, silent
-from ..raster.destination import claim
 from ..raster.gdal import gdal_session
+from ..raster.outputs import claim
 from ..training.job import Job, Side
 
 DEFAULT_STEPS = 1000

@@ -16,7 +16,7 @@ from torch.nn import functional
 from ..errors import ModelError, needs_extra
 from ..files import is_file, write_whole
 from ..models.record import Record
-from ..raster.scaling import Values
+from ..raster.interface import Values
 from .legend import Labels, Legend
 
 _KEY = "rsgan_segmenter"

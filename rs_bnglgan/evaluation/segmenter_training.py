@@ -11,8 +11,7 @@ from torch.nn import functional
 from ..errors import InputError, TrainingError
 from ..pairs.reader import Block, PairReader
 from ..progress import Progress
-from ..raster.reader import Patch
-from ..raster.scaling import Values
+from ..raster.interface import Patch, Values
 from .classes import Confusion
 from .legend import UNLABELLED, Labels, Legend, legend_of_colours
 from .segmenter_file import Segmenter

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ..errors import InputError, OptionError, RsganWarning
-from ..geo.chips import Box
+from ..errors import InputError, NoOverlapError, OptionError, RsganWarning
+from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
 from ..models.bands import Bands
@@ -16,7 +16,6 @@ from ..pairs.matching import Matches, PairRequest, at_pixel_size, match_pairs
 from ..pairs.reader import Block, PairReader, blocks_of
 from ..pairs.split import split
 from ..pairs.views import Pair, View
-from ..raster.masks import NoOverlapError
 from ..training.job import last_part
 
 

@@ -5,12 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..models.bands import Bands
 from ..models.pictures import as_picture
-from ..raster.masks import Mask, fill_gaps
-from ..raster.reader import Patch
-from ..raster.scaling import Values
+from ..raster.interface import Mask, Patch, Values, fill_gaps
 
 
 @dataclass(frozen=True)

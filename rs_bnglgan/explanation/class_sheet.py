@@ -5,14 +5,14 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..cartography.drawn import is_vector
 from ..errors import RsganWarning
 from ..files import write_whole
 from ..inference.options import Options
 from ..models.archive import Model
-from ..raster.datasets import open_dataset
-from ..raster.destination import Destination
-from ..raster.scaling import Values
+from ..raster.folders import is_vector
+from ..raster.gdal import open_dataset
+from ..raster.interface import Values
+from ..raster.outputs import Destination
 from ..translation.reports import SceneReport, ScenesReport
 from ..translation.sources import open_input
 from .sheets import Panel, file_thumbnail, sheet, thumbnail

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import InputError, ModelError, RsganWarning, needs_extra
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..inference import feathering
 from ..inference.codes import chip_noise
@@ -22,9 +22,9 @@ from ..inference.runtimes import resolve_device
 from ..inference.scene import Scene
 from ..models.archive import WEIGHTS, Model
 from ..models.pictures import as_picture
+from ..parallel import in_order
 from ..progress import Progress, silent
-from ..raster.scaling import Values
-from ..threads import in_order
+from ..raster.interface import Values
 from ..translation.tags import PREFIX
 from .focus import DEFAULT_FOCUS, Focus
 from .heat_colours import blended

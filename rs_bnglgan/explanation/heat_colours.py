@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..raster.scaling import Values
+from ..raster.interface import Values
 
 _STOPS = (
     (30, 30, 130),

@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import OptionError
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..inference.preprocessing import READ_SIZE
 from ..models.bands import RGB, Bands
 from ..models.pictures import as_picture
 from ..progress import silent
-from ..raster.datasets import open_dataset
-from ..raster.gdal import gdal_session
-from ..raster.reader import Patch, Reader, Source
-from ..raster.scaling import Values
+from ..raster.gdal import gdal_session, open_dataset
+from ..raster.interface import Patch, Raster, Values
+from ..raster.reader import RasterReader
 
 PANEL_SIZE = 800
 
@@ -35,7 +34,7 @@ def check_preview(path: Path) -> None:
 
 
 def thumbnail(
-    source: Source | Callable[[Box], Patch],
+    source: Raster | Callable[[Box], Patch],
     box: Box,
     bands: Bands,
     size: int = PANEL_SIZE,
@@ -60,7 +59,9 @@ def file_thumbnail(path: Path, bands: Bands | None = None, size: int = PANEL_SIZ
     bands = bands or _BYTES
     with gdal_session(), open_dataset(str(path)) as dataset:
         numbers = range(1, len(bands.names) + 1)
-        reader = Reader(dataset, list(numbers), None if bands.is_picture else bands.names, silent)
+        reader = RasterReader(
+            dataset, list(numbers), None if bands.is_picture else bands.names, silent
+        )
         return thumbnail(reader, reader.grid.box, bands, size)
 
 

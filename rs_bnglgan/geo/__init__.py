@@ -1,1 +1,1 @@
-"""Grids, chips, and reading and writing rasters. Nothing here imports torch."""
+"""Grids, boxes, lattices and areas: arithmetic only. Nothing here opens a file."""

@@ -2,11 +2,8 @@
 
 import hashlib
 import math
-import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,9 +16,8 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError, ProjError
 from shapely.affinity import translate
 
-from ..errors import InputError, OptionError, RsganWarning
-from ..raster.masks import Mask, NoOverlapError
-from .chips import Box
+from ..errors import InputError, NoOverlapError, OptionError
+from .box import Box
 from .grid import Grid
 
 _PIECES_A_SIDE = 200
@@ -42,13 +38,15 @@ class Cutline:
             self.pixels.covers(shapely.box(left + 0.49, top + 0.49, right - 0.49, bottom - 0.49))
         )
 
-    def mask(self, box: Box) -> Mask:
+    def mask(self, box: Box) -> NDArray[np.bool_]:
         top, left, bottom, right = box.grown(1)
         near = shapely.clip_by_rect(self.pixels, left, top, right, bottom)
         if near.is_empty:
             return np.zeros(box.shape, bool)
         corner = Affine.translation(box.left, box.top)
-        inside: Mask = rasterio.features.geometry_mask([near], box.shape, corner, invert=True)
+        inside: NDArray[np.bool_] = rasterio.features.geometry_mask(
+            [near], box.shape, corner, invert=True
+        )
         return inside
 
 
@@ -60,39 +58,6 @@ class Area:
     crs: Any = None
     name: str = "the area"
     files: tuple[Path, ...] = ()
-
-    @classmethod
-    def read(cls, path: str | PathLike[str], layer: str | None = None) -> Self:
-        """All polygons of a layer. It need not be named if only one has polygons."""
-        from ..raster.vectors import choose_layers, names_of
-
-        name, found = os.fspath(path), {}
-        for each in choose_layers(name, layer, "--aoi-layer"):
-            if "Point" not in each.geometry_type and "LineString" not in each.geometry_type:
-                features = each.read(columns=[])
-                if not (polygons := _polygons(features.geometry.to_numpy())).is_empty:
-                    found[each] = polygons, features.crs
-        if not found:
-            raise InputError(
-                f"{name if layer is None else f'Layer {layer} of {name}'} has no polygons, or "
-                "only malformed ones. Export them again, buffer points or lines, or give --bounds."
-            )
-        if len(found) > 1:
-            raise OptionError(
-                f"{name} has polygons in several layers. Choose with --aoi-layer: "
-                f"{names_of(list(found))}."
-            )
-        ((geometry, crs),) = found.values()
-        # GDAL takes any GeoJSON that names no CRS to be in degrees.
-        if crs is None or (crs.is_geographic and max(map(abs, geometry.bounds)) > 400):
-            warnings.warn(
-                f"{name} does not say what its coordinates are, so they were taken as the "
-                "raster's. If they are not, save it with its CRS.",
-                RsganWarning,
-                stacklevel=2,
-            )
-            crs = None
-        return cls(geometry, crs, name, (Path(name),) if Path(name).is_file() else ())
 
     @classmethod
     def from_bounds(cls, bounds: Sequence[float], crs: Any = None) -> Self:
@@ -111,25 +76,6 @@ class Area:
             raise OptionError(f"--bounds must be left,bottom,right,top in that order, not {text}.")
         return cls(shapely.box(left, bottom, right, top), crs, f"--bounds {text}")
 
-    @classmethod
-    def choose(
-        cls,
-        aoi: "str | PathLike[str] | Area | None",
-        aoi_layer: str | None = None,
-        bounds: Sequence[float] | None = None,
-        bounds_crs: Any = None,
-    ) -> "Area | None":
-        """The area that a command's options ask for, if any."""
-        if aoi is not None and bounds is not None:
-            raise OptionError("Give --aoi or --bounds, not both.")
-        if aoi_layer is not None and aoi is None:
-            raise OptionError("--aoi-layer names a layer of --aoi, which is not given.")
-        if bounds_crs is not None and bounds is None:
-            raise OptionError("--bounds-crs gives the CRS of --bounds, which is not given.")
-        if bounds is not None:
-            return cls.from_bounds(bounds, bounds_crs)
-        return aoi if aoi is None or isinstance(aoi, Area) else cls.read(aoi, aoi_layer)
-
     @property
     def sha256(self) -> str:
         crs = CRS.from_user_input(self.crs).to_string() if self.crs else ""
@@ -137,7 +83,7 @@ class Area:
 
     def on(self, grid: Grid) -> Cutline:
         """The pixels of ``grid`` in the area. Without georeferencing, x and y count pixels."""
-        geometry, crs = _polygons(self.geometry), grid.placing_crs
+        geometry, crs = merged_polygons(self.geometry), grid.placing_crs
         if self.crs and crs is None:
             raise InputError(
                 f"The raster has no CRS, so {self.name} cannot be placed on it. Give the raster "
@@ -151,8 +97,8 @@ class Area:
                     f"Some or all of {self.name} has no place in the raster's CRS. Cut it down to "
                     "the part over the raster, and save it in that CRS."
                 ) from error
-        pixels = _polygons(shapely.transform(geometry, grid.to_pixels))
-        pixels = _polygons(pixels & shapely.box(0, 0, grid.width, grid.height))
+        pixels = merged_polygons(shapely.transform(geometry, grid.to_pixels))
+        pixels = merged_polygons(pixels & shapely.box(0, 0, grid.width, grid.height))
         if not pixels.is_empty:
             left, top, right, bottom = (math.floor(edge + 0.5) for edge in pixels.bounds)
             if bottom > top and right > left:
@@ -164,7 +110,7 @@ class Area:
         )
 
 
-def _polygons(geometries: Any) -> shapely.Geometry:
+def merged_polygons(geometries: Any) -> shapely.Geometry:
     """One valid shape from all the polygons among ``geometries``, however they are nested."""
     parts = shapely.get_parts(geometries)
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
@@ -184,10 +130,10 @@ def _moved(geometry: shapely.Geometry, crs: CRS, grid: Grid) -> shapely.Geometry
     if crs.is_geographic:
         right += 360 * (right < left)
         if left < -180 or right > 180 or geometry.bounds[2] > 180:
-            geometry = _polygons([translate(geometry, turn) for turn in (-360, 0, 360)])
+            geometry = merged_polygons([translate(geometry, turn) for turn in (-360, 0, 360)])
     size = max(right - left, top - bottom)
     spare = 0 if crs.is_geographic and size > 300 else size / 20
-    geometry = _polygons(geometry & shapely.box(left, bottom, right, top).buffer(spare))
+    geometry = merged_polygons(geometry & shapely.box(left, bottom, right, top).buffer(spare))
     geometry = shapely.segmentize(geometry, size / _PIECES_A_SIDE)
     if forward is None:
         return geometry

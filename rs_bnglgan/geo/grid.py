@@ -16,7 +16,7 @@ from rasterio.errors import CRSError, TransformError
 from rasterio.io import DatasetReader
 from rasterio.rpc import RPC
 
-from .chips import Box
+from .box import Box
 
 _GEOCENTRIC = "EPSG:4978"
 

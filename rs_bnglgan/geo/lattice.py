@@ -5,7 +5,7 @@ alone. So a pixel's value never depends on the window in which it was computed.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,30 +13,11 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
-from ..raster.masks import fill_gaps
-from ..raster.reader import Patch, Source
-from .chips import Box
+from .box import Box
 from .grid import Grid
-
-FILL_REACH = 48
 
 Pixels = NDArray[np.float32]
 """Bands, rows, columns."""
-
-
-def read_filled(
-    source: Source, whole: Box, box: Box, centre: Sequence[float], dtype: str = "bool"
-) -> Patch:
-    """``box`` of the raster ``whole``, its gaps filled as they must be before it is resampled.
-
-    Far into a gap each band has its ``centre``, in a type that also holds ``dtype``.
-    """
-    values, valid = source.read(box)
-    if not valid.all():
-        around = box.grown(2 * FILL_REACH).clipped(whole)
-        neutral = np.array(centre).astype(np.result_type(values, dtype))
-        values = fill_gaps(*source.read(around), FILL_REACH, neutral)[:, *box.inside(around)]
-    return Patch(values, valid)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..models.card import Geometry, Profile
 from ..networks import CODE_SIZE
 

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.lattice import Lattice, Pixels
 from ..models.bands import Bands
-from ..raster.masks import Mask
-from ..raster.reader import Patch, Source
+from ..raster.interface import Mask, Patch, Raster
 from .preprocessing import PixelInput
 
 _SHARE = Bands(names=("share",), dtype="uint8", centre=(0,), spread=(1,), classes=())
@@ -18,11 +17,11 @@ class Coverage:
     """``within`` gives a further mask for any box of the raster."""
 
     def __init__(
-        self, source: Source, lattice: Lattice, within: Callable[[Box], Mask] | None = None
+        self, source: Raster, lattice: Lattice, within: Callable[[Box], Mask] | None = None
     ) -> None:
         self._extent = lattice.extent
         partial = source.masked or within is not None
-        self._feed = PixelInput(_Validity(source, within), lattice, _SHARE) if partial else None
+        self._feed = PixelInput(_MaskAsValues(source, within), lattice, _SHARE) if partial else None
 
     def read(self, box: Box) -> Pixels:
         """One plane from 0 to 1 over any box of the lattice. It is 0 beyond the scene."""
@@ -32,13 +31,13 @@ class Coverage:
         return shares
 
 
-class _Validity:
+class _MaskAsValues(Raster):
     """A source's mask, as the values of another."""
 
     masked = False
 
-    def __init__(self, source: Source, within: Callable[[Box], Mask] | None) -> None:
-        self._source, self._within = source, within
+    def __init__(self, source: Raster, within: Callable[[Box], Mask] | None) -> None:
+        self._source, self._within, self.grid = source, within, source.grid
 
     def read(self, box: Box) -> Patch:
         everywhere = np.ones(box.shape, bool)

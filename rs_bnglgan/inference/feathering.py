@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.lattice import Pixels
 
 STEP, _RIM = 224, 32

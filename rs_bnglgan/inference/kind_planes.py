@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cartography.kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, KindRaster, Tier
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..models.palette import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
 from .codes import hashed

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from ..cartography.kinds import KindPatch
 from ..cartography.map_classes import BLOCK, COVERS, PLANES, ROADS, SCORE_ZERO, hints
-from ..geo.chips import Box, read_mirrored
+from ..geo.box import Box, read_mirrored
 from ..geo.lattice import Lattice
 from ..models.bands import Bands
-from ..raster.reader import Source
+from ..raster.interface import Raster
 from . import map_reader
 from .map_objects import CODES, MARGIN, OUTLINED, find_objects
 from .map_reader import Bytes, EdgeCache, MapReader, PictureInput
@@ -37,7 +37,7 @@ class MapKinds:
 
     def __init__(
         self,
-        source: Source,
+        source: Raster,
         lattice: Lattice,
         bands: Bands,
         threads: int,

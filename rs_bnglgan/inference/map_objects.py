@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cartography.kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, building_kinds
-from ..geo.chips import Box
+from ..geo.box import Box
 
 Indices = NDArray[np.intp]
 Labels = NDArray[np.unsignedinteger]

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cartography.map_classes import BLOCK, HALO, STRIDE
-from ..geo.chips import Box
-from ..raster.scaling import Values, to_type
+from ..geo.box import Box
+from ..raster.interface import Values, to_type
 from .preprocessing import PixelInput
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ModelError, OptionError
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.card import Card, has_dgnrl

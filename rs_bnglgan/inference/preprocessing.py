@@ -8,12 +8,12 @@ import numpy as np
 from rasterio.io import DatasetReader
 
 from ..errors import InputError
-from ..geo.chips import Box, read_mirrored
-from ..geo.lattice import Lattice, Pixels, read_filled
+from ..geo.box import Box, read_mirrored
+from ..geo.lattice import Lattice, Pixels
 from ..models.bands import Bands
 from ..progress import Progress
-from ..raster.reader import Reader, Source
-from ..raster.scaling import Values
+from ..raster.interface import Raster, Values, read_filled
+from ..raster.reader import RasterReader
 
 READ_SIZE = 1024
 """About the most raster pixels a side that are resampled at once."""
@@ -21,11 +21,11 @@ READ_SIZE = 1024
 
 def reader_for(
     dataset: DatasetReader, side: Bands, bands: Sequence[int] | None, progress: Progress
-) -> Reader:
+) -> RasterReader:
     """Reads a model's ``side``. A file like those it was trained on gives the same bands."""
     if bands is None and dataset.count == side.file_bands:
         bands = side.numbers or None
-    reader = Reader(dataset, bands, None if side.is_picture else side.names, progress)
+    reader = RasterReader(dataset, bands, None if side.is_picture else side.names, progress)
     # A file that declares no scale is taken to have the side's.
     own = [(dataset.scales[band - 1], dataset.offsets[band - 1]) for band in reader.bands]
     if side.scales and set(own) != {(1, 0)} and not np.allclose(own, side.scales):
@@ -38,7 +38,7 @@ def reader_for(
 
 
 class PixelInput:
-    def __init__(self, source: Source, lattice: Lattice, bands: Bands) -> None:
+    def __init__(self, source: Raster, lattice: Lattice, bands: Bands) -> None:
         self._source, self._lattice, self._bands = source, lattice, bands
 
     def read(self, box: Box) -> Pixels:

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geo.chips import Box
-from ..raster.reader import Source
-from ..raster.scaling import Values
+from ..geo.box import Box
+from ..raster.interface import Raster, Values
 
 _PROBES_A_SIDE, _PROBE_SIZE = 5, 96
 _ENOUGH = 4 * _PROBE_SIZE**2
@@ -27,7 +26,7 @@ def sample_boxes(whole: Box) -> list[Box]:
     return list(whole.samples(_PROBES_A_SIDE, _PROBE_SIZE))
 
 
-def take_sample(source: Source, whole: Box, *, search: bool) -> Sample:
+def take_sample(source: Raster, whole: Box, *, search: bool) -> Sample:
     """With ``search``, a raster whose probes are mostly nodata is read until it shows enough."""
     parts = [_valid_in(source, box) for box in sample_boxes(whole)]
     found = sum(part.values.shape[1] for part in parts)
@@ -40,7 +39,7 @@ def take_sample(source: Source, whole: Box, *, search: bool) -> Sample:
     return Sample(*(np.concatenate(each, axis=1) for each in zip(*parts, strict=True)))
 
 
-def _valid_in(source: Source, box: Box) -> Sample:
+def _valid_in(source: Raster, box: Box) -> Sample:
     values, valid = source.read(box)
     down, across = (int(side > 1) for side in box.shape)
     here = np.s_[: box.shape[0] - down, : box.shape[1] - across]

@@ -9,10 +9,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cores import usable_cores
 from ..errors import OptionError, needs_extra
 from ..geo.lattice import Pixels
 from ..models.archive import Model
+from ..parallel import usable_cores
 from .cuda_driver import wake_driver
 
 Codes = NDArray[np.float32]

@@ -10,18 +10,15 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from ..cartography.drawn import Drawn
-from ..cores import usable_cores
+from ..cartography.kinds import Drawn
 from ..errors import RsganError
-from ..geo.chips import Box
-from ..geo.lattice import FILL_REACH, Lattice, Pixels
+from ..geo.box import Box
+from ..geo.lattice import Lattice, Pixels
 from ..models.archive import Model
 from ..models.card import Card
+from ..parallel import usable_cores
 from ..progress import Progress, silent
-from ..raster.mosaic import Mosaic
-from ..raster.reader import Patch, Raster, Source
-from ..raster.scaling import Values, to_type
-from ..raster.staging import windowed
+from ..raster.interface import FILL_REACH, Patch, Raster, Values, to_type
 from ..raster.writer import BLOCK
 from ..translation.sources import open_input
 from . import map_kinds
@@ -72,7 +69,7 @@ class Scene:
         self,
         model: Model,
         options: Options,
-        source: Source,
+        source: Raster,
         lattice: Lattice,
         survey: SceneConstants | None = None,
         *,
@@ -162,11 +159,7 @@ def open_scene(
         lattice = lattice_for(source.grid, card, options.resolution)
         rows = chip_shape(card, options, lattice, chip_side(options.device))[0]
         rows += 2 * context(card, options, lattice, masked=source.masked)
-        ready = stack.enter_context(
-            source.opened(rows, scratch)
-            if isinstance(source, Mosaic)
-            else windowed(source, rows, scratch)
-        )
+        ready = stack.enter_context(source.opened(rows, scratch))
         try:
             yield Scene(model, options, ready, lattice, search=True)
         except MemoryError as error:

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.lattice import Lattice, Pixels
 from ..models.bands import Bands
-from ..raster.reader import Source
-from ..raster.scaling import Values, to_type
+from ..raster.interface import Raster, Values, to_type
 from .preprocessing import PixelInput
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ class RepaintedInput(PixelInput):
     The halos of chips overlap, so the last rows and columns of a box are kept for its neighbours.
     """
 
-    def __init__(self, source: Source, lattice: Lattice, bands: Bands, threads: int = 1) -> None:
+    def __init__(self, source: Raster, lattice: Lattice, bands: Bands, threads: int = 1) -> None:
         super().__init__(source, lattice, bands)
         self._threads = threads
         self._bottoms = deque[tuple[Box, Values]](maxlen=_BOTTOMS_KEPT)

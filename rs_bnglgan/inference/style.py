@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from rasterio.io import DatasetReader
 
 from ..errors import InputError, OptionError, RsganWarning
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..models.archive import Model
 from ..models.card import has_npil
 from ..networks import CODE_SIZE
 from ..progress import Progress, silent
-from ..raster.datasets import files_behind, open_dataset
-from ..raster.gdal import gdal_session
+from ..raster.gdal import files_behind, gdal_session, open_dataset
 from ..translation.tags import PREFIX
 from .coverage import Coverage
 from .preprocessing import PixelInput, reader_for

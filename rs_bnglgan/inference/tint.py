@@ -10,15 +10,14 @@ from rasterio.errors import CRSError
 from rasterio.warp import transform
 
 from ..cartography.kinds import KINDS, NUMBERS, KindRaster, kin
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
 from ..models.bands import Bands
 from ..models.palette import Palette
 from ..progress import silent
 from ..raster.align import Aligned
-from ..raster.datasets import open_dataset
-from ..raster.gdal import GDAL_ERRORS, gdal_session
+from ..raster.gdal import GDAL_ERRORS, gdal_session, open_dataset
 from .preprocessing import reader_for
 
 type Colours = NDArray[np.float64]

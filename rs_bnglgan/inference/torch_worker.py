@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ..cores import usable_cores
 from ..models.devices import torch_device
 from ..models.float32 import full_precision
+from ..parallel import usable_cores
 
 
 class TorchWorker:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..raster.scaling import Values, to_type
+from ..raster.interface import Values, to_type
 from .bands import RGB, Bands
 
 

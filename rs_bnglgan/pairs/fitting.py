@@ -8,9 +8,9 @@ import numpy as np
 from ..errors import InputError
 from ..models.bands import MAX_BANDS, REACH, Bands
 from ..progress import Progress, silent
-from ..raster.datasets import open_dataset
-from ..raster.masks import Mask
-from ..raster.scaling import Values, palette_of
+from ..raster.bands import palette_of
+from ..raster.gdal import open_dataset
+from ..raster.interface import Mask, Values
 from .reader import Block, PairReader
 from .views import View
 

@@ -9,7 +9,7 @@ from rasterio.crs import CRS
 
 from ..errors import InputError
 from ..geo.area import Area
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
 from ..raster.align import affine_of
 from ..raster.gdal import GDAL_ERRORS

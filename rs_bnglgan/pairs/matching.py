@@ -14,13 +14,13 @@ from typing import Literal, Self
 from affine import Affine
 
 from ..cartography.canvas import DrawnMap
-from ..cartography.drawn import Purpose, is_vector
+from ..cartography.kinds import Purpose
 from ..errors import InputError, OptionError, RsganWarning
-from ..geo.area import Area
 from ..geo.grid import Grid
 from ..inference.resolution import choose_lattice
 from ..models.card import Card
 from ..raster.align import affine_of
+from ..raster.folders import is_vector
 from .ground import is_placed
 from .layouts import find_layout
 from .partners import drawn_on, halves, partners
@@ -177,7 +177,9 @@ def at_pixel_size(pair: Pair, size: float | None) -> Pair:
 
 
 def _within(parts: Sequence[Sequence[Pair]], aoi: Path, size: float | None) -> list[list[Pair]]:
-    area, kept = Area.read(aoi), [list[Pair]() for _ in parts]
+    from ..raster.vectors import read_area
+
+    area, kept = read_area(aoi), [list[Pair]() for _ in parts]
     for part, inside in zip(parts, kept, strict=True):
         for pair in part:
             if not is_placed(pair.grid):

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cartography.canvas import DrawnMap
+from ..cartography.canvas import DrawnKinds, DrawnMap
 from ..cartography.kinds import KINDS, Kind, KindPatch, Tier
-from ..cartography.objects import DrawnKinds
-from ..cores import usable_cores
 from ..inference.tint import Colours, median_colours
 from ..models.palette import Palette
+from ..parallel import in_order, usable_cores
 from ..progress import Progress
-from ..threads import in_order
 from .reader import Block, PairReader
 
 _MOST_WORKERS = 8

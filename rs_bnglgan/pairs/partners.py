@@ -7,7 +7,7 @@ from pathlib import Path
 
 from affine import Affine
 
-from ..cartography.drawn import Purpose, open_drawn
+from ..cartography.kinds import Purpose
 from ..errors import InputError, RsganWarning
 from ..geo.grid import Grid
 from ..raster.align import affine_of
@@ -46,6 +46,8 @@ def drawn_on(
 ) -> list[Pair]:
     if loose := [view.path for view in targets if not is_placed(view.grid)]:
         raise InputError(f"{loose[0]} has no CRS and transform, so vectors cannot be drawn on it.")
+    from ..cartography.reading import open_drawn
+
     drawn = open_drawn(
         sources,
         mapping=mapping,

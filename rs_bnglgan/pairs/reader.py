@@ -8,17 +8,15 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
-from ..geo.lattice import FILL_REACH
 from ..inference.preprocessing import PixelInput, reader_for
 from ..models.bands import Bands
 from ..progress import silent
 from ..raster.align import Aligned
-from ..raster.datasets import open_dataset
-from ..raster.masks import Mask, fill_gaps
-from ..raster.reader import Patch, Reader, Source
-from ..raster.scaling import Values, to_type
+from ..raster.gdal import open_dataset
+from ..raster.interface import FILL_REACH, Mask, Patch, Raster, Values, fill_gaps, to_type
+from ..raster.reader import RasterReader
 from .views import Pair, View
 
 _OPEN_FILES = 32
@@ -92,7 +90,7 @@ class PairReader:
         self.source, self.target = source, target
         self._reader = lru_cache(_OPEN_FILES)(_open)
 
-    def source_of(self, pair: Pair, grid: Grid | None = None) -> Source:
+    def source_of(self, pair: Pair, grid: Grid | None = None) -> Raster:
         """The source on ``grid``, or else on the pair's."""
         if isinstance(pair.source, View):
             return self._aligned(pair.source, self.source, grid or pair.grid)
@@ -148,20 +146,20 @@ class PairReader:
         target = Patch(values, valid & seen[block.box.inside(around)])
         return Sample(Patch(source.values, seen), target, block.box, around)
 
-    def _aligned(self, view: View, side: Bands, grid: Grid) -> Source:
+    def _aligned(self, view: View, side: Bands, grid: Grid) -> Raster:
         # The halves of a side-by-side picture share a reader, so that it is decoded once.
         alike = side.is_picture and self.source.is_picture and side.numbers == self.source.numbers
         reader = self._reader(view.path, self.source if alike else side)
         return Aligned(reader, view.grid, grid, classes=bool(side.classes), centre=side.centre)
 
 
-@dataclass
-class _Hiding:
+class _Hiding(Raster):
     """A source in which some boxes are nodata."""
 
-    source: Source
-    hidden: Sequence[Box]
-    masked: bool = True
+    masked = True
+
+    def __init__(self, source: Raster, hidden: Sequence[Box]) -> None:
+        self.source, self.hidden, self.grid = source, hidden, source.grid
 
     def read(self, box: Box) -> Patch:
         values, valid = self.source.read(box)
@@ -182,6 +180,6 @@ def _without(hidden: Iterable[Box], valid: Mask, box: Box) -> Mask:
     return valid
 
 
-def _open(path: str, side: Bands) -> Reader:
+def _open(path: str, side: Bands) -> RasterReader:
     """The file closes when the last thread lets go of its reader."""
     return reader_for(open_dataset(path), side, None, silent)

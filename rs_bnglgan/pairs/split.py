@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import InputError
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..progress import Progress, silent
 from .ground import Ground
 from .matching import Matches

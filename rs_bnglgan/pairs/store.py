@@ -8,9 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..geo.chips import Box, read_mirrored
-from ..raster.reader import Patch
-from ..raster.scaling import Values
+from ..geo.box import Box, read_mirrored
+from ..raster.interface import Patch, Values
 from .crops import Crops
 from .reader import Block, PairReader, Sample
 

@@ -13,10 +13,9 @@ from ..errors import InputError, OptionError
 from ..files import name_key
 from ..models.bands import MAX_BANDS, RGB, Bands
 from ..progress import silent
-from ..raster.bands import choose_data_bands, describe_bands, find_alpha
-from ..raster.datasets import open_dataset
-from ..raster.reader import SCAN_SHAPE, Reader
-from ..raster.scaling import palette_of
+from ..raster.bands import choose_data_bands, describe_bands, find_alpha, palette_of
+from ..raster.gdal import open_dataset
+from ..raster.reader import SCAN_SHAPE, RasterReader
 from .matching import Matches
 from .views import View
 
@@ -142,7 +141,7 @@ def _guess_of_one_band(views: Sequence[View], numbers: Sequence[int]) -> Kind:
         with open_dataset(view.path) as dataset:
             if dataset.count < numbers[0]:
                 return "values"
-            reader = Reader(dataset, numbers, ["band"], silent)
+            reader = RasterReader(dataset, numbers, ["band"], silent)
             tables.append(palette_of(dataset, numbers[0]))
             whole = reader.grid.box
             for box in whole.chips(*SCAN_SHAPE) if searching else whole.samples(4, 128):

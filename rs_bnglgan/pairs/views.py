@@ -8,11 +8,11 @@ from typing import Self
 from ..cartography.canvas import DrawnMap
 from ..errors import InputError
 from ..geo.area import Area
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
-from ..raster.datasets import open_dataset
-from ..raster.listing import rasters_in
+from ..raster.folders import rasters_in
+from ..raster.gdal import open_dataset
 from ..redaction import redact
 from ..training.folder import is_run_picture
 

@@ -9,8 +9,8 @@ import onnx
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ..cores import usable_cores
 from ..inference.onnx_runtime import open_session
+from ..parallel import usable_cores
 
 Floats = NDArray[np.floating[Any]]
 Inputs = Mapping[str, NDArray[Any]]

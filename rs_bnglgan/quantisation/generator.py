@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..inference.codes import chip_noise, draw_codes
 from ..inference.onnx_runtime import OnnxRuntime

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, ModelError, OptionError, needs_extra
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model, load_model, save_model
 from ..models.card import Card
@@ -18,8 +18,8 @@ from ..pairs.matching import Name, PairRequest, at_pixel_size, match_pairs
 from ..pairs.reader import PairReader, blocks_of
 from ..pairs.store import Store
 from ..progress import Progress, silent
-from ..raster.destination import claim
 from ..raster.gdal import gdal_session
+from ..raster.outputs import claim
 from ..training.job import Side, trained_side
 
 _CROPS, _CHECKED_EVERY = 160, 5

@@ -10,12 +10,10 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
-from ..geo.lattice import Resampling, read_filled
-from .masks import Mask
-from .reader import Patch, Source
-from .scaling import Values, to_type
+from ..geo.lattice import Resampling
+from .interface import Mask, Patch, Raster, Values, read_filled, to_type
 
 _READ_SIZE = 2048
 _KERNEL = 3
@@ -28,8 +26,8 @@ def affine_of(grid: Grid) -> Affine:
     return grid.transform or Affine.identity()
 
 
-class Aligned:
-    """``source``, whose pixels lie on ``own``, as a source on ``grid``.
+class Aligned(Raster):
+    """``source``, whose pixels lie on ``own``, as a raster on ``grid``.
 
     Pixels are copied where the grids coincide. Otherwise they are resampled as a lattice is: gaps
     are filled, with ``centre`` far from any data, and the kernel is a widened Catmull-Rom. Each
@@ -38,7 +36,7 @@ class Aligned:
 
     def __init__(
         self,
-        source: Source,
+        source: Raster,
         own: Grid,
         grid: Grid,
         *,
@@ -48,7 +46,7 @@ class Aligned:
         if _in_degrees(own) and _in_degrees(grid):  # One may count from 0 to 360.
             turn = Affine.translation(float(_turns(_middle(own), _middle(grid))), 0)
             own = replace(own, transform=turn @ affine_of(own))
-        self._source, self._own, self._grid, self._classes = source, own, grid, classes
+        self._source, self._own, self.grid, self._classes = source, own, grid, classes
         self._centre, self._shift = centre, _whole_shift(own, grid)
         self._parallel = _parallel(own, grid)
         self.masked = source.masked or not (self._parallel and _covers(own, grid, self._parallel))
@@ -88,9 +86,9 @@ class Aligned:
 
     def _on_own(self, places: NDArray[np.float64]) -> NDArray[np.float64]:
         """A row of the grid's columns and a row of its rows, as the source's."""
-        points = _moved(affine_of(self._grid), places)
-        if self._own.crs != self._grid.crs:
-            points = np.array(rasterio.warp.transform(self._grid.crs, self._own.crs, *points))
+        points = _moved(affine_of(self.grid), places)
+        if self._own.crs != self.grid.crs:
+            points = np.array(rasterio.warp.transform(self.grid.crs, self._own.crs, *points))
             if _in_degrees(self._own):
                 points[0] += _turns(points[0], _middle(self._own))
         return _moved(~affine_of(self._own), points)
@@ -113,7 +111,7 @@ class Aligned:
 
     def _warped(self, box: Box, needs: Box) -> Patch:
         """GDAL's cubic is the same kernel. It is told how far to widen it, so windows agree."""
-        middle = np.array([[self._grid.width], [self._grid.height]]) / 2
+        middle = np.array([[self.grid.width], [self.grid.height]]) / 2
         points = self._on_own(middle + np.array([[0, 1, 0], [0, 0, 1]]))
         across, down = np.linalg.norm(points[:, 1:] - points[:, :1], axis=1).clip(1)
 
@@ -123,9 +121,9 @@ class Aligned:
                 planes,
                 warped,
                 src_transform=affine_of(self._own) @ Affine.translation(needs.left, needs.top),
-                dst_transform=affine_of(self._grid) @ Affine.translation(box.left, box.top),
+                dst_transform=affine_of(self.grid) @ Affine.translation(box.left, box.top),
                 src_crs=self._own.crs or _NO_CRS,
-                dst_crs=self._grid.crs or _NO_CRS,
+                dst_crs=self.grid.crs or _NO_CRS,
                 resampling=rasterio.enums.Resampling[method],
                 XSCALE=1 / across,
                 YSCALE=1 / down,

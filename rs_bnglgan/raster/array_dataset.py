@@ -1,4 +1,4 @@
-"""An array that answers as an open raster does, so that ``Reader`` reads it by the same rules."""
+"""An array that answers as a GDAL dataset does, so that ``RasterReader`` reads it as a file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,10 +8,10 @@ import numpy as np
 from affine import Affine
 from rasterio.enums import ColorInterp, MaskFlags
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
 from .bands import find_alpha
-from .scaling import Values
+from .interface import Values
 
 _RGBA = ("red", "green", "blue", "alpha")
 
@@ -31,6 +31,7 @@ class ArrayDataset:
     pieces: Sequence[tuple[Box, Values]] = field(default=(), repr=False)
 
     name = "the array"
+    files = ()
     gcps = ((), None)
     rpcs = None
     block_shapes = ((256, 256),)

@@ -1,17 +1,24 @@
-"""Which bands of a raster are the model's, and which one is transparency."""
+"""Which bands of a raster are the model's, and how their stored values become 8-bit colour."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
 from ..errors import InputError, OptionError, RsganWarning
-from ..geo.chips import Box
+from ..geo.box import Box
+from .interface import Values
 
 RGB = ("red", "green", "blue")
 _CMYK = ("cyan", "magenta", "yellow", "black")
+
+# 8, 10, 12, 14 and 16 bits, and reflectance times 10,000.
+_WHITES = (255, 1023, 4095, 10_000, 16_383, 65_535)
+# Resampling and sharpening push signed and floating-point pictures a little past their range.
+_OVERSHOOT = 0.15
 
 
 def describe_bands(dataset: DatasetReader) -> list[str]:
@@ -81,6 +88,61 @@ def choose_data_bands(
     return _all_but_alpha(dataset, alpha, (len(wanted),), ", ".join(wanted), example)
 
 
+def palette_of(
+    dataset: DatasetReader, band: int, *, tag_applies: bool = True
+) -> NDArray[np.uint8] | None:
+    """The band's colour table as four rows: red, green, blue and alpha.
+
+    GDAL makes the entry that is tagged as nodata transparent. Unless ``tag_applies``, it is not.
+    """
+    if dataset.colorinterp[band - 1] != ColorInterp.palette:
+        return None
+    try:
+        colours = dataset.colormap(band)
+    except ValueError:  # Tagged as a palette, but there is no table.
+        return None
+    if not tag_applies and (tagged := dataset.nodatavals[band - 1]) in colours:
+        colours[tagged] = (*colours[tagged][:3], 255)
+    return np.array([colours[index] for index in range(len(colours))], np.uint8).T.copy()
+
+
+def full_scale(dataset: DatasetReader, band: int, sample: Callable[[], Values]) -> int:
+    """The stored value that is white: from the type or NBITS, or else from the scene's range."""
+    dtype = np.dtype(dataset.dtypes[band - 1])
+    bits = int(dataset.tags(band, "IMAGE_STRUCTURE").get("NBITS", 0))
+    if dtype == np.uint8 or (dtype.kind == "u" and 0 < bits < 16):
+        return (1 << (bits or 8)) - 1
+    low, high = _range_of(sample())
+    slack = 0 if dtype.kind == "u" else _OVERSHOOT
+    for white in [1] * (dtype.kind == "f") + list(_WHITES):
+        if low >= -slack * max(high, 1) and high <= (1 + slack) * white:
+            return white
+    raise InputError(
+        f"{dataset.name} holds values from {low:g} to {high:g}, which are not colours, and the "
+        "model takes a picture. To use it as one, stretch it: gdal_translate -scale -ot Byte."
+    )
+
+
+def to_bytes(values: Values, white: int) -> NDArray[np.uint8]:
+    """Scale 0..``white`` to 0..255. Bytes widened by a shift or a stretch come back exactly."""
+    if values.dtype == np.uint8 and white == 255:
+        return values
+    if white > 255:
+        scaled = values * np.float32(256 / (white + 1))
+    else:
+        scaled = values * np.float32(255 / white) + np.float32(0.5)
+    result: NDArray[np.uint8] = scaled.clip(0, 255).astype(np.uint8)
+    return result
+
+
+def to_rgb(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Grey, RGB or CMYK bytes as RGB."""
+    if len(picture) == 4:
+        light = 255 - picture.astype(np.uint16)
+        picture = (light[:3] * light[3] // 255).astype(np.uint8)
+    return picture if len(picture) == 3 else picture.repeat(3, axis=0)
+
+
 def _all_but_alpha(
     dataset: DatasetReader, alpha: int | None, counts: Sequence[int], wanted: str, example: str
 ) -> list[int]:
@@ -105,3 +167,11 @@ def _checked(dataset: DatasetReader, asked: Sequence[int], counts: Sequence[int]
 
 def _listing(dataset: DatasetReader) -> str:
     return ", ".join(f"{band} ({name})" for band, name in enumerate(describe_bands(dataset), 1))
+
+
+def _range_of(sample: Values) -> tuple[float, float]:
+    """Where the values lie, but for a stray thousandth at either end."""
+    if sample.dtype.kind != "f":  # A saturated collar is white at any depth.
+        sample = sample[sample < np.iinfo(sample.dtype).max]
+    low, high = np.percentile(sample, (0.1, 99.9), method="nearest") if sample.size else (0, 0)
+    return float(low), float(high)

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from ..cores import usable_cores
 from ..errors import OptionError
+from ..parallel import usable_cores
 
 _DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _TYPES = {"PNG": ("uint8", "uint16"), "JPEG": ("uint8",)}

@@ -1,19 +1,29 @@
 """The part of a scene that one output covers: all of it, an area, a sheet, or both."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from ..geo.chips import Box
+from ..errors import OptionError
+from ..files import Name
+from ..geo.box import Box
 from ..geo.grid import Grid
-from .masks import Mask
+from .interface import Mask, Raster
 from .mosaic import Mosaic
-from .reader import Raster
 
 if TYPE_CHECKING:
     from ..geo.area import Area
+
+
+class Stencil(Protocol):
+    """The part of a raster to work on. ``mask`` takes any box within ``box``."""
+
+    @property
+    def box(self) -> Box: ...
+
+    def mask(self, box: Box) -> Mask: ...
 
 
 @dataclass(frozen=True)
@@ -62,3 +72,29 @@ class Part:
         for mask in self._masks:
             valid &= mask(box)
         return valid
+
+
+def choose_area(
+    aoi: "Name | Area | None",
+    aoi_layer: str | None = None,
+    bounds: Sequence[float] | None = None,
+    bounds_crs: Any = None,
+) -> "Area | None":
+    """The area that a command's options ask for, if any."""
+    if aoi is not None and bounds is not None:
+        raise OptionError("Give --aoi or --bounds, not both.")
+    if aoi_layer is not None and aoi is None:
+        raise OptionError("--aoi-layer names a layer of --aoi, which is not given.")
+    if bounds_crs is not None and bounds is None:
+        raise OptionError("--bounds-crs gives the CRS of --bounds, which is not given.")
+    if aoi is None and bounds is None:
+        return None
+    from ..geo.area import Area  # Most runs have no area, and need none of the vector libraries.
+
+    if bounds is not None:
+        return Area.from_bounds(bounds, bounds_crs)
+    if aoi is None or isinstance(aoi, Area):
+        return aoi
+    from .vectors import read_area
+
+    return read_area(aoi, aoi_layer)

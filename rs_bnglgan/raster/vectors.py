@@ -1,4 +1,4 @@
-"""Opens vector files and their layers, or says why not. Import it only when one is given."""
+"""Opens vector files, their layers and areas, or says why not. Import it only when one is given."""
 
 import os
 import warnings
@@ -16,7 +16,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import CRSError
 from shapely.errors import ShapelyError
 
-from ..errors import InputError, OptionError
+from ..errors import InputError, OptionError, RsganWarning
+from ..geo.area import Area, merged_polygons
 
 _ZIPPED = (".shp", ".gpkg", ".geojson", ".kml", ".fgb", ".gml", ".tab", ".gdb")
 _LISTED = 20
@@ -36,22 +37,6 @@ class Layer:
         with reading_vectors(self.source):
             features = pyogrio.read_dataframe(self.source, layer=self.name, **options)
         return features[~(features.geometry.isna() | features.geometry.is_empty)]
-
-
-@contextmanager
-def reading_vectors(path: str | PathLike[str]) -> Iterator[None]:
-    """Report a failure of the vector libraries as a fault of the file."""
-    try:
-        with warnings.catch_warnings():
-            # Heights, measures and unclosed rings change nothing here.
-            warnings.filterwarnings("ignore", "Measured|Non closed ring|Several features with id")
-            yield
-    except (DataSourceError, DataLayerError, CRSError, ShapelyError, zipfile.BadZipFile) as error:
-        cause = str(error).split(";")[0].rstrip(".")
-        raise InputError(
-            f"{os.fspath(path)} is damaged, incomplete or not vector data ({cause}). Export it "
-            "again, as a GeoPackage or GeoJSON."
-        ) from error
 
 
 def layers_of(path: str | PathLike[str]) -> list[Layer]:
@@ -81,6 +66,53 @@ def choose_layers(
     raise OptionError(
         f"{os.fspath(path)} has no layer {name}. Give {option} one of: {names_of(layers)}."
     )
+
+
+def read_area(path: str | PathLike[str], layer: str | None = None) -> Area:
+    """All polygons of a layer. It need not be named if only one has polygons."""
+    name, found = os.fspath(path), {}
+    for each in choose_layers(name, layer, "--aoi-layer"):
+        if "Point" not in each.geometry_type and "LineString" not in each.geometry_type:
+            features = each.read(columns=[])
+            if not (polygons := merged_polygons(features.geometry.to_numpy())).is_empty:
+                found[each] = polygons, features.crs
+    if not found:
+        raise InputError(
+            f"{name if layer is None else f'Layer {layer} of {name}'} has no polygons, or "
+            "only malformed ones. Export them again, buffer points or lines, or give --bounds."
+        )
+    if len(found) > 1:
+        raise OptionError(
+            f"{name} has polygons in several layers. Choose with --aoi-layer: "
+            f"{names_of(list(found))}."
+        )
+    ((geometry, crs),) = found.values()
+    # GDAL takes any GeoJSON that names no CRS to be in degrees.
+    if crs is None or (crs.is_geographic and max(map(abs, geometry.bounds)) > 400):
+        warnings.warn(
+            f"{name} does not say what its coordinates are, so they were taken as the "
+            "raster's. If they are not, save it with its CRS.",
+            RsganWarning,
+            stacklevel=2,
+        )
+        crs = None
+    return Area(geometry, crs, name, (Path(name),) if Path(name).is_file() else ())
+
+
+@contextmanager
+def reading_vectors(path: str | PathLike[str]) -> Iterator[None]:
+    """Report a failure of the vector libraries as a fault of the file."""
+    try:
+        with warnings.catch_warnings():
+            # Heights, measures and unclosed rings change nothing here.
+            warnings.filterwarnings("ignore", "Measured|Non closed ring|Several features with id")
+            yield
+    except (DataSourceError, DataLayerError, CRSError, ShapelyError, zipfile.BadZipFile) as error:
+        cause = str(error).split(";")[0].rstrip(".")
+        raise InputError(
+            f"{os.fspath(path)} is damaged, incomplete or not vector data ({cause}). Export it "
+            "again, as a GeoPackage or GeoJSON."
+        ) from error
 
 
 def names_of(layers: Sequence[Layer]) -> str:

@@ -12,17 +12,15 @@ import rasterio.shutil
 from rasterio.enums import Resampling
 from rasterio.io import DatasetWriter, MemoryFile
 
-from ..cores import usable_cores
 from ..errors import OptionError, OutputError
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
+from ..parallel import usable_cores
 from ..progress import Progress
 from .bands import RGB
 from .formats import DEFAULT_OPTIONS, Format
-from .gdal import GDAL_ERRORS, gdal_warnings, root_cause
-from .reader import Patch
-from .scaling import Values
-from .verify import check_copy, check_tiff
+from .gdal import GDAL_ERRORS, check_copy, check_tiff, gdal_warnings, root_cause
+from .interface import Patch, Values
 
 BLOCK = 256
 _OVERVIEWS_FROM = 4096

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..files import write_whole
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
 from ..models.pictures import as_picture
 from ..pairs.reader import PairReader, Sample
 from ..pairs.views import Pair, View
-from ..raster.scaling import Values
+from ..raster.interface import Values
 from ..redaction import redact
 from .plan import Plan
 from .validation import sheet

@@ -8,7 +8,6 @@ from functools import partial
 
 import torch
 
-from ..cores import usable_cores
 from ..errors import OptionError, TrainingError
 from ..files import write_whole
 from ..models.hub import with_pretrained
@@ -17,6 +16,7 @@ from ..networks.bnglgan import BnGLGAN
 from ..networks.discriminators import Discriminators
 from ..networks.features import FrozenFeatures
 from ..pairs.crops import Crops
+from ..parallel import usable_cores
 from ..progress import Progress
 from . import logs
 from .checkpoint import Checkpoint, RunState, save_checkpoint

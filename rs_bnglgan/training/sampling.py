@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..models.pictures import as_picture
 from ..pairs.crops import Crops
 from ..pairs.reader import Block, PairReader, Sample
 from ..pairs.recolouring import Recolourer
 from ..pairs.store import Store
+from ..parallel import in_order
 from ..progress import Progress
-from ..threads import in_order
 from .augment import Augmenter
 from .recipe import Recipe
 

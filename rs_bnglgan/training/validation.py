@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..inference.codes import chip_noise, draw_codes
 from ..models.card import Profile
 from ..models.export import geometry_of
@@ -17,7 +17,7 @@ from ..networks import losses
 from ..networks.generator import standardised, trim
 from ..pairs.reader import Block, PairReader, spread_out
 from ..pairs.store import Store
-from ..raster.scaling import Values
+from ..raster.interface import Values
 from .step import Trainer
 
 _SIDE = 256

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import InputError
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
 from ..inference.options import Options
@@ -22,8 +22,8 @@ from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.array_dataset import ArrayDataset
 from ..raster.bands import alpha_samples
-from ..raster.reader import RANGE_SAMPLES, Reader
-from ..raster.scaling import Values
+from ..raster.interface import Values
+from ..raster.reader import RANGE_SAMPLES, RasterReader
 from ..raster.writer import marked
 from .pipeline import Pipeline
 
@@ -76,7 +76,7 @@ class ArrayJob:
         job = self._settled([whole], pixels, pixels)
         return job._paint(whole, [(whole, pixels)], progress), job.survey
 
-    def _reader(self, pieces: Pieces) -> Reader:
+    def _reader(self, pieces: Pieces) -> RasterReader:
         dataset = replace(self.dataset, pieces=pieces)
         reader = reader_for(dataset, self.model.card.source, self.options.bands, silent)
         reader.white = self.white

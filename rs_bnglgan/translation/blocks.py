@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..cartography.drawn import Drawn
-from ..cartography.kinds import KindPatch, KindRaster
+from ..cartography.kinds import Drawn, KindPatch, KindRaster
 from ..errors import OptionError
-from ..geo.chips import Box
+from ..geo.box import Box
+from ..geo.grid import Grid
 from ..geo.lattice import Lattice
 from ..inference.kind_planes import KindInput
 from ..inference.options import Options
 from ..inference.scene import Scene, SceneConstants, chip_shape, context, lattice_context
 from ..models.archive import Model
+from ..parallel import in_order
 from ..progress import Progress
-from ..raster.masks import Mask, Stencil
+from ..raster.interface import Mask, Patch, Raster
 from ..raster.outputs import Patches
-from ..raster.reader import Patch
-from ..threads import in_order
+from ..raster.parts import Stencil
 from .pipeline import Pipeline
 from .products import Products
 
@@ -32,9 +32,10 @@ _FINEST = 1 / 8
 
 
 @dataclass
-class Excerpt:
-    """A ``Source`` that holds only ``window`` of a raster."""
+class Excerpt(Raster):
+    """A ``Raster`` that holds only ``window`` of its grid."""
 
+    grid: Grid
     window: Box
     patch: Patch
     masked: bool
@@ -138,9 +139,9 @@ class RemotePipeline:
             where = lattice.needed_for(box).grown(lattice_context(scene.model.card, self.options))
             blank = Patch(np.empty((0, *box.shape), np.uint8), np.ones(box.shape, bool))
             kinds = _HeldKinds(where, scene.input.kinds.read(where))
-            excerpt: Excerpt = _DrawnExcerpt(box, blank, False, kinds)
+            excerpt: Excerpt = _DrawnExcerpt(scene.grid, box, blank, False, kinds)
         else:
-            excerpt = Excerpt(window, source.read(window), source.masked)
+            excerpt = Excerpt(scene.grid, window, source.read(window), source.masked)
         if not (wanted & excerpt.read(box).valid).any():
             return None
         return _Block(

@@ -14,6 +14,7 @@ from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
 from ..progress import Progress, silent
 from ..raster.folders import wants_folder
+from ..raster.parts import choose_area
 from .folders import translate_scenes
 from .reports import ScenesReport
 from .request import AreaKeywords
@@ -91,11 +92,7 @@ def explain(
 
 
 def _region(region: "Name | Area | None", layer: str | None) -> "Area | None":
-    if region is None and layer is None:
-        return None
-    from ..geo.area import Area
-
     try:
-        return Area.choose(region, layer)
+        return choose_area(region, layer)
     except OptionError as error:
         raise OptionError(str(error).replace("--aoi", "--region")) from error

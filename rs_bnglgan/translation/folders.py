@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from ..cartography.drawn import is_vector
-from ..errors import OptionError, OutputError
+from ..errors import NoOverlapError, OptionError, OutputError
 from ..files import sweep_beside, write_whole
 from ..geo.grid import Grid
 from ..inference.runtimes import workers_for
@@ -16,11 +15,8 @@ from ..inference.scene import runtime_for
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
 from ..progress import Progress, silent
-from ..raster.datasets import files_named_in
-from ..raster.folders import Found, files_among, find_scenes
-from ..raster.gdal import gdal_session
-from ..raster.listing import INDEX_NAME, MARK_NAME
-from ..raster.masks import NoOverlapError
+from ..raster.folders import INDEX_NAME, MARK_NAME, Found, files_among, find_scenes, is_vector
+from ..raster.gdal import files_named_in, gdal_session
 from ..raster.outputs import check_distinct
 from ..raster.writer import Writer
 from .batch import Attempt, warn_once_each

@@ -8,8 +8,7 @@ from ..geo.grid import Grid
 from ..models import DEFAULT_MODEL
 from ..models.archive import load_model, starter_names
 from ..raster.bands import describe_bands
-from ..raster.datasets import open_dataset
-from ..raster.gdal import gdal_session
+from ..raster.gdal import gdal_session, open_dataset
 from .tags import PREFIX
 
 

@@ -9,10 +9,9 @@ from ..errors import OptionError
 from ..explanation.sheets import check_preview
 from ..geo.grid import Grid
 from ..models.bands import RGB, Bands
-from ..raster.folders import Found
+from ..raster.folders import Found, looks_like_raster
 from ..raster.formats import Format
-from ..raster.listing import looks_like_raster
-from ..raster.outputs import Output, check_distinct
+from ..raster.outputs import OutputFile, check_distinct
 from ..raster.writer import Layout
 from .deviation import deviation_layout
 from .request import Keywords, Request
@@ -61,10 +60,12 @@ class Targets:
     def paths(self) -> list[Path]:
         return [*self.rasters, *filter(None, [self.preview])]
 
-    def outputs(self, request: Request, side: Bands, grid: Grid, *, masked: bool) -> list[Output]:
+    def outputs(
+        self, request: Request, side: Bands, grid: Grid, *, masked: bool
+    ) -> list[OutputFile]:
         """One for each of ``rasters``. Of the format's options, the extras take only --cog."""
         layout = Layout(grid, side.names, side.dtype, masked, side.palette, side.scales)
-        outputs = [Output(path, layout, request.format_of(path)) for path in self.samples]
+        outputs = [OutputFile(path, layout, request.format_of(path)) for path in self.samples]
         extras = {
             self.std: deviation_layout(grid, side, masked),
             self.gradcam: Layout(grid, RGB, "uint8", masked),
@@ -73,7 +74,7 @@ class Targets:
         for path, layout in extras.items():
             if path is not None:
                 cog = request.cog and path.suffix.lower() in (".tif", ".tiff")
-                outputs.append(Output(path, layout, Format.choose(path, {}, None, cog=cog)))
+                outputs.append(OutputFile(path, layout, Format.choose(path, {}, None, cog=cog)))
         return outputs
 
 

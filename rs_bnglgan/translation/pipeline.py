@@ -8,16 +8,15 @@ from functools import cache
 
 import numpy as np
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..inference.preprocessing import READ_SIZE
 from ..inference.runtimes import workers_for
 from ..inference.scene import Scene
-from ..raster.masks import Mask, Stencil
+from ..parallel import in_order
+from ..raster.interface import Mask, Patch, Values
 from ..raster.outputs import Patches
-from ..raster.reader import Patch
-from ..raster.scaling import Values
-from ..threads import in_order
+from ..raster.parts import Stencil
 
 
 @cache

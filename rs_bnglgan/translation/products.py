@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..inference.scene import Scene
-from ..raster.scaling import Values
+from ..raster.interface import Values
 from .deviation import Deviation
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypedDict
 
-from ..cartography.drawn import Purpose, is_vector
+from ..cartography.kinds import Purpose
 from ..errors import OptionError
 from ..explanation.focus import DEFAULT_FOCUS, Focus, check_gradcam
 from ..files import is_file
@@ -16,9 +16,10 @@ from ..inference.options import Options, RunKeywords, options_from
 from ..inference.painter import check_samples
 from ..models.archive import Model
 from ..progress import Progress
-from ..raster.datasets import files_behind, open_dataset
+from ..raster.folders import is_vector
 from ..raster.formats import Format
-from ..raster.gdal import gdal_session
+from ..raster.gdal import files_behind, gdal_session, open_dataset
+from ..raster.parts import choose_area
 from .deviation import DEFAULT_SAMPLES
 from .sources import Drawing, Name
 from .tags import leaf
@@ -124,7 +125,7 @@ class Request:
         area, drawing = self.area, self.drawing
         if area is None or area.crs or drawing.crs or drawing.like or not is_vector(names[0]):
             return area
-        from ..cartography.opening import data_crs
+        from ..cartography.reading import data_crs
 
         return replace(area, crs=data_crs(area, list(map(Path, names)), drawing.layers))
 
@@ -133,11 +134,7 @@ class Request:
 
 
 def _area(given: Keywords) -> "Area | None":
-    if all(given.get(key) is None for key in AreaKeywords.__annotations__):
-        return None
-    from ..geo.area import Area
-
-    return Area.choose(
+    return choose_area(
         given.get("aoi"), given.get("aoi_layer"), given.get("bounds"), given.get("bounds_crs")
     )
 

@@ -1,19 +1,15 @@
 """Tells whether an existing output is what this run would make. Its own tags say."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
-from ..cores import usable_cores
 from ..errors import InputError
+from ..parallel import in_order, usable_cores
 from ..progress import Progress
-from ..raster.datasets import open_dataset
-from ..raster.gdal import GDAL_ERRORS, root_cause
-from ..raster.mosaic import Mosaic
-from ..raster.reader import Raster, Reader
-from ..threads import in_order
+from ..raster.gdal import open_dataset
+from ..raster.interface import Raster
 from .tags import PREFIX
 
 _DIFFERENCES = {
@@ -29,15 +25,9 @@ _VIEWING = (".aux.xml", ".ovr", ".aux", ".rrd")
 
 def source_digest(raster: Raster, progress: Progress) -> str:
     """Of the content, so that a copied input is the same and an edited one is not."""
-    if isinstance(raster, Mosaic):
-        traits = [sheet.traits + _pixel_digest(sheet.name) for sheet in raster.sheets]
-    elif isinstance(raster, Reader):
-        traits = [raster.traits + _pixel_digest(raster.dataset.name)]
-    else:
-        traits = [repr(raster.grid.profile())]
     inner = (path for each in raster.files for path in (each, *each.glob("*")) if path.is_file())
     paths = sorted(path for path in inner if not path.name.lower().endswith(_VIEWING))
-    digest = hashlib.sha256(repr(traits).encode())
+    digest = hashlib.sha256(repr(raster.fingerprint()).encode())
     with closing(in_order(_file_digest, paths, usable_cores())) as digests:
         for index, each in enumerate(digests):
             digest.update(each)
@@ -66,21 +56,6 @@ def _tags(path: Path) -> dict[str, str]:
             return dict(dataset.tags())
     except InputError:
         return {}
-
-
-def _pixel_digest(name: str) -> str:
-    """Only for a URL, a member of an archive and the like, which have no file of their own."""
-    if os.path.lexists(name):
-        return ""
-    digest = hashlib.sha256()
-    with closing(open_dataset(name)) as dataset:
-        try:
-            for _, window in dataset.block_windows(1):
-                for band in dataset.indexes:
-                    digest.update(dataset.read(band, window=window).tobytes())
-        except GDAL_ERRORS as error:
-            raise InputError(f"Cannot read {name}: {root_cause(error)}.") from error
-    return digest.hexdigest()
 
 
 def _file_digest(path: Path) -> bytes:

@@ -8,15 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..cartography.drawn import is_vector
-from ..errors import OptionError, OutputError, RsganError
+from ..errors import NoOverlapError, OptionError, OutputError, RsganError
 from ..files import scratch_beside
 from ..inference.runtimes import workers_for
 from ..models.archive import Model
 from ..progress import Progress, silent
+from ..raster.folders import INDEX_NAME, is_vector
 from ..raster.gdal import gdal_session
-from ..raster.listing import INDEX_NAME
-from ..raster.masks import NoOverlapError
 from ..raster.mosaic import Mosaic, describe_sheet
 from ..raster.parts import Part
 from ..raster.writer import writing

@@ -17,11 +17,9 @@ from ..files import scratch_beside
 from ..inference.scene import Scene, open_scene
 from ..models.archive import Model
 from ..progress import Progress
-from ..raster.destination import Destination
-from ..raster.outputs import open_outputs
+from ..raster.interface import Raster, Values
+from ..raster.outputs import Destination, open_outputs
 from ..raster.parts import Part
-from ..raster.reader import Raster
-from ..raster.scaling import Values
 from ..raster.writer import writing
 from .blocks import RemotePipeline
 from .outputs import Targets

@@ -9,17 +9,17 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..cartography.drawn import Purpose, is_vector, open_drawn
+from ..cartography.kinds import Purpose
 from ..errors import InputError, OptionError
 from ..geo.grid import Grid
 from ..inference.options import Options
 from ..inference.preprocessing import reader_for
 from ..models.bands import Bands
 from ..progress import Progress, silent
-from ..raster.datasets import open_dataset
-from ..raster.gdal import gdal_session
+from ..raster.folders import is_vector
+from ..raster.gdal import gdal_session, open_dataset
+from ..raster.interface import Raster
 from ..raster.mosaic import MakeReader, Mosaic, describe_sheet
-from ..raster.reader import Raster
 
 if TYPE_CHECKING:
     from ..geo.area import Area
@@ -101,6 +101,8 @@ def _drawn(
         )
     if options.bands is not None:
         raise OptionError(f"{names[0]} is vector data, which has no bands. Leave --bands out.")
+    from ..cartography.reading import open_drawn
+
     size = drawing.pixel_size if isinstance(options.resolution, str) else options.resolution
     draw = partial(
         open_drawn,

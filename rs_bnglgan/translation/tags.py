@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import __version__
-from ..cartography.drawn import OPENSTREETMAP
+from ..cartography.style import OPENSTREETMAP
 from ..geo.lattice import Lattice
 from ..models.archive import Model
 

@@ -1,22 +1,18 @@
 """``rs_bnglgan.translate``."""
 
 import time
-import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from ..cartography.drawn import is_vector
-from ..errors import InputError, OptionError, RsganWarning
+from ..errors import OptionError
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
 from ..progress import Progress, silent
-from ..raster.datasets import why_too_large
-from ..raster.destination import Destination
-from ..raster.folders import find_scenes, is_glob
-from ..raster.mosaic import Mosaic
+from ..raster.folders import find_scenes, is_glob, is_vector
+from ..raster.outputs import Destination
 from ..raster.parts import Part
 from .outputs import Targets
 from .request import Keywords, Request
@@ -27,8 +23,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from .cluster import Cluster
-
-_NOTICEABLE_SHIFT = 0.05
 
 
 def translate(
@@ -93,8 +87,7 @@ def translate(
         open_input(names, model.card.source, request.options, progress, request.drawing) as raster,
     ):
         part = Part.whole(raster).within(request.cutting(names))
-        if isinstance(raster, Mosaic):
-            _check_as_one_file(raster, part)
+        raster.check_output(part.box)
         job = Job(
             model, request, raster, names if any(map(is_glob, given)) else given, None, cluster
         )
@@ -116,18 +109,6 @@ def cluster_at(
     from .cluster import connected
 
     return connected(scheduler, model)
-
-
-def _check_as_one_file(mosaic: Mosaic, part: Part) -> None:
-    if problem := why_too_large(*part.box.shape):
-        raise InputError(f"The mosaic {problem} Give --out a folder, for one output a sheet.")
-    if mosaic.moved > _NOTICEABLE_SHIFT:
-        warnings.warn(
-            "The sheets' pixels do not line up, so some were moved by up to "
-            f"{mosaic.moved:.2f} px. Give --out a folder to keep each on its own grid.",
-            RsganWarning,
-            stacklevel=3,
-        )
 
 
 def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]:

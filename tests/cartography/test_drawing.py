@@ -14,9 +14,9 @@ from rasterio.crs import CRS
 
 from rs_bnglgan.cartography.canvas import DrawnMap
 from rs_bnglgan.cartography.features import Feature, Features
-from rs_bnglgan.cartography.placing import choose_grid
+from rs_bnglgan.cartography.grids import choose_grid
 from rs_bnglgan.cartography.style import STYLE, Coat, Pen, own_pen
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 
 INK = {"ink": Pen((Coat("#000000", 1),), 10)}

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rs_bnglgan
-from rs_bnglgan.cartography.drawn import open_drawn
 from rs_bnglgan.cartography.kinds import KINDS, NO_COLOUR, NUMBERS, kin
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.cartography.reading import open_drawn
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.lattice import Lattice
 from rs_bnglgan.inference.kind_planes import KindInput, object_colours
 from rs_bnglgan.networks import KIND_PLANES

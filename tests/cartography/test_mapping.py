@@ -4,7 +4,7 @@ import pytest
 from drawing import SHEET, box, colour_at, line, pixels, save, shows
 from helpers import ROOT
 
-from rs_bnglgan.cartography.drawn import open_drawn
+from rs_bnglgan.cartography.reading import open_drawn
 from rs_bnglgan.errors import InputError, OptionError, RsganWarning
 
 pytestmark = pytest.mark.filterwarnings("error::rs_bnglgan.errors.RsganWarning")

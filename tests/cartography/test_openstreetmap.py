@@ -7,8 +7,8 @@ import pyogrio
 import pytest
 from drawing import SHEET, box, line, pixels, ring, save, save_osm, shows
 
-from rs_bnglgan.cartography.drawn import open_drawn
-from rs_bnglgan.cartography.lengths import metres
+from rs_bnglgan.cartography.reading import open_drawn
+from rs_bnglgan.cartography.values import metres
 from rs_bnglgan.errors import InputError, RsganWarning
 
 pytestmark = pytest.mark.filterwarnings("error::rs_bnglgan.errors.RsganWarning")

@@ -13,10 +13,11 @@ from drawing import EAST, NORTH, SHEET, UTM, box, line, pixels, save, shows
 from helpers import EXAMPLE, largest_difference, names_in, read, rsgan, write
 
 import rs_bnglgan
-from rs_bnglgan.cartography.drawn import is_vector, open_drawn
+from rs_bnglgan.cartography.reading import open_drawn
 from rs_bnglgan.errors import InputError, OptionError, OutputError, RsganWarning
 from rs_bnglgan.geo.area import Area
 from rs_bnglgan.geo.grid import Grid
+from rs_bnglgan.raster.folders import is_vector
 
 TOWN = EXAMPLE.with_name("town.geojson")
 ROWS = (box(20, 20, 60, 50), {"building": "yes"}), (line((0, 70), (150, 90)), {"highway": "road"})
@@ -61,7 +62,7 @@ def test_a_geopackage_of_tiles_is_a_raster(street, tmp_path, town):
 
 
 def test_telling_vectors_from_rasters_loads_no_vector_library():
-    code = "import sys, rs_bnglgan.cartography.drawn; print({'shapely', 'PIL'} & {*sys.modules})"
+    code = "import sys, rs_bnglgan.raster.folders; print({'shapely', 'PIL'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

@@ -20,10 +20,10 @@ from rs_bnglgan.evaluation.legend import UNLABELLED, Legend, legend_of_colours
 from rs_bnglgan.evaluation.pixels import Diversity, Errors, Similarity, SpectralAngle
 from rs_bnglgan.evaluation.results import TileScores
 from rs_bnglgan.evaluation.tiles import Tile
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.pairs.survey import PICTURE
-from rs_bnglgan.raster.reader import Patch
+from rs_bnglgan.raster.interface import Patch
 
 CPU = torch.device("cpu")
 SPECTRA = Bands(

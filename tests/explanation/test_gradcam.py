@@ -17,7 +17,7 @@ from rs_bnglgan.explanation import gradcam
 from rs_bnglgan.explanation.focus import Focus, check_gradcam, layer_names
 from rs_bnglgan.explanation.gradcam import GradCam
 from rs_bnglgan.geo.area import Area
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.codes import chip_noise
 from rs_bnglgan.inference.options import Options
 from rs_bnglgan.inference.scene import open_scene

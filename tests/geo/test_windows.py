@@ -5,12 +5,12 @@ from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rs_bnglgan.geo.chips import Box, mirrored
+from rs_bnglgan.geo.box import Box, mirrored
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.geo.lattice import Lattice
 from rs_bnglgan.inference.codes import texture_noise
-from rs_bnglgan.raster.masks import fill_gaps
-from rs_bnglgan.raster.scaling import to_bytes
+from rs_bnglgan.raster.bands import to_bytes
+from rs_bnglgan.raster.interface import fill_gaps
 
 places, sizes, seeds = st.integers(-(10**7), 10**7), st.integers(1, 60), st.integers(0, 2**64 - 1)
 boxes = st.builds(lambda t, x, h, w: Box(t, x, t + h, x + w), places, places, sizes, sizes)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rs_bnglgan.cartography.kinds import KINDS
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.map_objects import BOUND, CODES, MARGIN, find_objects
 
 WHOLE = Box(0, 0, 400, 400)

@@ -9,8 +9,8 @@ import torch
 from tiny_models import CLASSES, tiny_model
 
 import rs_bnglgan
-from rs_bnglgan import cores
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan import parallel
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.codes import chip_noise
 from rs_bnglgan.inference.onnx_runtime import OnnxRuntime, open_session
 from rs_bnglgan.inference.torch_runtime import TorchRuntime
@@ -102,7 +102,7 @@ def test_cores_follow_the_quota(tmp_path, monkeypatch, membership, files, expect
     for name, text in (files | {"cgroup": f"4:memory:/m\n{membership}"}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(cores, "_GROUPS", tmp_path)
-    monkeypatch.setattr(cores, "_MEMBERSHIP", tmp_path / "cgroup")
-    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: range(64), raising=False)
-    assert cores.usable_cores() == expected
+    monkeypatch.setattr(parallel, "_GROUPS", tmp_path)
+    monkeypatch.setattr(parallel, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(parallel.os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert parallel.usable_cores() == expected

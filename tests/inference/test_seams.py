@@ -8,7 +8,7 @@ from helpers import EXAMPLE, UTM, largest_difference, read, rsgan, write
 
 import rs_bnglgan
 from rs_bnglgan.inference import painter
-from rs_bnglgan.raster import staging
+from rs_bnglgan.raster import reader
 
 
 @pytest.fixture(scope="module")
@@ -89,8 +89,8 @@ def test_resampled_and_masked_scenes_have_no_seams(town, tmp_path, run, size):
 def test_a_working_copy_of_wide_strips_changes_nothing(town, tmp_path, run, monkeypatch):
     source = write(tmp_path / "map.tif", town, blockysize=1, mask=town[0] < 250)
     expected, copies = run(source), []
-    monkeypatch.setattr(staging, "CACHE_BYTES", 0)
-    monkeypatch.setattr(staging, "check_tiff", copies.append)
+    monkeypatch.setattr(reader, "CACHE_BYTES", 0)
+    monkeypatch.setattr(reader, "check_tiff", copies.append)
     assert all(map(np.array_equal, run(source), expected))
     assert copies
 

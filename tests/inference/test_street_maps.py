@@ -12,14 +12,14 @@ from PIL import Image, ImageDraw, ImageFont
 
 import rs_bnglgan
 from rs_bnglgan.cartography.style import GROUND, STYLE, channels
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.geo.lattice import Lattice
 from rs_bnglgan.inference import street_maps
 from rs_bnglgan.inference.input_check import needs_repainting
 from rs_bnglgan.inference.probes import take_sample
 from rs_bnglgan.models.bands import Bands
-from rs_bnglgan.raster.reader import Patch
+from rs_bnglgan.raster.interface import Patch
 
 DATA = ROOT.parent / "shared" / "data"
 MAP2SAT, SAT2MAP = (rs_bnglgan.load_model(name).card for name in ("map2sat", "sat2map"))

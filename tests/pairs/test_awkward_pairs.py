@@ -10,7 +10,7 @@ from PIL import Image
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.pairs.matching import PairRequest, match_pairs
 from rs_bnglgan.pairs.reader import Block, PairReader, blocks_of

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from rs_bnglgan.errors import InputError, OptionError, RsganWarning
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.pairs.fitting import fit
@@ -21,7 +21,7 @@ from rs_bnglgan.pairs.reader import PairReader, blocks_of
 from rs_bnglgan.pairs.split import split
 from rs_bnglgan.pairs.survey import SideRequest, describe
 from rs_bnglgan.raster.align import Aligned
-from rs_bnglgan.raster.reader import Patch
+from rs_bnglgan.raster.interface import Patch
 
 FIELD = texture(0, 2, 200, 200).astype("float32")
 

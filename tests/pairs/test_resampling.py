@@ -17,7 +17,7 @@ import rs_bnglgan
 from rs_bnglgan.errors import OptionError
 from rs_bnglgan.evaluation.generation import generate
 from rs_bnglgan.evaluation.selection import select
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.inference.preprocessing import PixelInput, reader_for
 from rs_bnglgan.inference.resolution import choose_lattice
@@ -27,8 +27,8 @@ from rs_bnglgan.pairs.reader import Block, PairReader, blocks_of
 from rs_bnglgan.pairs.store import Store
 from rs_bnglgan.progress import silent
 from rs_bnglgan.raster.align import Aligned
-from rs_bnglgan.raster.datasets import open_dataset
-from rs_bnglgan.raster.reader import Patch
+from rs_bnglgan.raster.gdal import open_dataset
+from rs_bnglgan.raster.interface import Patch
 from rs_bnglgan.training.checkpoint import RunState
 from rs_bnglgan.training.job import Job
 from rs_bnglgan.training.plan import make_plan

@@ -9,7 +9,7 @@ from rs_bnglgan.errors import OptionError
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.progress import silent
 from rs_bnglgan.raster.formats import Format
-from rs_bnglgan.raster.reader import Patch
+from rs_bnglgan.raster.interface import Patch
 from rs_bnglgan.raster.writer import Layout, Writer
 
 

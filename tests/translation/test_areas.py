@@ -18,8 +18,9 @@ from shapely.affinity import affine_transform
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError, RsganError, RsganWarning
 from rs_bnglgan.geo.area import Area
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
+from rs_bnglgan.raster.vectors import read_area
 
 MODEL = rs_bnglgan.load_model()
 GRID = Grid(163, 209, CRS.from_string(UTM["crs"]), UTM["transform"])
@@ -98,7 +99,7 @@ def test_any_format_and_crs_and_a_zipped_folder(tmp_path, name, crs):
             archive.write(path, path.relative_to(tmp_path))
     expected = mask_of(Area(placed(RING).geometry[0]))
     for path in (tmp_path / "é f" / name, tmp_path / "a.zip"):
-        assert np.array_equal(mask_of(Area.read(path)), expected)
+        assert np.array_equal(mask_of(read_area(path)), expected)
 
 
 def test_layers_mixtures_and_invalid_shapes(tmp_path):
@@ -106,12 +107,12 @@ def test_layers_mixtures_and_invalid_shapes(tmp_path):
     mixture = shapely.GeometryCollection([shapely.Point(5, 5), shapely.box(50, 0, 60, 10)])
     placed(shapely.Point(1, 1)).to_file(path, layer="trees")
     placed(bow_tie, mixture, shapely.box(55, 0, 65, 10)).to_file(path, layer="Parks")
-    assert mask_of(Area.read(path)).sum() == pytest.approx(800 + 150, abs=40)
+    assert mask_of(read_area(path)).sum() == pytest.approx(800 + 150, abs=40)
     placed(RING).to_file(path, layer="ring")
-    assert mask_of(Area.read(path, "RING")).sum() == RING.area
+    assert mask_of(read_area(path, "RING")).sum() == RING.area
     for layer, cause in {None: "Parks, ring", "trees": "no polygons", "x": "no layer x"}.items():
         with pytest.raises(RsganError, match=cause):
-            Area.read(path, layer)
+            read_area(path, layer)
 
 
 @pytest.mark.filterwarnings("ignore:'crs' was not provided")
@@ -119,7 +120,7 @@ def test_layers_mixtures_and_invalid_shapes(tmp_path):
 def test_a_file_without_its_crs(tmp_path, name):
     placed(RING).set_crs(None, allow_override=True).to_file(tmp_path / name)
     with pytest.warns(RsganWarning, match="taken as the raster's"):
-        assert mask_of(Area.read(tmp_path / name)).sum() == RING.area
+        assert mask_of(read_area(tmp_path / name)).sum() == RING.area
 
 
 @pytest.mark.parametrize(
@@ -188,7 +189,7 @@ def test_a_mask_does_not_depend_on_the_window(rows, columns, radius):
     ],
 )
 def test_real_files(name, layer):
-    area = Area.read(AWKWARD / name, layer)
+    area = read_area(AWKWARD / name, layer)
     inside = geopandas.GeoSeries([area.geometry.representative_point()], crs=area.crs).to_crs(3857)
     corner = Affine(1, 0, inside[0].x - 4.5, 0, -1, inside[0].y + 4.5)
     assert mask_of(area, Grid(9, 9, CRS.from_epsg(3857), corner))[4, 4]

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError, RsganWarning
-from rs_bnglgan.geo.chips import Box
-from rs_bnglgan.raster import mosaic, staging
-from rs_bnglgan.raster.sheets import has_gaps
+from rs_bnglgan.geo.box import Box
+from rs_bnglgan.raster import mosaic, reader
+from rs_bnglgan.raster.mosaic import has_gaps
 
 MODEL = rs_bnglgan.load_model()
 WHOLE = Box(0, 0, 163, 209)
@@ -106,7 +106,7 @@ def test_few_sheets_are_open_at_once(town, town_file, tmp_path, run, monkeypatch
 
     monkeypatch.setattr(mosaic.Mosaic, "_open_sheet", counting)
     monkeypatch.setattr(mosaic, "MOST_OPEN", 3)
-    monkeypatch.setattr(staging, "CACHE_BYTES", 0)
+    monkeypatch.setattr(reader, "CACHE_BYTES", 0)
     sheets = cut(tmp_path / "sheets", town, list(WHOLE.chips(60, 60)))
     assert largest_difference(joined(sheets)[0], whole) <= 1
     assert max(counts) == 2 and not list(tmp_path.rglob("*.partial"))

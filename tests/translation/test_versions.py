@@ -14,13 +14,13 @@ from tiny_models import CLASSES, tiny_model
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError
 from rs_bnglgan.explanation import sheets as preview
-from rs_bnglgan.geo.chips import Box
+from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.options import Options
 from rs_bnglgan.inference.scene import open_scene
 from rs_bnglgan.inference.style import read_style
 from rs_bnglgan.inference.tone import TRIALS, step_towards
 from rs_bnglgan.models.bands import Bands
-from rs_bnglgan.raster.reader import Patch
+from rs_bnglgan.raster.interface import Patch
 from rs_bnglgan.translation.deviation import Deviation
 
 GREEN, DRY = (45, 80, 40), (140, 115, 85)

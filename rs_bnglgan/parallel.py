@@ -1,9 +1,12 @@
-"""How many cores this process may really use."""
+"""How many cores this process may really use, and running jobs on them in bounded memory."""
 
 import math
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from pathlib import Path, PurePosixPath
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -14,6 +17,23 @@ def usable_cores() -> int:
     """The cores in the process's affinity, or fewer under a container's or a job's CPU quota."""
     affinity = getattr(os, "sched_getaffinity", None)  # Python 3.12 has no process_cpu_count.
     return min([len(affinity(0)) if affinity else os.cpu_count() or 1, *_quotas()])
+
+
+def in_order[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int
+) -> Generator[Result]:
+    """Like ``Executor.map``, but it takes jobs only a little ahead of the results."""
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            pending.append(pool.submit(copy_context().run, work, job))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _quotas() -> Iterator[int]:

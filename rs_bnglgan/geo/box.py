@@ -1,4 +1,4 @@
-"""Window arithmetic: boxes of pixels, cutting them into chips, and mirroring past an edge."""
+"""Boxes of pixels: their arithmetic, cutting them into chips, and mirroring past an edge."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self

@@ -10,11 +10,10 @@ from rasterio.errors import CRSError
 from shapely.affinity import affine_transform
 
 from ..errors import InputError, OptionError
-from ..geo.chips import Box
+from ..geo.box import Box
 from ..geo.grid import Grid
-from ..raster.datasets import MAX_PIXELS, MAX_SIDE
-from .features import Features
-from .shapes import Bounds, frame, projected
+from ..raster.gdal import MAX_PIXELS, MAX_SIDE
+from .features import Bounds, Features, frame, projected
 
 RESOLUTION = 0.9
 """The pixel size in metres of the maps that map2sat learnt from."""

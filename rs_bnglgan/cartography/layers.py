@@ -1,9 +1,10 @@
 """Reads the layers of vector files as tables: all of them, or only what is near some ground."""
 
 import math
+import tempfile
 import warnings
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,10 +19,9 @@ from rasterio.crs import CRS
 from ..errors import InputError, OptionError, RsganWarning
 from ..raster.gdal import GDAL_ERRORS
 from ..raster.vectors import Layer, layers_of, names_of, reading_vectors
-from . import extracts
-from .drawn import Purpose
-from .placing import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
-from .shapes import Bounds, frame, projected
+from .features import Bounds, frame, projected
+from .grids import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
+from .kinds import Purpose
 from .table import Origin, Table, plain
 
 _QUICK_BYTES = 5 << 20
@@ -31,9 +31,17 @@ _VAST_METRES = 500_000
 
 Place = tuple[shapely.Geometry, CRS]
 
+_OSM_LAYERS = ("lines", "multipolygons")
+
+# GDAL's own list, so that a file and its export to a GeoPackage give one map.
+_AREA_KEYS = (
+    "aeroway,amenity,boundary,building,craft,geological,historic,landuse,leisure,military,natural,"
+    "office,place,shop,sport,tourism,highway=platform,public_transport=platform"
+)
+
 
 @dataclass(frozen=True)
-class Selection:
+class Query:
     """``layers`` and ``near`` narrow what is read. A layer with no CRS is taken to be in ``crs``.
 
     A file that would make too large a map at ``resolution`` is refused before it is read.
@@ -69,34 +77,14 @@ def layers_in(paths: Sequence[Path], names: Sequence[str]) -> list[Origin]:
     return [each for each in found if _may_draw(each.path, each.layer)]
 
 
-def stated_crs(origin: Origin) -> CRS | None:
-    with reading_vectors(origin.path):
-        return _usable(pyogrio.read_info(origin.layer.source, layer=origin.layer.name)["crs"])
-
-
-def declared_box(path: Path, selection: Selection) -> shapely.Polygon | None:
-    """The box in degrees that an OpenStreetMap extract was cut to, if its header has one."""
-    if not extracts.is_extract(path):
-        return None
-    with reading_vectors(path):
-        bounds = pyogrio.read_info(path, layer="lines")["total_bounds"]
-    if bounds is None:
-        return None
-    if not selection.near and path.stat().st_size > _QUICK_BYTES:
-        left, bottom, right, top = np.divide(bounds, in_units(selection.resolution, None))
-        width = (right - left) * math.cos(math.radians((bounds[1] + bounds[3]) / 2))
-        check_size(top - bottom, width, selection.resolution, MOST_UNASKED_PIXELS)
-    return frame(bounds)
-
-
-def read_table(origin: Origin, selection: Selection, keys: Collection[str]) -> Table:
+def read_table(origin: Origin, query: Query, keys: Collection[str]) -> Table:
     path, layer, _ = origin
-    with extracts.read_options(path, map(plain, keys)) as options, warnings.catch_warnings():
+    with _osm_options(path, map(plain, keys)) as options, warnings.catch_warnings():
         # Rings that an extract's edge cut short are mended, and a field may mix words and numbers.
         warnings.filterwarnings("ignore", "organizePolygons|Could not parse column")
         # GeoJSON is parsed whole anyway, and may not be in the degrees that it claims.
-        if selection.near and "json" not in path.suffix.lower() and (stated := stated_crs(origin)):
-            options["bbox"] = selection.window(stated)
+        if query.near and "json" not in path.suffix.lower() and (stated := stated_crs(origin)):
+            options["bbox"] = query.window(stated)
         rows = layer.read(**options)
     crs = _usable(rows.crs)
     if crs and crs.is_geographic and (np.abs(rows.total_bounds) > [361, 91] * 2).any():
@@ -104,17 +92,37 @@ def read_table(origin: Origin, selection: Selection, keys: Collection[str]) -> T
     else:
         problem = "has no CRS"
     if crs is None and len(rows):
-        if selection.crs is None:
+        if query.crs is None:
             raise InputError(
                 f"{path} {problem}. Give the CRS that it is in with --crs, such as EPSG:4326 for "
                 "longitude and latitude, or export it again with its CRS."
             )
-        message = f"{path} {problem}, so it was taken to be in {selection.crs}."
+        message = f"{path} {problem}, so it was taken to be in {query.crs}."
         warnings.warn(message, RsganWarning, stacklevel=2)
-    crs = crs or selection.crs or LONGITUDE_LATITUDE
-    if window := selection.window(crs):
+    crs = crs or query.crs or LONGITUDE_LATITUDE
+    if window := query.window(crs):
         rows = _within(rows, frame(window), in_units(_VAST_METRES, crs))
     return Table(rows, crs, origin, keys)
+
+
+def stated_crs(origin: Origin) -> CRS | None:
+    with reading_vectors(origin.path):
+        return _usable(pyogrio.read_info(origin.layer.source, layer=origin.layer.name)["crs"])
+
+
+def declared_box(path: Path, query: Query) -> shapely.Polygon | None:
+    """The box in degrees that an OpenStreetMap extract was cut to, if its header has one."""
+    if not _is_extract(path):
+        return None
+    with reading_vectors(path):
+        bounds = pyogrio.read_info(path, layer="lines")["total_bounds"]
+    if bounds is None:
+        return None
+    if not query.near and path.stat().st_size > _QUICK_BYTES:
+        left, bottom, right, top = np.divide(bounds, in_units(query.resolution, None))
+        width = (right - left) * math.cos(math.radians((bounds[1] + bounds[3]) / 2))
+        check_size(top - bottom, width, query.resolution, MOST_UNASKED_PIXELS)
+    return frame(bounds)
 
 
 def _within(rows: GeoDataFrame, window: shapely.Polygon, vast: float) -> GeoDataFrame:
@@ -146,8 +154,26 @@ def _layers_of(path: Path) -> list[Layer]:
 
 
 def _may_draw(path: Path, layer: Layer) -> bool:
-    return (
-        layer.name in extracts.LAYERS
-        if extracts.is_extract(path)
-        else "Point" not in layer.geometry_type
-    )
+    return layer.name in _OSM_LAYERS if _is_extract(path) else "Point" not in layer.geometry_type
+
+
+def _is_extract(path: Path) -> bool:
+    return path.suffix.lower() in (".pbf", ".osm")
+
+
+@contextmanager
+def _osm_options(path: Path, keys: Iterable[str]) -> Iterator[dict[str, object]]:
+    """GDAL's options that give the tags ``keys`` as fields, and no others. None for other files."""
+    if not _is_extract(path):
+        yield {}
+        return
+    lines = [f"closed_ways_are_polygons={_AREA_KEYS}", "attribute_name_laundering=no"]
+    fields = ",".join(sorted({key for key in keys if key.isprintable()}))
+    for layer in _OSM_LAYERS:
+        lines += [f"[{layer}]", "osm_id=no", "other_tags=no", f"attributes={fields}"]
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Path(folder, "osmconf.ini")
+        settings.write_text("\n".join(lines) + "\n", "utf-8")
+        # GDAL's fast index needs nodes in order, which editors and Overpass do not keep in XML.
+        in_order = "YES" if path.suffix.lower() == ".pbf" else "NO"
+        yield {"CONFIG_FILE": str(settings), "USE_CUSTOM_INDEXING": in_order}
