@@ -17,8 +17,8 @@ from torch.nn import functional
 from rs_bnglgan.evaluation.backbones import imagenet_scaled
 from rs_bnglgan.evaluation.legend import Labels
 from rs_bnglgan.geo.grid import Grid
-from rs_bnglgan.models.hub import with_pretrained
-from rs_bnglgan.networks.features import FrozenFeatures
+from rs_bnglgan.models.weights import with_pretrained
+from rs_bnglgan.networks.discriminators import FrozenFeatures
 
 CLASSES = ("fields", "forest", "water", "roads", "rail", "buildings")
 """In the order of drawing."""

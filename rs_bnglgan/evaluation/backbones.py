@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..errors import ModelError, needs_extra
 from ..files import is_file
-from ..models.hub import with_pretrained
+from ..models.weights import with_pretrained
 from .published import load_tensors
 
 INCEPTION = "inception_v3.tv_in1k"

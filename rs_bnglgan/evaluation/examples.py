@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from ..models.bands import Bands
-from ..models.pictures import as_picture
+from ..models.bands import Bands, as_picture
 from .catalogue import METRICS
 from .results import TileScores
 from .tiles import Tile

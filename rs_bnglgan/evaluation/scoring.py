@@ -9,7 +9,7 @@ import torch
 
 from ..errors import InputError, RsganError, RsganWarning
 from ..models.bands import Bands
-from ..models.float32 import full_precision
+from ..models.devices import full_precision
 from . import backbones
 from .catalogue import METRICS, OF_CLASSES, OF_LPIPS, OF_SETS
 from .classes import Agreement

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..geo.box import Box
-from ..models.bands import Bands
-from ..models.pictures import as_picture
+from ..models.bands import Bands, as_picture
 from ..raster.interface import Mask, Patch, Values, fill_gaps
 
 

@@ -21,7 +21,7 @@ from ..inference.coverage import Coverage
 from ..inference.runtimes import resolve_device
 from ..inference.scene import Scene
 from ..models.archive import WEIGHTS, Model
-from ..models.pictures import as_picture
+from ..models.bands import as_picture
 from ..parallel import in_order
 from ..progress import Progress, silent
 from ..raster.interface import Values

@@ -10,8 +10,7 @@ import numpy as np
 from ..errors import OptionError
 from ..geo.box import Box
 from ..inference.preprocessing import READ_SIZE
-from ..models.bands import RGB, Bands
-from ..models.pictures import as_picture
+from ..models.bands import RGB, Bands, as_picture
 from ..progress import silent
 from ..raster.gdal import gdal_session, open_dataset
 from ..raster.interface import Patch, Raster, Values

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..cartography.kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, KindRaster, Tier
 from ..geo.box import Box
-from ..models.palette import Palette
+from ..models.card import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
 from .codes import hashed
 from .tint import Colours, Tint

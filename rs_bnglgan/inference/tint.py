@@ -14,7 +14,7 @@ from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
 from ..models.bands import Bands
-from ..models.palette import Palette
+from ..models.card import Palette
 from ..progress import silent
 from ..raster.align import Aligned
 from ..raster.gdal import GDAL_ERRORS, gdal_session, open_dataset

@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ..models.devices import torch_device
-from ..models.float32 import full_precision
+from ..models.devices import full_precision, torch_device
 from ..parallel import usable_cores
 
 

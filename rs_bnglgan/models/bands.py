@@ -1,4 +1,4 @@
-"""One side of a model: its bands, and the way between their values and the networks' channels."""
+"""One side of a model: its bands, and their values as the networks' channels or as a picture."""
 
 import colorsys
 import warnings
@@ -11,6 +11,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from ..errors import RsganWarning
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
+from ..raster.interface import Values, to_type
 from .record import Record
 
 MAX_BANDS = 256
@@ -18,12 +19,12 @@ REACH = 32
 """Standardised values are cut off here, so that a stray one cannot swamp its surroundings."""
 
 RGB = ("red", "green", "blue")
-
-_GOLDEN_TURN = 0.618
-_Byte = Annotated[int, Field(ge=0, le=255)]
 DataType = Literal[
     "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float32", "float64"
 ]
+
+_GOLDEN_TURN = 0.618
+_Byte = Annotated[int, Field(ge=0, le=255)]
 
 
 class Bands(Record):
@@ -118,5 +119,31 @@ def kind_bands() -> Bands:
     return Bands(names=KIND_PLANES, dtype="uint8", centre=centre, spread=spread)
 
 
+def as_picture(bands: Bands, values: Values, valid: NDArray[np.bool_] | None = None) -> Values:
+    """Bands, rows, columns of values as rows, columns, RGB. Invalid pixels are black.
+
+    Measurements are stretched by the model's own scaling, so that all its pictures compare.
+    """
+    if bands.is_picture:
+        picture = to_type(values.astype(np.float32), "uint8")
+    elif bands.is_kinds:
+        picture = to_type(values[:3].astype(np.float32), "uint8")
+    elif bands.classes:
+        picture = np.zeros((3, *values.shape[1:]), np.uint8)
+        for value, colour in bands.palette.items():
+            picture[:, values[0] == value] = np.array(colour)[:, None]
+    else:
+        picture = to_type(110 + 50 * bands.standardise(values)[_shown(bands.names)], "uint8")
+    return np.ascontiguousarray((picture if valid is None else picture * valid).transpose(1, 2, 0))
+
+
 def _per_band(values: tuple[float, ...]) -> NDArray[np.float32]:
     return np.array(values, np.float32)[:, None, None]
+
+
+def _shown(names: tuple[str, ...]) -> list[int]:
+    if set(RGB) <= set(names):
+        return [names.index(colour) for colour in RGB]
+    if len(names) >= 12:  # Sentinel-2's order.
+        return [3, 2, 1]
+    return [index % len(names) for index in range(3)]

@@ -11,8 +11,7 @@ from ..networks.bnglgan import AnyGenerator, BnGLGAN
 from ..networks.generator import LAYOUT_BANDS, NOISE_BANDS, STRIDE, Generator
 from .archive import DECODER, DRAFT_ENCODER, ENCODER, TARGET_ENCODER, WEIGHTS, Model, save_model
 from .card import FORMAT_VERSION, Card, Geometry
-from .graph_tuning import split, tune
-from .tracing import onnx_graph
+from .graphs import onnx_graph, split, tune
 from .weights import build_networks, pack_weights, unpack_weights
 
 _TRACE_SIZE = (128, 160)

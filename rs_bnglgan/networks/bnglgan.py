@@ -1,14 +1,18 @@
-"""BnGLGAN: the generator, its two code encoders, and the draft and fused passes through them."""
+"""BnGLGAN: the generator, its two code encoders, and the draft and fused passes through them.
+
+NPIL's encoder E_t reads a real target, and DgNRL's E_s reads a draft.
+"""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from . import CODE_SIZE
 from .detail_generator import DetailGenerator
-from .encoders import DraftEncoder, TargetEncoder
-from .generator import NOISE_BANDS, Generator
+from .generator import NOISE_BANDS, Generator, conv_block
 from .smp_generator import SmpGenerator
 
 AnyGenerator = Generator | DetailGenerator | SmpGenerator
@@ -16,11 +20,7 @@ AnyGenerator = Generator | DetailGenerator | SmpGenerator
 # E_s reads a draft through this much grain and tint, in deviations of the target, so a code
 # that it can recover is one that a person can see.
 _GRAIN, _TINT = 0.1, 0.02
-
-
-def _first(rows: int, batch: Tensor) -> Tensor:
-    """A plain slice would give its gradient the other memory layout, which is slow to mix."""
-    return batch.permute(0, 2, 3, 1)[:rows].permute(0, 3, 1, 2)
+_ENCODER_WIDTHS = (32, 64, 96)
 
 
 @dataclass(frozen=True)
@@ -95,3 +95,55 @@ class BnGLGAN(nn.Module):
             z_t = mean + z_t * (0.5 * log_variance).exp()
 
         return Passes(paint(z_s, z_t), draft, posterior)
+
+
+class _Summary(nn.Module):
+    """A picture of any size to a few values, from the mean and deviation of its features."""
+
+    def __init__(self, bands: int, outputs: int) -> None:
+        super().__init__()
+        self.blocks = nn.ModuleList(
+            conv_block(a, b, 4, 2) for a, b in pairwise((bands, *_ENCODER_WIDTHS))
+        )
+        self.head = nn.Sequential(
+            nn.Linear(2 * (bands + sum(_ENCODER_WIDTHS)), 128),
+            nn.LeakyReLU(0.2),
+            nn.Linear(128, outputs),
+        )
+
+    def forward(self, image: Tensor) -> Tensor:
+        # Halving first blinds the encoder to a code hidden in a 2x2 dither.
+        maps = [functional.avg_pool2d(image, 2)]
+        for block in self.blocks:
+            maps.append(block(maps[-1]))
+        statistics = []
+        for features in (each.float() for each in maps):
+            mean = features.mean((2, 3))
+            variance = (features - mean[..., None, None]).square().mean((2, 3))
+            statistics += [mean, (variance + 1e-4).sqrt()]
+        values: Tensor = self.head(torch.cat(statistics, dim=1))
+        return values.float()
+
+
+class TargetEncoder(nn.Module):
+    """E_t of noise prior inference learning (NPIL): the mean and log variance of z_t."""
+
+    def __init__(self, bands: int) -> None:
+        super().__init__()
+        self.summary = _Summary(bands, 2 * CODE_SIZE)
+
+    def forward(self, target: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_variance = self.summary(target).chunk(2, dim=1)
+        return mean, log_variance.clamp(-10, 4)
+
+
+class DraftEncoder(_Summary):
+    """E_s of distribution-guided noise reconstruction learning (DgNRL): z_s, from a draft."""
+
+    def __init__(self, bands: int) -> None:
+        super().__init__(bands, CODE_SIZE)
+
+
+def _first(rows: int, batch: Tensor) -> Tensor:
+    """A plain slice would give its gradient the other memory layout, which is slow to mix."""
+    return batch.permute(0, 2, 3, 1)[:rows].permute(0, 3, 1, 2)

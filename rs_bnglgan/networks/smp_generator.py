@@ -27,7 +27,7 @@ _MAX_HALO = 384
 _UNBOUNDED_HALO = 32
 
 
-class _Level(nn.Module):
+class _SmpLevel(nn.Module):
     """Add texture noise to the coarser features, run one of smp's blocks, apply the codes."""
 
     def __init__(self, block: nn.Module, noise: int, inputs: int, outputs: int) -> None:
@@ -69,7 +69,7 @@ class SmpGenerator(nn.Module):
         self.encoder: nn.Module = unet.encoder
         inputs = [unet.encoder.out_channels[-1], *decoder_widths[:-1]]
         self.levels = nn.ModuleList(
-            _Level(*parts)
+            _SmpLevel(*parts)
             for parts in zip(unet.decoder.blocks, NOISE_PLANES, inputs, decoder_widths, strict=True)
         )
         self.head = nn.Conv2d(decoder_widths[-1], target_bands, 3, padding=1)

@@ -7,8 +7,7 @@ from ..geo.box import Box
 from ..inference.kind_planes import MARGIN, kind_planes, object_colours, outline_planes
 from ..inference.resolution import working_size
 from ..models.bands import Bands, kind_bands
-from ..models.card import Profile
-from ..models.palette import Palette
+from ..models.card import Palette, Profile
 from ..raster.interface import Patch
 from .palette_fitting import Measurements, kinds_of
 from .reader import Block, PairReader, Sample

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..cartography.canvas import DrawnKinds, DrawnMap
 from ..cartography.kinds import KINDS, Kind, KindPatch, Tier
 from ..inference.tint import Colours, median_colours
-from ..models.palette import Palette
+from ..models.card import Palette
 from ..parallel import in_order, usable_cores
 from ..progress import Progress
 from .reader import Block, PairReader

@@ -10,8 +10,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from ..models.graph_tuning import CONTRIB
-from .coding import Coding
+from ..models.graphs import CONTRIB
+from .calibration import Coding
 
 _Input = str | NDArray[Any] | np.generic
 

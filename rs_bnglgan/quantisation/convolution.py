@@ -7,17 +7,17 @@ import numpy as np
 from onnx import TensorProto
 
 from .builder import Builder, Bytes
-from .calibration import Floats
-from .coding import Coding
-from .rounding import rounded
+from .calibration import Coding, Floats
 
 SIGNED_LIMIT = 64
 """Without VNNI, x86 adds two products of a byte and a signed weight in 16 bits, and saturates."""
 
-_UNSIGNED_LIMIT, _UNSIGNED_ZERO = 127, 128
 INPUT_MULTIPLE, _OUTPUT_MULTIPLE = 4, 16  # The fast kernels take no other numbers of channels.
+
+_UNSIGNED_LIMIT, _UNSIGNED_ZERO = 127, 128
 _FEW_CHANNELS = 16
 _LEAST_GAIN = np.float32(1e-3)
+_DAMPING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -115,3 +115,27 @@ def doubled(builder: Builder, source: Bytes, *, linear: bool) -> Bytes:
     blocks = convolution.build(builder, Coding(np.full(4 * count, 16.0), np.zeros(4 * count)))
     fine = replace(builder.scattered(builder.bare(blocks)), coding=source.coding)
     return builder.sliced(fine, (1, 1), (-1, -1), (2, 3)) if linear else fine
+
+
+def rounded(weights: Floats, inputs: Floats, limit: int) -> tuple[Floats, Floats]:
+    """Whole numbers within ``limit``, and the step of each row. ``inputs`` has one case a row.
+
+    So that the layer's output changes least, the weights are rounded one input at a time, and
+    those still to come make up for the error as far as their inputs are correlated with it (GPTQ,
+    Frantar et al. 2023).
+    """
+    steps = np.maximum(np.abs(weights).max(axis=1), 1e-12) / (limit - 1)
+    centred = inputs - inputs.mean(axis=0)
+    covariance = (centred.T @ centred).astype(np.float64) / len(inputs)
+    order = np.argsort(-covariance.diagonal(), kind="stable")
+    damping = 1 / 12 + _DAMPING * covariance.diagonal().mean()  # The inputs are rounded too.
+    covariance = covariance[np.ix_(order, order)] + damping * np.eye(len(order))
+    carries = np.linalg.cholesky(np.linalg.inv(covariance), upper=True)
+
+    wanted = (weights / steps[:, None]).T[order]
+    whole, errors = np.empty_like(wanted), np.empty_like(wanted)
+    for index, value in enumerate(wanted):
+        value = value - carries[:index, index] @ errors[:index]
+        whole[index] = np.rint(value).clip(-limit, limit)
+        errors[index] = (value - whole[index]) / carries[index, index]
+    return whole[np.argsort(order)].T, steps

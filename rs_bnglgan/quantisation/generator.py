@@ -13,11 +13,10 @@ from ..models.archive import INTEGER_DECODER, INTEGER_ENCODER, Model
 from ..models.bands import Bands
 from ..models.card import Card
 from ..models.export import generator_graph
-from ..models.graph_tuning import split
+from ..models.graphs import split
 from ..models.weights import load_networks
 from ..pairs.recolouring import exposed
-from .calibration import Inputs
-from .coding import Coding
+from .calibration import Coding, Inputs
 from .rewriting import in_integers
 
 CROP = Box(0, 0, 256, 256)

@@ -10,10 +10,9 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
-from ..models.graph_tuning import CONTRIB
+from ..models.graphs import CONTRIB
 from .builder import Builder, Bytes, step_and_zero
-from .calibration import Calibration, Floats, Inputs
-from .coding import Coding, Codings
+from .calibration import Calibration, Coding, Codings, Floats, Inputs
 from .convolution import INPUT_MULTIPLE, Convolution, doubled
 
 _EXACT_WEIGHTS = 2**10

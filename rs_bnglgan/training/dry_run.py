@@ -12,7 +12,7 @@ import numpy as np
 from ..files import write_whole
 from ..geo.box import Box
 from ..geo.grid import Grid
-from ..models.pictures import as_picture
+from ..models.bands import as_picture
 from ..pairs.reader import PairReader, Sample
 from ..pairs.views import Pair, View
 from ..raster.interface import Values

@@ -8,8 +8,7 @@ from torch import Tensor
 
 from ..networks import losses
 from ..networks.bnglgan import BnGLGAN, Passes
-from ..networks.discriminators import Discriminators
-from ..networks.features import FrozenFeatures
+from ..networks.discriminators import Discriminators, FrozenFeatures
 from ..networks.generator import standardised, trim
 from .recipe import Recipe
 from .team import Team

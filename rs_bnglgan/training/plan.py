@@ -8,8 +8,7 @@ import numpy as np
 
 from ..errors import OptionError
 from ..models.bands import Bands
-from ..models.card import Variant
-from ..models.palette import Palette
+from ..models.card import Palette, Variant
 from ..pairs.fitting import fit
 from ..pairs.ground import Ground
 from ..pairs.kind_pairs import KindPairReader

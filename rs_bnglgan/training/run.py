@@ -10,11 +10,9 @@ import torch
 
 from ..errors import OptionError, TrainingError
 from ..files import write_whole
-from ..models.hub import with_pretrained
-from ..models.weights import build_networks
+from ..models.weights import build_networks, with_pretrained
 from ..networks.bnglgan import BnGLGAN
-from ..networks.discriminators import Discriminators
-from ..networks.features import FrozenFeatures
+from ..networks.discriminators import Discriminators, FrozenFeatures
 from ..pairs.crops import Crops
 from ..parallel import usable_cores
 from ..progress import Progress

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..geo.box import Box
-from ..models.pictures import as_picture
+from ..models.bands import as_picture
 from ..pairs.crops import Crops
 from ..pairs.reader import Block, PairReader, Sample
 from ..pairs.recolouring import Recolourer

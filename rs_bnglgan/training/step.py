@@ -10,8 +10,7 @@ from torch import Tensor, nn
 
 from ..networks import losses
 from ..networks.bnglgan import BnGLGAN
-from ..networks.discriminators import Discriminators
-from ..networks.features import FrozenFeatures
+from ..networks.discriminators import Discriminators, FrozenFeatures
 from ..pairs.crops import Crops
 from .cuda_graph import Replay
 from .descent import Descent

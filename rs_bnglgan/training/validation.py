@@ -10,9 +10,9 @@ from torch import Tensor
 
 from ..geo.box import Box
 from ..inference.codes import chip_noise, draw_codes
+from ..models.bands import as_picture
 from ..models.card import Profile
 from ..models.export import geometry_of
-from ..models.pictures import as_picture
 from ..networks import losses
 from ..networks.generator import standardised, trim
 from ..pairs.reader import Block, PairReader, spread_out

@@ -16,7 +16,7 @@ from rs_bnglgan.inference.onnx_runtime import OnnxRuntime, open_session
 from rs_bnglgan.inference.torch_runtime import TorchRuntime
 from rs_bnglgan.models import archive
 from rs_bnglgan.models.export import export_again
-from rs_bnglgan.models.tracing import onnx_graph
+from rs_bnglgan.models.graphs import onnx_graph
 
 
 @pytest.fixture(scope="module")

@@ -121,7 +121,7 @@ def test_a_model_of_measurements_keeps_its_types_and_units(tmp_path, run):
 def test_a_network_is_traced_whatever_precision_a_caller_has_set():
     code = """
 import torch
-from rs_bnglgan.models.tracing import _trace
+from rs_bnglgan.models.graphs import _trace
 torch.backends.cudnn.conv.fp32_precision = "ieee"
 model = _trace(torch.nn.Conv2d(1, 1, 1).eval(), {"x": torch.ones(1, 1, 2, 3)}, symbolic=False)
 print(model.graph.node[0].op_type, torch.backends.cudnn.conv.fp32_precision)

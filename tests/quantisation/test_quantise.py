@@ -18,8 +18,8 @@ from rs_bnglgan.inference import street_maps
 from rs_bnglgan.models import archive
 from rs_bnglgan.models.export import export_again
 from rs_bnglgan.quantisation import quantise
-from rs_bnglgan.quantisation.coding import Coding
-from rs_bnglgan.quantisation.rounding import rounded
+from rs_bnglgan.quantisation.calibration import Coding
+from rs_bnglgan.quantisation.convolution import rounded
 
 
 @pytest.fixture(scope="module")

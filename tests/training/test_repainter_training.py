@@ -5,8 +5,8 @@ from matplotlib.path import Path
 from rs_bnglgan.cartography.map_classes import COVERS, HALO, PLANES, ROADS, hints
 from rs_bnglgan.networks import repainter
 from rs_bnglgan.networks.reader import KindReader, as_blocks
+from rs_bnglgan.quantisation.map_reader import own_colours
 from rs_bnglgan.training.repainter import sheets
-from rs_bnglgan.training.repainter.export import own_colours
 from rs_bnglgan.training.repainter.fit import fit
 
 

@@ -10,7 +10,7 @@ import timm
 import torch
 from helpers import placed, texture, write
 
-from rs_bnglgan.networks.features import FrozenFeatures
+from rs_bnglgan.networks.discriminators import FrozenFeatures
 from rs_bnglgan.pairs.matching import PairRequest
 from rs_bnglgan.pairs.reader import PairReader, blocks_of
 from rs_bnglgan.progress import silent

@@ -58,7 +58,7 @@ def main() -> None:
         fit(reader, drawers.arrivals, arguments.seconds, arguments.rate, keep)
         keep("trained")
     if arguments.graphs:
-        from .export import export
+        from ...quantisation.map_reader import export
 
         export(reader, list(drawn(glyphs, range(_CALIBRATION_SHEETS))), arguments.graphs)
 

@@ -10,15 +10,15 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ...cartography.map_classes import HALO, SCORE_STEPS, SCORE_ZERO
-from ...cartography.style import GROUND, STYLE, channels
-from ...files import write_whole
-from ...models.tracing import onnx_graph
-from ...networks.reader import CHANNELS, KindReader, as_blocks
-from ...networks.repainter import CLASSES, Colours, Reader, Repainter
-from ...quantisation.coding import Coding
-from ...quantisation.rewriting import in_integers
-from .sheets import PICTURE, Sheet
+from ..cartography.map_classes import HALO, SCORE_STEPS, SCORE_ZERO
+from ..cartography.style import GROUND, STYLE, channels
+from ..files import write_whole
+from ..models.graphs import onnx_graph
+from ..networks.reader import CHANNELS, KindReader, as_blocks
+from ..networks.repainter import CLASSES, Colours, Reader, Repainter
+from ..training.repainter.sheets import PICTURE, Sheet
+from .calibration import Coding
+from .rewriting import in_integers
 
 _SIDE = 512 + 2 * HALO
 
