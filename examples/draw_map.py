@@ -1,13 +1,12 @@
 """Invent a town with OpenStreetMap's tags, save it as town.geojson, and draw that as map.tif.
 
-Usage: python examples/draw_map.py [FOLDER] [--picture docs/example.jpg]
+Usage: python examples/draw_map.py [FOLDER]
 
 Lengths are in the map's pixels. A point is the complex number x + yj with y pointing down, so
 multiplying by a unit number rotates it.
 """
 
 import argparse
-import tempfile
 from collections.abc import Iterator
 from itertools import pairwise, product
 from pathlib import Path
@@ -18,12 +17,10 @@ import numpy as np
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
-from PIL import Image
 from rasterio.crs import CRS
 
 from rs_bnglgan.cartography.render import render
 from rs_bnglgan.geo.grid import Grid
-from rs_bnglgan.translation.translate import translate
 
 Points = NDArray[np.complex128]
 Tagged = tuple[dict[str, str], shapely.Geometry]
@@ -174,27 +171,13 @@ def save_town(path: Path) -> None:
     path.write_text(text.replace('{"type":"Feature",', '\n{"type":"Feature",'))
 
 
-def save_picture(source: Path, path: Path) -> None:
-    """The map beside its translation."""
-    with tempfile.TemporaryDirectory() as folder:
-        result = translate(source, Path(folder, "result.png"))
-        halves = [
-            np.asarray(Image.open(each).resize((1152, 768))) for each in (source, result.output)
-        ]
-    gap = np.full((768, 12, 3), 255, np.uint8)
-    Image.fromarray(np.hstack([halves[0], gap, halves[1]])).save(path, quality=85)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="Invent a town, and draw it as a street map.")
     parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parent)
-    parser.add_argument("--picture", type=Path, help="also save the map beside its translation")
-    arguments = parser.parse_args()
-    town, drawn = arguments.folder / "town.geojson", arguments.folder / "map.tif"
+    folder = parser.parse_args().folder
+    town, drawn = folder / "town.geojson", folder / "map.tif"
     save_town(town)
     render(town, drawn, like=GRID, creation_options={"ZLEVEL": 9, "PREDICTOR": 1}, overwrite=True)
-    if arguments.picture:
-        save_picture(drawn, arguments.picture)
 
 
 if __name__ == "__main__":
