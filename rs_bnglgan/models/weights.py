@@ -16,6 +16,7 @@ from .archive import WEIGHTS, Model
 from .card import Architecture, Variant, has_dgnrl, has_npil
 
 _DISCRIMINATOR = "discriminator."
+_DAY = 24 * 60 * 60
 
 
 def build_networks(
@@ -113,6 +114,8 @@ def with_pretrained[Network](
     from huggingface_hub import constants
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
+    # The environment may set any timeout, but the HTTP client overflows at about 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
     offline, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
     try:
         return build()
