@@ -3,19 +3,38 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import date, time
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    ValidationError,
+    model_validator,
+)
 
 from ..errors import OptionError
 from .kinds import NO_COLOUR, NUMBERS
-from .rules import HIGHEST_LEVEL, NOTHING, WIDEST_METRES, Conditions, Rule
+from .rules import HIGHEST_LEVEL, NOTHING, WIDEST_METRES, Rule, Shape
 from .style import STYLE, Style, own_pen
 from .table import plain
 from .values import UNITS, metres, named_colour
 
-_COLOUR = re.compile("#[0-9a-f]{6}")
+_COLOUR, _ANY_COLOUR = re.compile("#[0-9a-f]{6}"), "#rrggbb"
+_REMEDIES = {
+    "rule": "it has no rules. Start each with a line [[rule]]",
+    "": "start it with a line [[rule]]",
+    "openstreetmap": "openstreetmap must be true or false",
+    "draw": 'draw is missing. Add a line such as draw = "street"',
+    "where": 'where must be like { TYPE = "road" } or { TYPE = ["a", "b"] }',
+    "unless": 'unless must be like { TYPE = "road" } or { TYPE = ["a", "b"] }',
+}
 
 
 @dataclass(frozen=True)
@@ -41,17 +60,12 @@ class Mapping:
     @classmethod
     def parse(cls, text: str, name: str) -> Self:
         try:
-            content = tomllib.loads(text)
-            _check_among("key", content, ("rule", "openstreetmap"))
-            tables, defaults = content.get("rule"), content.get("openstreetmap", False)
-            if not (tables and isinstance(tables, list)):
-                raise ValueError("it has no rules. Start each with a line [[rule]]")
-            if not isinstance(defaults, bool):
-                raise ValueError("openstreetmap must be true or false")
-            rules = tuple(_numbered_rule(*each) for each in enumerate(tables, 1))
+            content = _MappingFile.model_validate(tomllib.loads(text))
         except ValueError as error:
-            raise OptionError(f"Cannot use {name} as a mapping: {error}.") from error
-        return cls(rules, defaults, text, name)
+            cause = _explained(error) if isinstance(error, ValidationError) else error
+            raise OptionError(f"Cannot use {name} as a mapping: {cause}.") from error
+        rules = tuple(Rule(**dict(table)) for table in content.rule)
+        return cls(rules, content.openstreetmap, text, name)
 
     @property
     def style(self) -> Style:
@@ -59,57 +73,71 @@ class Mapping:
         return {**STYLE, **{colour: own_pen(colour, n) for n, colour in enumerate(colours)}}
 
 
-def _numbered_rule(number: int, table: object) -> Rule:
-    try:
-        if not isinstance(table, dict):
-            raise ValueError("start it with a line [[rule]]")
-        return _rule(table)
-    except ValueError as error:
-        raise ValueError(f"in rule {number}, {error}") from error
+def _unknown(what: str, name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(plain(name), known, 1)
+    hint = f"Write {close[0]}, or another of" if close else "Choose from"
+    return f"there is no {what} {name}. {hint}: {', '.join(known)}"
 
 
-def _rule(table: dict[str, Any]) -> Rule:
-    _check_among("key", table, [each.name for each in fields(Rule)])
-    if "draw" not in table:
-        raise ValueError('draw is missing. Add a line such as draw = "street"')
-    texts = "draw", "layer", "shape", "unit", "colour"
-    words: dict[str, Any] = {key: plain(table[key]) for key in texts if key in table}
-    if "colour" in words and named_colour(words["colour"]) == NO_COLOUR:
-        raise ValueError(f'colour must be like "#a05a46" or "grey", not {table["colour"]}')
-    if not _COLOUR.fullmatch(words["draw"]):
-        _check_among("kind", [words["draw"]], [*NUMBERS, NOTHING, "#rrggbb"])
-    _check_among("shape", [words.get("shape", "line")], ("line", "polygon"))
-    _check_among("unit", [words.get("unit", "m")], list(UNITS))
-    level = plain(table.get("level", 0))
-    _check_among("level", [level], [str(each) for each in range(HIGHEST_LEVEL + 1)])
-    width = table.get("width")
-    if width is not None and not (isinstance(width, str) and re.match(r"\s*[^\W\d]", width)):
-        unit = words.pop("unit", "m")
-        if not (width := metres(plain(width), unit)) <= WIDEST_METRES:
-            raise ValueError(f"width must be a field, or above 0 and up to {WIDEST_METRES} m")
-    return Rule(
-        **words,
-        where=_conditions("where", table),
-        unless=_conditions("unless", table),
-        width=width,
-        lanes=str(table["lanes"]) if "lanes" in table else None,
-        level=int(level),
-    )
+def _among(what: str, known: Collection[str]) -> BeforeValidator:
+    def checked(value: object) -> str:
+        name = plain(value)
+        if _COLOUR.sub(_ANY_COLOUR, name) in known and name != _ANY_COLOUR:
+            return name
+        raise ValueError(_unknown(what, name, known))
+
+    return BeforeValidator(checked)
 
 
-def _conditions(key: str, table: dict[str, Any]) -> Conditions:
-    given = table.get(key, {})
-    if not isinstance(given, dict) or any(isinstance(each, dict) for each in given.values()):
-        raise ValueError(f'{key} must be like {{ TYPE = "road" }} or {{ TYPE = ["a", "b"] }}')
-    return {
-        name: frozenset(map(plain, values if isinstance(values, list) else [values]))
-        for name, values in given.items()
-    }
+def _colour(value: object) -> str:
+    if named_colour(plain(value)) == NO_COLOUR:
+        raise ValueError(f'colour must be like "#a05a46" or "grey", not {value}')
+    return plain(value)
 
 
-def _check_among(what: str, given: Iterable[str], known: Sequence[str]) -> None:
-    for name in given:
-        if name not in known:
-            close = difflib.get_close_matches(plain(name), known, 1)
-            hint = f"Write {close[0]}, or another of" if close else "Choose from"
-            raise ValueError(f"there is no {what} {name}. {hint}: {', '.join(known)}")
+def _plain_values(values: object) -> frozenset[str]:
+    return frozenset(map(plain, values if isinstance(values, list) else [values]))
+
+
+_Value = str | bool | int | float | date | time
+_Conditions = dict[str, Annotated[_Value | list[_Value], AfterValidator(_plain_values)]]
+
+
+class _RuleTable(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+    draw: Annotated[str, _among("kind", [*NUMBERS, NOTHING, _ANY_COLOUR])]
+    where: _Conditions = {}
+    unless: _Conditions = {}
+    layer: Annotated[str | None, BeforeValidator(plain)] = None
+    shape: Annotated[str | None, _among("shape", get_args(Shape))] = None
+    width: Any = None
+    unit: Annotated[str, _among("unit", UNITS)] = "m"
+    lanes: str | None = None
+    level: Annotated[int, _among("level", [*map(str, range(HIGHEST_LEVEL + 1))])] = 0
+    colour: Annotated[str | None, BeforeValidator(_colour)] = None
+
+    @model_validator(mode="after")
+    def _in_metres(self) -> Self:
+        is_field = isinstance(self.width, str) and re.match(r"\s*[^\W\d]", self.width)
+        if self.width is not None and not is_field:
+            self.width, self.unit = metres(plain(self.width), self.unit), "m"
+            if not self.width <= WIDEST_METRES:
+                raise ValueError(f"width must be a field, or above 0 and up to {WIDEST_METRES} m")
+        return self
+
+
+class _MappingFile(BaseModel, extra="forbid"):
+    rule: list[_RuleTable] = Field(min_length=1)
+    openstreetmap: StrictBool = False
+
+
+def _explained(error: ValidationError) -> str:
+    """The first fault. An unknown key comes before the missing one that it may stand for."""
+    fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    top, *within = fault["loc"]
+    place = f"in rule {int(within[0]) + 1}, " if within else ""
+    key = str(within[1]) if within[1:] else "" if within else str(top)
+    if fault["type"] == "extra_forbidden":
+        return place + _unknown("key", key, (_RuleTable if within else _MappingFile).model_fields)
+    if fault["type"] == "value_error":
+        return place + str(fault["ctx"]["error"])
+    return place + _REMEDIES.get(key, f"{key}: {fault['msg']}")

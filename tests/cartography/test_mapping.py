@@ -80,6 +80,12 @@ def test_a_mapping_can_add_to_the_default_rules(tmp_path):
         ('[[rule]]\ndraw = "street"\nwidth = -4', "width must be"),
         ('[[rule]]\ndraw = "street"\nlevel = 9', "no level 9"),
         ("[[rule]]\nwidth = 4", "draw is missing"),
+        ('[[rule]]\ndrw = "park"', "Write draw"),
+        ('[[rule]]\ndraw = "#rrggbb"', "no kind #rrggbb"),
+        ('[[rule]]\ndraw = "park"\nunless = { a = { b = 1 } }', "unless must be like"),
+        ('[[rule]]\ndraw = "park"\ncolour = "mossy"', "colour must be like"),
+        ("rule = [1]", r"in rule 1, start it with a line \[\[rule"),
+        ('openstreetmap = "yes"\n[[rule]]\ndraw = "park"', "true or false"),
     ],
 )
 def test_a_wrong_mapping_names_its_fault(layers, text, words):
