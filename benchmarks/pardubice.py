@@ -24,9 +24,9 @@ from torch import Tensor
 
 import rs_bnglgan
 from rs_bnglgan.evaluation.backbones import dino, inception
-from rs_bnglgan.evaluation.catalogue import METRICS
-from rs_bnglgan.evaluation.classes import Confusion
-from rs_bnglgan.evaluation.distances import frechet_distance
+from rs_bnglgan.evaluation.class_metrics import Confusion
+from rs_bnglgan.evaluation.feature_metrics import frechet_distance
+from rs_bnglgan.evaluation.metrics import METRICS
 from rs_bnglgan.files import write_whole
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid

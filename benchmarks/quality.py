@@ -17,10 +17,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import rs_bnglgan
-from rs_bnglgan.evaluation.catalogue import METRICS
 from rs_bnglgan.evaluation.evaluate import evaluate
 from rs_bnglgan.evaluation.generation import generate
-from rs_bnglgan.evaluation.options import DEFAULT_TILE
+from rs_bnglgan.evaluation.metrics import DEFAULT_TILE, METRICS
 from rs_bnglgan.evaluation.selection import select
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.codes import chip_noise, draw_codes

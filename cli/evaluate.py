@@ -16,7 +16,7 @@ from . import score_options as scores
 from .options import Json, MappingFile, Overwrite, Precision, Quiet, Seed, Verbose, band_numbers
 
 if TYPE_CHECKING:
-    from rs_bnglgan.evaluation.results import Evaluation
+    from rs_bnglgan.evaluation.metrics import Evaluation
 
 
 def evaluate(
@@ -95,8 +95,7 @@ def evaluate(
 
 
 def _summary(result: Evaluation) -> str:
-    from rs_bnglgan.evaluation.catalogue import METRICS
-    from rs_bnglgan.evaluation.results import shown
+    from rs_bnglgan.evaluation.metrics import METRICS, shown
 
     lines = [f"{result.subject}, on {result.data}", ""]
     width = max(len(METRICS[name].label) for name in result.scores)

@@ -4,7 +4,7 @@ from .errors import RsganError as RsganError
 from .errors import RsganWarning as RsganWarning
 from .evaluation.ablate import ablate as ablate
 from .evaluation.evaluate import evaluate as evaluate
-from .evaluation.results import Evaluation as Evaluation
+from .evaluation.metrics import Evaluation as Evaluation
 from .evaluation.segmenter import segmenter as segmenter
 from .example_files import example as example
 from .models.archive import Model as Model

@@ -1,31 +1,37 @@
-"""``rs_bnglgan.ablate``."""
+"""``rs_bnglgan.ablate``: its runs, and the folder that holds them."""
 
 import hashlib
+import json
+import re
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
-from ..errors import OptionError, needs_extra
+from ..errors import OptionError, OutputError, needs_extra
 from ..files import locked, write_whole
+from ..models.archive import Model, load_model
 from ..models.card import Variant
+from ..pairs.bands import BandChoice, Kind
 from ..pairs.matching import Name, PairRequest
-from ..pairs.survey import Kind, SideRequest
 from ..progress import Progress, silent
 from ..raster.gdal import gdal_session
-from ..training.job import Job, Side, check_training_device
-from .ablation_folder import AblationFolder
-from .ablation_run import Trial
-from .ablation_table import Ablation, AblationRun
-from .options import DEFAULT_TILE, Scoring
+from ..training.folder import RunFolder
+from ..training.options import Job, Side, check_training_device
+from ..training.train import train
+from .ablation_results import Ablation, AblationRun, picture_grid
+from .evaluate import SCORES, evaluate
+from .metrics import DEFAULT_TILE, Evaluation, ScoringOptions
 from .processes import run_jobs
 from .selection import select
 
 if TYPE_CHECKING:
-    from ..training.plan import Plan
+    from ..training.plan import TrainingPlan
 
 DEFAULT_STEPS = 5000
+
+_TRAINING_SHARE = 0.95
 
 
 def ablate(
@@ -72,13 +78,13 @@ def ablate(
     if min(seeds, jobs) < 1:
         raise OptionError("--seeds and --jobs must be 1 or more.")
     check_training_device(device)
-    scoring = Scoring.checked(metrics, tile, segmenter, fid_weights, device)
+    scoring = ScoringOptions.checked(metrics, tile, segmenter, fid_weights, device)
     steps = DEFAULT_STEPS if steps is None and epochs is None else steps
     job = Job(
         PairRequest.of(data, source, target, aoi=aoi, mapping=mapping),
         source_side,
-        SideRequest(source_bands, source_kind),
-        SideRequest(target_bands, target_kind),
+        BandChoice(source_bands, source_kind),
+        BandChoice(target_bands, target_kind),
         preset,
         None if config is None else Path(config),
         epochs=epochs,
@@ -91,26 +97,23 @@ def ablate(
             raise OptionError(f"--out is inside {name}, where its pictures would count as pairs.")
 
     with needs_extra("An ablation", "evaluate"), gdal_session():
-        import jinja2  # noqa: F401  (each run's report needs it: fail now, not after the run)
-
         from ..models.devices import torch_device
         from ..training.plan import make_plan
-        from .judging import Judge
-        from .scoring import fetch_weights
+        from .evaluator import Evaluator, fetch_weights
 
         cuda = torch_device(device).type == "cuda"
         plan = make_plan(job, None, lambda _, activity: progress(0, activity), cuda=cuda)
-        scoring = replace(scoring, metrics=Judge(scoring).metrics_for(plan.source, plan.target))
+        scoring = replace(scoring, metrics=Evaluator(scoring).metrics_for(plan.source, plan.target))
         fetch_weights(scoring.metrics or ())
     shared = {key: value for key, value in plan.request().items() if key not in ("variant", "seed")}
     pairs = {"data": data, "source": source, "target": target, "aoi": aoi, "mapping": mapping}
     training = {"preset": preset, "config": config, "steps": steps, "epochs": epochs}
     sides = {"source_side": source_side, "source_bands": source_bands, "target_bands": target_bands}
     kinds = {"source_kind": source_kind, "target_kind": target_kind}
-    yardstick = _yardstick(plan, scoring)
+    protocol = _protocol(plan, scoring)
     trials = [
         Trial(
-            v, seed, folder.run(v, seed), pairs, {**training, **sides, **kinds}, scoring, yardstick
+            v, seed, folder.run(v, seed), pairs, {**training, **sides, **kinds}, scoring, protocol
         )
         for seed in range(seeds)
         for v in get_args(Variant)
@@ -123,11 +126,122 @@ def ablate(
         return _write_results(folder, trials, plan, tile)
 
 
-def _write_results(
-    folder: AblationFolder, trials: Sequence[Trial], plan: "Plan", tile: int
-) -> Ablation:
-    from .ablation_grid import picture_grid
+@dataclass(frozen=True)
+class Trial:
+    """One run of an ablation: train, then score, skipping whichever is done.
 
+    ``pairs`` are keywords of both ``train`` and ``evaluate``; ``training``, of ``train`` alone.
+    ``protocol`` is all but the model that the scores depend on. They are kept while it holds.
+    """
+
+    variant: Variant
+    seed: int
+    folder: RunFolder
+    pairs: Mapping[str, Any]
+    training: Mapping[str, Any]
+    scoring: ScoringOptions
+    protocol: Mapping[str, object]
+
+    def __call__(self, progress: Progress) -> None:
+        if not self.folder.model.is_file():
+            resume = self.folder.checkpoint.is_file()
+            train(
+                out=self.folder.path,
+                variant=self.variant,
+                seed=self.seed,
+                device=self.scoring.device,
+                resume=resume,
+                overwrite=not resume,
+                progress=lambda done, activity: progress(_share(done, activity), activity),
+                **self.pairs,
+                **self.training,
+            )
+        model = self.model()
+        stamp, wanted = self._scores / "scored.json", {"model": model.sha256, **self.protocol}
+        if _read_json(stamp) != _as_read(wanted) or _read_json(self._scores / SCORES) is None:
+            stamp.unlink(missing_ok=True)
+            evaluate(
+                model,
+                out=self._scores,
+                overwrite=True,
+                progress=lambda done, activity: progress(
+                    _TRAINING_SHARE + done * (1 - _TRAINING_SHARE), activity
+                ),
+                **self.pairs,
+                **asdict(self.scoring),
+            )
+            write_whole(stamp, json.dumps(wanted, indent=2).encode())
+
+    def model(self) -> Model:
+        """The last step's, not the best by validation: that would choose on the scored pairs."""
+        return load_model(self.folder.model)
+
+    def evaluation(self) -> Evaluation:
+        return Evaluation.model_validate(_read_json(self._scores / SCORES))
+
+    @property
+    def _scores(self) -> Path:
+        return self.folder.path / "evaluation"
+
+
+@dataclass(frozen=True)
+class AblationFolder:
+    """The files of an ablation, and what lets a later call keep the work of an earlier one."""
+
+    path: Path
+
+    @property
+    def plan(self) -> Path:
+        return self.path / "plan.json"
+
+    @property
+    def results(self) -> dict[str, Path]:
+        return {kind: self.path / f"ablation.{kind}" for kind in ("csv", "md", "json", "png")}
+
+    def run(self, variant: Variant, seed: int) -> RunFolder:
+        return RunFolder(self.path / f"{variant}-seed{seed}")
+
+    def check(self, *, resume: bool, overwrite: bool) -> None:
+        if resume and overwrite:
+            raise OptionError("Give --resume or --overwrite, not both.")
+        if (found := self._earlier_files()) and not overwrite:
+            if not self.plan.is_file():
+                raise OutputError(f"{found[0]} exists. Add --overwrite to replace it.")
+            if not resume:
+                raise OutputError(
+                    f"{self.path} holds an ablation. Add --resume to go on with it, or "
+                    "--overwrite to replace it."
+                )
+
+    def begin(self, plan: Mapping[str, object], *, overwrite: bool) -> None:
+        """Runs of two plans never meet in one table, even if this call is killed."""
+        if overwrite:
+            for path in self._earlier_files():
+                path.unlink()
+        elif self.plan.exists():
+            saved = _read_json(self.plan)
+            saved = saved if isinstance(saved, dict) else {}
+            if changed := [key for key, value in plan.items() if saved.get(key) != _as_read(value)]:
+                raise OptionError(
+                    f"The ablation in {self.path} differs in {', '.join(changed)}, so its runs "
+                    "would not compare. Give the same options, another --out, or --overwrite."
+                )
+        write_whole(self.plan, json.dumps(plan, indent=2).encode())
+
+    def _earlier_files(self) -> list[Path]:
+        runs = [
+            RunFolder(path)
+            for variant in get_args(Variant)
+            for path in self.path.glob(f"{variant}-seed*")
+            if re.fullmatch(rf"{variant}-seed(0|[1-9]\d*)", path.name)
+        ]
+        files = [path for run in runs for path in run.files()]
+        return [path for path in (*files, *self.results.values(), self.plan) if path.is_file()]
+
+
+def _write_results(
+    folder: AblationFolder, trials: Sequence[Trial], plan: "TrainingPlan", tile: int
+) -> Ablation:
     result = Ablation.of(trials[0].evaluation().data, map(_outcome, trials))
     models = {str(trial.variant): trial.model() for trial in trials if trial.seed == 0}
     request = replace(plan.job.pairs, source_side=plan.source_side or "left")
@@ -145,7 +259,7 @@ def _outcome(trial: Trial) -> AblationRun:
     return AblationRun(variant=trial.variant, seed=trial.seed, steps=steps, scores=scores)
 
 
-def _yardstick(plan: "Plan", scoring: Scoring) -> dict[str, object]:
+def _protocol(plan: "TrainingPlan", scoring: ScoringOptions) -> dict[str, object]:
     blocks = [(block.pair.name, block.box) for block in plan.split.validation]
     files = [path.read_bytes() for path in (scoring.segmenter, scoring.fid_weights) if path]
     return {
@@ -153,3 +267,21 @@ def _yardstick(plan: "Plan", scoring: Scoring) -> dict[str, object]:
         "tile": scoring.tile,
         "inputs": hashlib.sha256(b"".join([ascii(blocks).encode(), *files])).hexdigest(),
     }
+
+
+def _share(done: float, activity: str) -> float:
+    """Reading and measuring the pairs each count to 1 on their own, before the training does."""
+    return _TRAINING_SHARE * done if activity.startswith(("Training", "Writing")) else 0
+
+
+def _read_json(path: Path) -> object:
+    """None for a file that is missing or damaged."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _as_read(content: object) -> object:
+    """``content`` as it comes back from a JSON file."""
+    return json.loads(json.dumps(content))

@@ -1,5 +1,6 @@
 """The pretrained networks whose features the metrics compare, and how pictures enter them."""
 
+import hashlib
 import io
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +13,6 @@ from torch.nn import functional
 from ..errors import ModelError, needs_extra
 from ..files import is_file
 from ..models.weights import with_pretrained
-from .published import load_tensors
 
 INCEPTION = "inception_v3.tv_in1k"
 DINO = "vit_small_patch14_dinov2.lvd142m"
@@ -22,9 +22,15 @@ _DINO_SIZE = 224
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # The names under which pytorch-fid and torch-fidelity keep the same file in torch's cache.
 _PUBLISHED = ("pt_inception-2015-12-05-6726825d.pth", "weights-inception-2015-12-05-6726825d.pth")
+_KNOWN_SHA256 = {
+    # lpips/weights/v0.1/vgg.pth
+    "a78928a0af1e5f0fcb1f3b9e8f8c3a2a5a3de244d830ad5c1feddc79b8432868",
+    # pt_inception-2015-12-05-6726825d.pth
+    "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
+}
 
 
-class Backbone(NamedTuple):
+class FeatureExtractor(NamedTuple):
     """``prepare`` takes a batch of RGB bytes, and ``network`` takes what that gives."""
 
     network: Callable[[Tensor], Tensor]
@@ -59,16 +65,16 @@ def resized(pictures: Tensor, shape: tuple[int, ...]) -> Tensor:
     return functional.interpolate(pictures / 255, shape, mode="bicubic", antialias=True).clamp(0, 1)
 
 
-def inception(device: torch.device) -> Backbone:
-    return Backbone(
+def inception(device: torch.device) -> FeatureExtractor:
+    return FeatureExtractor(
         _timm_network(INCEPTION, device),
         lambda pictures: resized(pictures, (299, 299)) * 2 - 1,
         f"timm/{INCEPTION} (not the TensorFlow weights of published FIDs), resized to 299 px",
     )
 
 
-def dino(device: torch.device) -> Backbone:
-    return Backbone(
+def dino(device: torch.device) -> FeatureExtractor:
+    return FeatureExtractor(
         _timm_network(DINO, device, img_size=_DINO_SIZE),
         _middle,
         f"timm/{DINO}, on the middle {_DINO_SIZE} px",
@@ -83,7 +89,7 @@ def find_published_weights(given: Path | None) -> Path | None:
     return given or next(filter(is_file, cached), None)
 
 
-def published_inception(path: Path, device: torch.device) -> Backbone:
+def published_inception(path: Path, device: torch.device) -> FeatureExtractor:
     with needs_extra("FID with the published weights", "evaluate"):
         from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
@@ -98,11 +104,21 @@ def published_inception(path: Path, device: torch.device) -> Backbone:
             f"{path} does not hold the Inception weights of published FIDs. They are the file "
             f"{_PUBLISHED[0]} of pytorch-fid."
         ) from error
-    return Backbone(
+    return FeatureExtractor(
         lambda pictures: network(pictures.contiguous())[0],
         lambda pictures: pictures,
         f"torch-fidelity's Inception with {path.name}, resized to 299 px as in TensorFlow",
     )
+
+
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    """Weights that another project published as a torch pickle.
+
+    torch's safe loader refuses its old, non-zip format. Only a known file goes without it.
+    """
+    content = path.read_bytes()  # Once, so that what is hashed is what is loaded.
+    known = hashlib.sha256(content).hexdigest() in _KNOWN_SHA256
+    return dict(torch.load(io.BytesIO(content), "cpu", weights_only=not known))
 
 
 def _middle(pictures: Tensor) -> Tensor:

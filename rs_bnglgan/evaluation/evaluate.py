@@ -9,16 +9,14 @@ from ..errors import OptionError, check_seed, needs_extra
 from ..files import write_whole
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
+from ..pairs.bands import BandChoice, Kind
 from ..pairs.matching import Name, PairRequest
-from ..pairs.survey import Kind, SideRequest
 from ..progress import Progress, silent
 from ..raster.gdal import gdal_session
 from ..raster.outputs import claim
-from ..training.job import Job, Side, last_part, trained_side
-from .folders import open_folders
-from .options import DEFAULT_TILE, Scoring
-from .results import Evaluation
-from .selection import select
+from ..training.options import Job, Side, last_part, trained_side
+from .metrics import DEFAULT_TILE, Evaluation, ScoringOptions
+from .selection import open_folders, select
 
 SCORES, REPORT = "scores.json", "report.html"
 
@@ -71,7 +69,7 @@ def evaluate(
         progress: Called after each tile.
     """
     check_seed(seed)
-    scoring = Scoring.checked(metrics, tile, segmenter, fid_weights, device, precision)
+    scoring = ScoringOptions.checked(metrics, tile, segmenter, fid_weights, device, precision)
     inputs = [segmenter, fid_weights, aoi, mapping, real, generated]
     if generated is not None or real is not None:
         for_a_model = (
@@ -108,20 +106,20 @@ def evaluate(
             selection = select(request, model.card, numbers, tile, everything=all_pairs)
         else:
             assert generated is not None and real is not None
-            asked = SideRequest(target_bands, target_kind)
+            asked = BandChoice(target_bands, target_kind)
             folders = open_folders(os.fspath(generated), os.fspath(real), asked, tile)
         progress(0, "Loading the networks")
-        from .judging import Judge
+        from .evaluator import Evaluator
         from .report import report_page
 
-        judge = Judge(scoring)
+        evaluator = Evaluator(scoring)
         if isinstance(model, Model):
-            result = judge.of_model(model, selection, seed, progress)
+            result = evaluator.of_model(model, selection, seed, progress)
         else:
-            result = judge.of_folders(last_part(os.fspath(generated or "")), folders, progress)
+            result = evaluator.of_folders(last_part(os.fspath(generated or "")), folders, progress)
 
     if files:
-        page = report_page(result, judge.examples)
+        page = report_page(result, evaluator.examples)
         claim(files, overwrite, inputs)
         write_whole(files[0], result.as_json().encode())
         write_whole(files[1], page)

@@ -10,8 +10,8 @@ from ..inference.options import Options
 from ..inference.painter import Painter, Version
 from ..inference.scene import open_scene
 from ..models.archive import Model
-from ..pairs.ground import is_placed
-from .selection import Selection
+from ..pairs.footprints import is_placed
+from .selection import TileSelection
 from .tiles import Tile
 
 MOST_MADE_TWICE = 64
@@ -20,7 +20,7 @@ MOST_MADE_TWICE = 64
 
 def generate(
     model: Model,
-    selection: Selection,
+    selection: TileSelection,
     device: str,
     seed: int = 0,
     *,

@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError, OptionError, needs_extra
-from ..pairs.fitting import fit
-from ..pairs.layouts import find_layout
+from ..pairs.bands import BandChoice, Kind, describe_sides, fit_scaling
 from ..pairs.matching import Name, PairRequest, match_pairs
 from ..pairs.reader import PairReader
+from ..pairs.spec import find_layout
 from ..pairs.split import split
-from ..pairs.survey import Kind, SideRequest, describe
 from ..progress import Progress, silent
 from ..raster.gdal import gdal_session
 from ..raster.outputs import claim
-from ..training.job import Job, Side
+from ..training.options import Job, Side
 
 DEFAULT_STEPS = 1000
 
@@ -81,7 +80,9 @@ def segmenter(
     with gdal_session():
         progress(0, "Finding the pairs")
         matches = match_pairs(request)
-        sides = describe(matches, SideRequest(source_bands, source_kind), SideRequest(target_bands))
+        sides = describe_sides(
+            matches, BandChoice(source_bands, source_kind), BandChoice(target_bands)
+        )
         if not (sides[0].classes or sides[0].is_picture):
             raise InputError(
                 "A segmenter learns the classes of the source, which holds measurements. If they "
@@ -89,26 +90,28 @@ def segmenter(
             )
         if sides[1].classes:
             raise InputError("The target holds classes, which are scored without a segmenter.")
-        ground = split(matches, PairReader(*sides))
-        reader = PairReader(*fit(ground.training, *sides, lambda _, words: progress(0, words)))
+        parts = split(matches, PairReader(*sides))
+        reader = PairReader(
+            *fit_scaling(parts.training, *sides, lambda _, words: progress(0, words))
+        )
         card = SegmenterCard.model_validate(
             {
                 "encoder": "tu-resnet18",
                 "options": _DECODER,
-                "legend": training.find_legend(ground.training, reader),
+                "legend": training.find_legend(parts.training, reader),
                 "centre": reader.target.centre,
                 "spread": reader.target.spread,
             }
         )
         weights = weights_file(_ENCODER, "Or give --no-pretrained.") if pretrained else None
         torch.manual_seed(seed)
-        pupil = Segmenter(path.name, card, card.build(weights).to(where))
+        learner = Segmenter(path.name, card, card.build(weights).to(where))
         crop, batch = training.crop_and_batch(where)
         seen = steps * batch * crop**2
-        lessons = training.read_lessons(ground.training, reader, card.legend, seen, progress)
-        training.teach(pupil, lessons, steps, seed, progress)
+        images = training.read_training_set(parts.training, reader, card.legend, seen, progress)
+        training.fit_segmenter(learner, images, steps, seed, progress)
         claim([path], overwrite, [aoi, mapping])
-        save_segmenter(path, pupil.network, card)
-        tiles = ground.validation[:: -(-len(ground.validation) // _MOST_VALIDATED)]
-        scores = training.examine(pupil, tiles, reader, progress)
+        save_segmenter(path, learner.network, card)
+        tiles = parts.validation[:: -(-len(parts.validation) // _MOST_VALIDATED)]
+        scores = training.validate(learner, tiles, reader, progress)
     return TrainedSegmenter(path, card.legend.names, scores, len(tiles))

@@ -1,4 +1,7 @@
-"""Which ground a model is scored on. By default, none that it was trained on."""
+"""Which tiles are scored: of a model's pairs, or of finished pictures beside real ones.
+
+By default, a model is scored on no ground that it was trained on.
+"""
 
 import shlex
 import warnings
@@ -12,21 +15,43 @@ from ..geo.grid import Grid
 from ..geo.lattice import Lattice
 from ..models.bands import Bands
 from ..models.card import Card
-from ..pairs.matching import Matches, PairRequest, at_pixel_size, match_pairs
+from ..pairs.bands import BandChoice, describe_side, fit_scaling
+from ..pairs.matching import Matches, PairRequest, at_pixel_size, match_pairs, pair_up
+from ..pairs.pair import Pair, RasterFile, find_rasters
 from ..pairs.reader import Block, PairReader, blocks_of
 from ..pairs.split import split
-from ..pairs.views import Pair, View
-from ..training.job import last_part
+from ..training.options import last_part
+from .tiles import Tile
+
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Selection:
+class TileSelection:
     """The tiles to score, on their sources' own pixels, in the order that gives each its seed."""
 
     blocks: Sequence[Block]
     reader: PairReader
     description: str
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FolderTiles(TileSelection):
+    """Each pair's source is a generated picture, on whose grid the real one is read.
+
+    If the folders are not paired, each picture is paired with itself, and the first
+    ``unpaired_real`` blocks are the real ones.
+    """
+
+    unpaired_real: int = 0
+
+    def tiles(self) -> Iterator[Tile | None]:
+        for block in self.blocks:
+            sample = self.reader.read(block)
+            (real, valid), generated = sample.target, sample.source.values
+            tile = Tile(block.pair.name, block.box, self.reader.target, real, generated, valid)
+            yield tile if valid.any() else None
 
 
 def select(
@@ -36,7 +61,7 @@ def select(
     tile: int,
     *,
     everything: bool,
-) -> Selection:
+) -> TileSelection:
     """``numbers`` are the source's and the target's bands, if not those of the training files."""
     request = replace(request, pixel_size=card.pixel_size, for_model=card)
     matches = match_pairs(request)
@@ -53,11 +78,11 @@ def select(
     if matches.validation and not everything:
         description = f"{counted(len(matches.validation), 'validation pair')} of {where}"
         pairs = [written[pair] for pair in matches.validation if pair in written]
-        return Selection(blocks_of(pairs, tile), reader, description, notes)
+        return TileSelection(blocks_of(pairs, tile), reader, description, notes)
     if trained_on and card.training.validation == "held out" and not everything:
         cells = _on_written(split(matches, reader).validation, written)
         description = f"the ground of {where} that training held out"
-        return Selection(list(_cut(cells, tile)), reader, description, notes)
+        return TileSelection(list(_cut(cells, tile)), reader, description, notes)
 
     if trained_on:
         notes += ("The model was trained on these pairs, so the scores flatter it.",)
@@ -73,13 +98,52 @@ def select(
             "ground was scored. Any that it learnt from flatters the scores.",
         )
     pairs = list(written.values())
-    return Selection(
+    return TileSelection(
         blocks_of(pairs, tile), reader, f"{counted(len(pairs), 'pair')} of {where}", notes
     )
 
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def open_folders(generated: str, real: str, asked: BandChoice, tile: int) -> FolderTiles:
+    made, true = _pictures_in(generated, real), _pictures_in(real, generated)
+    bands = describe_side(true, asked, "target")
+    counts = (len(bands.names), len(bands.names) + 1, bands.file_bands)
+    if not bands.is_picture and (odd := [file for file in made if len(file.dtypes) not in counts]):
+        raise InputError(
+            f"{odd[0].path} has {counted(len(odd[0].dtypes), 'band')}, and {true[0].path} has "
+            f"{len(bands.names)}. Choose the real ones with --target-bands."
+        )
+    unmatched: list[str] = []
+    try:
+        pairs = pair_up(made, true, unmatched)
+    except InputError:
+        names = [{file.key.casefold() for file in files} for files in (made, true)]
+        if names[0] & names[1] or len(made) == len(true) == 1:
+            raise
+        pairs = []
+
+    if pairs:
+        real_blocks, blocks = [], blocks_of(pairs, tile)
+        description = f"{counted(len(pairs), 'pair')} with {last_part(real)}"
+        notes = _notes_on_folders(pairs, unmatched)
+    else:
+        real_blocks = _alone(true, tile)
+        blocks = real_blocks + _alone(made, tile)
+        description = f"{len(made):,} pictures against {len(true):,} of {last_part(real)}"
+        notes = [
+            "The folders share no name or ground, so they were compared only as two sets. For the "
+            "other metrics, give each generated picture the name of its real one."
+        ]
+    for note in notes:
+        warnings.warn(note, RsganWarning, stacklevel=2)
+    if not bands.is_picture:
+        _, bands = fit_scaling(real_blocks or blocks, bands, bands)
+    return FolderTiles(
+        blocks, PairReader(bands, bands), description, tuple(notes), len(real_blocks)
+    )
 
 
 def _as_written(pairs: Iterable[Pair]) -> dict[Pair, Pair]:
@@ -129,22 +193,22 @@ def _notes_on(matches: Matches, first: Pair) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _taken_from(view: object, side: Bands, numbers: Sequence[int] | None, role: str) -> Bands:
+def _taken_from(file: object, side: Bands, numbers: Sequence[int] | None, role: str) -> Bands:
     """``side`` with the bands that it is read from, once it is clear that the files have them."""
-    if not isinstance(view, View):
+    if not isinstance(file, RasterFile):
         if not side.is_picture:
             raise InputError(f"Vectors are drawn as a map, and the model takes {_listed(side)}.")
         return side
-    count, takes = len(view.dtypes), len(side.names)
+    count, takes = len(file.dtypes), len(side.names)
     if numbers is not None:
         if len(numbers) != takes or not all(1 <= number <= count for number in numbers):
             raise OptionError(
-                f"--{role}-bands must name {takes} of the {counted(count, 'band')} of {view.path}."
+                f"--{role}-bands must name {takes} of the {counted(count, 'band')} of {file.path}."
             )
         return side.model_copy(update={"numbers": tuple(numbers), "file_bands": count})
     if not side.is_picture and count not in (takes, takes + 1, side.file_bands):
         raise InputError(
-            f"The model's {role} is {_listed(side)}, and {view.path} has "
+            f"The model's {role} is {_listed(side)}, and {file.path} has "
             f"{counted(count, 'band')}.{f' Choose with --{role}-bands.' * (count > takes)}"
         )
     return side
@@ -158,3 +222,32 @@ def _cut(cells: Iterable[Block], tile: int) -> Iterable[Block]:
     for cell in sorted(cells, key=lambda cell: (cell.pair.name, cell.box)):
         for part in blocks_of([replace(cell.pair, grid=Grid(*cell.box.shape))], tile):
             yield Block(cell.pair, part.box.moved(cell.box.top, cell.box.left))
+
+
+def _pictures_in(name: str, other: str) -> list[RasterFile]:
+    try:
+        return find_rasters(name, [other])
+    except InputError as error:
+        raise InputError(str(error).replace("holds no pairs", "holds no pictures")) from error
+
+
+def _alone(files: Sequence[RasterFile], tile: int) -> list[Block]:
+    return blocks_of((pair_up([file], [file], [])[0] for file in files), tile)
+
+
+def _notes_on_folders(pairs: Sequence[Pair], unmatched: Sequence[str]) -> list[str]:
+    notes = []
+    if unmatched:
+        names = ", ".join(map(last_part, unmatched[:_MOST_NAMED]))
+        more = f" and {len(unmatched) - _MOST_NAMED:,} more" * (len(unmatched) > _MOST_NAMED)
+        notes.append(f"These have no partner, and are left out: {names}{more}.")
+    if any(_resampled(pair) for pair in pairs):
+        notes.append("Real pictures were resampled to the pixels of the generated ones.")
+    return notes
+
+
+def _resampled(pair: Pair) -> bool:
+    ours, theirs = pair.grid, pair.target.grid
+    assert ours.transform is not None and theirs.transform is not None
+    ratio = ours.transform.determinant / theirs.transform.determinant
+    return bool(ours.crs != theirs.crs or abs(ratio - 1) > 1e-3)

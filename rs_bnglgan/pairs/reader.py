@@ -17,7 +17,7 @@ from ..raster.align import Aligned
 from ..raster.gdal import open_dataset
 from ..raster.interface import FILL_REACH, Mask, Patch, Raster, Values, fill_gaps, to_type
 from ..raster.reader import RasterReader
-from .views import Pair, View
+from .pair import Pair, RasterFile
 
 _OPEN_FILES = 32
 
@@ -36,7 +36,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Sample:
+class PairSample:
     """The source over ``around``, and the target over ``box``, valid only where both are.
 
     ``planes`` is what the network gets of resampled classes, which mix where they meet.
@@ -92,21 +92,21 @@ class PairReader:
 
     def source_of(self, pair: Pair, grid: Grid | None = None) -> Raster:
         """The source on ``grid``, or else on the pair's."""
-        if isinstance(pair.source, View):
+        if isinstance(pair.source, RasterFile):
             return self._aligned(pair.source, self.source, grid or pair.grid)
         return pair.source.on(grid or pair.grid)
 
-    def read(self, block: Block, margin: int = 0) -> Sample:
+    def read(self, block: Block, margin: int = 0) -> PairSample:
         around = block.box.grown(margin).clipped(block.pair.grid.box)
         return self._with_target(block, self.source_of(block.pair).read(around), around)
 
-    def read_fed(self, block: Block, margin: int) -> Sample:
+    def read_preprocessed(self, block: Block, margin: int) -> PairSample:
         """As ``read``, with the source as translation gives it to the network: it has no gaps.
 
         The sides must have been fitted.
         """
         pair, side = block.pair, self.source
-        if pair.window is None or not isinstance(pair.source, View):
+        if pair.window is None or not isinstance(pair.source, RasterFile):
             sample = self.read(block, margin)
             values, seen = sample.source
             if not seen.all() and sample.target.valid.any():
@@ -115,8 +115,10 @@ class PairReader:
             return replace(sample, source=Patch(values, np.broadcast_to(True, seen.shape)))
         window, own = pair.window, self.source_of(pair, pair.source.grid)
         around = block.box.grown(margin).clipped(pair.grid.box)
-        feed = PixelInput(_Hiding(own, list(map(window.under, block.hidden))), window.lattice, side)
-        pixels = feed.read(around.moved(*window.box[:2]))
+        prepared = PixelInput(
+            _Hiding(own, list(map(window.under, block.hidden))), window.lattice, side
+        )
+        pixels = prepared.read(around.moved(*window.box[:2]))
         values = to_type(side.model_copy(update={"limits": ()}).restore(pixels), side.dtype)
         source = Patch(values, np.broadcast_to(True, around.shape))
         planes = pixels.astype(np.float16) if side.classes else None
@@ -140,17 +142,17 @@ class PairReader:
         values, valid = self._aligned(pair.target, self.target, pair.grid).read(box)
         return Patch(values, _in_area(block, _without(block.hidden, valid, box)))
 
-    def _with_target(self, block: Block, source: Patch, around: Box) -> Sample:
+    def _with_target(self, block: Block, source: Patch, around: Box) -> PairSample:
         values, valid = self.read_target(block)
         seen = _without(block.hidden, source.valid, around)
         target = Patch(values, valid & seen[block.box.inside(around)])
-        return Sample(Patch(source.values, seen), target, block.box, around)
+        return PairSample(Patch(source.values, seen), target, block.box, around)
 
-    def _aligned(self, view: View, side: Bands, grid: Grid) -> Raster:
+    def _aligned(self, file: RasterFile, side: Bands, grid: Grid) -> Raster:
         # The halves of a side-by-side picture share a reader, so that it is decoded once.
         alike = side.is_picture and self.source.is_picture and side.numbers == self.source.numbers
-        reader = self._reader(view.path, self.source if alike else side)
-        return Aligned(reader, view.grid, grid, classes=bool(side.classes), centre=side.centre)
+        reader = self._reader(file.path, self.source if alike else side)
+        return Aligned(reader, file.grid, grid, classes=bool(side.classes), centre=side.centre)
 
 
 class _Hiding(Raster):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from ..geo.box import Box
 from ..progress import Progress, silent
-from .ground import Ground
+from .footprints import Footprints
 from .matching import Matches
+from .pair import Pair
 from .reader import Block, PairReader, blocks_of
-from .views import Pair
 
 BLOCK_SIDE = 1024
 _CELL_SIDES = (640, 320, 160, 80, 40)
@@ -32,21 +32,23 @@ def split(matches: Matches, reader: PairReader, progress: Progress = silent) -> 
     Wherever a training pair covers validation ground, at any date or in any CRS, that is hidden.
     """
     pairs = matches.pairs
-    ground = Ground([pair.grid for pair in pairs], [pair.grid for pair in matches.validation])
+    footprints = Footprints(
+        [pair.grid for pair in pairs], [pair.grid for pair in matches.validation]
+    )
     validation = blocks_of(matches.validation, _CELL_SIDES[0])
-    validation = validation or _held_out(pairs, ground, reader, progress)
-    if not (training := blocks_beside(validation, pairs, ground)):
+    validation = validation or _held_out(pairs, footprints, reader, progress)
+    if not (training := blocks_beside(validation, pairs, footprints)):
         raise InputError("The validation pairs cover all the ground of the training pairs.")
     return Split(training, validation)
 
 
 def blocks_beside(
-    validation: Sequence[Block], pairs: Sequence[Pair], ground: Ground
+    validation: Sequence[Block], pairs: Sequence[Pair], footprints: Footprints
 ) -> list[Block]:
-    """The blocks of ``pairs``, whose ``ground`` that is, with the validation ground hidden."""
+    """The blocks of ``pairs``, which have these ``footprints``, with ``validation`` hidden."""
     hidden: dict[Pair, list[Box]] = {}
     for cell in validation:
-        for pair, box in _same_ground(cell, pairs, ground).items():
+        for pair, box in _same_ground(cell, pairs, footprints).items():
             hidden.setdefault(pair, []).append(box)
     return [
         replace(block, hidden=boxes)
@@ -56,13 +58,13 @@ def blocks_beside(
     ]
 
 
-def _same_ground(cell: Block, pairs: Sequence[Pair], ground: Ground) -> dict[Pair, Box]:
-    shared = ground.shared(cell.pair.grid.cropped(cell.box), on_own=True)
-    return {pairs[index]: box for index, box in shared.items()} | {cell.pair: cell.box}
+def _same_ground(cell: Block, pairs: Sequence[Pair], footprints: Footprints) -> dict[Pair, Box]:
+    overlapping = footprints.overlapping(cell.pair.grid.cropped(cell.box), on_own=True)
+    return {pairs[index]: box for index, box in overlapping.items()} | {cell.pair: cell.box}
 
 
 def _held_out(
-    pairs: Sequence[Pair], ground: Ground, reader: PairReader, progress: Progress
+    pairs: Sequence[Pair], footprints: Footprints, reader: PairReader, progress: Progress
 ) -> list[Block]:
     """Every tenth cell of ground that has data, at the largest size that gives enough cells."""
     enough = _ONE_IN * _MOST_HELD_OUT
@@ -77,7 +79,7 @@ def _held_out(
                 continue
             if reader.valid(cell).mean() >= _LEAST_VALID:
                 found.append(cell)
-                for pair, box in _same_ground(cell, pairs, ground).items():
+                for pair, box in _same_ground(cell, pairs, footprints).items():
                     visited.setdefault(pair, []).append(box)
             if len(found) == enough:
                 break

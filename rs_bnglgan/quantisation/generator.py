@@ -15,7 +15,7 @@ from ..models.card import Card
 from ..models.export import generator_graph
 from ..models.graphs import split
 from ..models.weights import load_networks
-from ..pairs.recolouring import exposed
+from ..training.augment import exposed
 from .calibration import Coding, Inputs
 from .rewriting import in_integers
 

@@ -13,14 +13,14 @@ from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model, load_model, save_model
 from ..models.card import Card
-from ..pairs.kind_pairs import KindPairReader
+from ..pairs.cache import BlockCache
+from ..pairs.kinds import KindPairReader
 from ..pairs.matching import Name, PairRequest, at_pixel_size, match_pairs
 from ..pairs.reader import PairReader, blocks_of
-from ..pairs.store import Store
 from ..progress import Progress, silent
 from ..raster.gdal import gdal_session
 from ..raster.outputs import claim
-from ..training.job import Side, trained_side
+from ..training.options import Side, trained_side
 
 _CROPS, _CHECKED_EVERY = 160, 5
 _BLOCK_SIDE, _LEAST_BLOCKS = 600, 10
@@ -113,13 +113,13 @@ def _sources(request: PairRequest, card: Card, crop: Box, progress: Progress) ->
             pairs += [at_pixel_size(pair, coarse) for pair in matches.pairs]
         reader = KindPairReader(card.target, card, card.palette, least_side=crop.shape[0])
     blocks, random = blocks_of(pairs, _BLOCK_SIDE), np.random.default_rng(0)
-    store = Store(blocks, reader, card.geometry.halo, capacity=1)
+    cache = BlockCache(blocks, reader, card.geometry.halo, capacity=1)
     turns, crops, count = random.permutation(len(blocks)).tolist(), defaultdict(list), 0
     for index in turns:
-        if sample := store.sample(index):
+        if sample := cache.sample(index):
             ((row, column),) = random.choice(np.argwhere(sample.target.valid), 1)
             box = sample.box_around(row, column, crop.shape[0])
-            crops[index].append(store.crop(sample, box).source)
+            crops[index].append(cache.crop(sample, box).source)
             turns.append(index)  # A block with data comes round again.
             progress(_READING_SHARE * (count := count + 1) / _CROPS, "Reading the pairs")
         if count == _CROPS:

@@ -1,15 +1,20 @@
 """The state of a run, saved whole so that ``--resume`` can go on from it."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..errors import ModelError, OptionError
 from ..files import write_whole
+from ..pairs.bands import PICTURE
+from ..pairs.pair import Pair
+from ..pairs.reader import Block, PairReader
 from .step import Trainer
 
 CHECKPOINT_VERSION = 2
@@ -58,7 +63,7 @@ def save_checkpoint(path: Path, trainer: Trainer, state: RunState) -> None:
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
-    """One of format 1 has no ``bands``: ``migration`` rebuilds them."""
+    """One of format 1 has no ``bands``: ``add_bands`` rebuilds them."""
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
         if int(saved["version"]) <= CHECKPOINT_VERSION:
@@ -66,6 +71,27 @@ def load_checkpoint(path: Path) -> Checkpoint:
     except Exception as error:  # A damaged pickle can raise almost anything.
         raise ModelError(f"{path} is not a whole rsgan checkpoint.") from error
     raise ModelError(f"{path} was written by a later rsgan. Upgrade rsgan.")
+
+
+def add_bands(state: RunState, pairs: Sequence[Pair]) -> None:
+    """Bring a checkpoint of format 1 up to date.
+
+    It kept only the deviations. Its centres were the medians of every 16th pixel.
+    """
+    count, pixels, *spreads = state.request.pop("pairs")
+    if (count, pixels) != (len(pairs), sum(pair.grid.box.area for pair in pairs)):
+        raise OptionError("This run was started on other pairs. Train into a new folder.")
+    reader = PairReader(PICTURE, PICTURE)
+    samples = (reader.read(Block(pair, pair.grid.box)) for pair in pairs)
+    sparse = [
+        np.concatenate([each.source.values, each.target.values])[:, ::16, ::16].reshape(6, -1)
+        for each in samples
+    ]
+    centres = np.median(np.concatenate(sparse, axis=1), axis=1).tolist()
+    state.bands = [
+        PICTURE.model_dump(mode="json") | {"centre": centres[side], "spread": spreads[side]}
+        for side in (slice(3), slice(3, 6))
+    ]
 
 
 def _flat(tables: dict[str, Any], prefix: str = "") -> dict[str, Any]:

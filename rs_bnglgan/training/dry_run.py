@@ -13,11 +13,11 @@ from ..files import write_whole
 from ..geo.box import Box
 from ..geo.grid import Grid
 from ..models.bands import as_picture
-from ..pairs.reader import PairReader, Sample
-from ..pairs.views import Pair, View
+from ..pairs.pair import Pair, RasterFile
+from ..pairs.reader import PairReader, PairSample
 from ..raster.interface import Values
 from ..redaction import redact
-from .plan import Plan
+from .plan import TrainingPlan
 from .validation import sheet
 
 _ROWS, _SIDE, _SQUARE = 6, 320, 40
@@ -37,9 +37,9 @@ class DryRun:
     sheet: Path
 
 
-def rehearse(plan: Plan, path: Path) -> DryRun:
+def describe_plan(plan: TrainingPlan, path: Path) -> DryRun:
     matches, reader = plan.matches, plan.reader(for_validation=True)
-    read = partial(reader.read_fed, margin=0) if plan.palette else reader.read
+    read = partial(reader.read_preprocessed, margin=0) if plan.palette else reader.read
     samples = map(read, random.Random(0).sample(blocks := plan.split.training, len(blocks)))
     shown = islice((sample for sample in samples if sample.target.valid.any()), _ROWS)
     write_whole(path, sheet([_row(sample, reader) for sample in shown]))
@@ -65,14 +65,14 @@ def _listed(pair: Pair) -> dict[str, str]:
     source = pair.source
     return {
         "name": pair.name,
-        "source": _told(source) if isinstance(source, View) else "drawn from vectors",
+        "source": _told(source) if isinstance(source, RasterFile) else "drawn from vectors",
         "target": _told(pair.target),
         "grid": _grid(pair.grid),
     }
 
 
-def _told(view: View) -> str:
-    return f"{redact(view.path)} ({_grid(view.grid)})"
+def _told(file: RasterFile) -> str:
+    return f"{redact(file.path)} ({_grid(file.grid)})"
 
 
 def _grid(grid: Grid) -> str:
@@ -83,7 +83,7 @@ def _grid(grid: Grid) -> str:
     return f"{size} of {ground[1]:.3g} m, {':'.join(code) if code else 'own CRS'}"
 
 
-def _row(sample: Sample, reader: PairReader) -> list[Values]:
+def _row(sample: PairSample, reader: PairReader) -> list[Values]:
     box = sample.box_on_data(_SIDE).clipped(sample.box)
     pictures = np.zeros((2, _SIDE, _SIDE, 3), np.uint8)
     where = box.inside(Box(box.top, box.left, box.top + _SIDE, box.left + _SIDE))

@@ -1,24 +1,14 @@
 """The files of a run folder."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import OptionError, OutputError
 from ..files import scratch_beside, sweep_beside
+from ..pairs.pair import RUN_CURVES, RUN_SAMPLES, is_run_preview
 
 EVENTS_SUFFIX = ".rsgan"
 """It tells a run's TensorBoard files from those of other programs."""
-
-
-def _is_preview(path: Path) -> bool:
-    return path.parent.name == "previews" and bool(re.fullmatch(r"step-\d{7,}\.png", path.name))
-
-
-def is_run_picture(path: Path) -> bool:
-    """Whether a run drew this, so that a run folder may lie among the pairs."""
-    folder = RunFolder(path.parent)
-    return path in (folder.curves, folder.samples) or _is_preview(path)
 
 
 @dataclass(frozen=True)
@@ -43,7 +33,7 @@ class RunFolder:
 
     @property
     def curves(self) -> Path:
-        return self.path / "losses.png"
+        return self.path / RUN_CURVES
 
     @property
     def events(self) -> Path:
@@ -51,7 +41,7 @@ class RunFolder:
 
     @property
     def samples(self) -> Path:
-        return self.path / "dry-run.png"
+        return self.path / RUN_SAMPLES
 
     def preview(self, step: int) -> Path:
         return self.path / "previews" / f"step-{step:07d}.png"
@@ -61,7 +51,7 @@ class RunFolder:
         named = self.model, self.best, self.checkpoint, self.losses, self.curves
         return [
             *filter(Path.exists, named),
-            *filter(_is_preview, sorted(self.path.glob("previews/*"))),
+            *filter(is_run_preview, sorted(self.path.glob("previews/*"))),
             *sorted(self.events.glob(f"events.out.tfevents.*{EVENTS_SUFFIX}")),
         ]
 

@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from ..errors import TrainingError
-from ..pairs.crops import Crops
+from ..pairs.cache import Crops
 from ..progress import Progress
 from .checkpoint import RunState
+from .distributed import ProcessGroup
 from .step import Trainer
-from .team import Team
 
 _LOG_STEPS = 100
 _SAVE_SECONDS = 120
@@ -42,7 +42,7 @@ class Budget:
 class Loop:
     trainer: Trainer
     state: RunState
-    team: Team
+    group: ProcessGroup
     seed: int
 
     def run(
@@ -61,7 +61,7 @@ class Loop:
                 rows.append(torch.stack(list(terms.values())))
                 if len(rows) % _STEPS_AHEAD == 0:
                     rows[-1].cpu()  # Waits for a GPU, so that the clock is that of the work done.
-                state.seconds, stops = self.team.greatest(time.monotonic() - started, len(stop))
+                state.seconds, stops = self.group.maximum(time.monotonic() - started, len(stop))
                 stopping = bool(stops)
                 finished = budget.spent(state.seconds, trainer.steps) >= 1
                 saving = stopping or finished or state.seconds - last_save >= interval
@@ -71,7 +71,7 @@ class Loop:
                 if saving:
                     save()
                     last_save = state.seconds
-        if stopping:  # The signal went to another process of the team, or its handler let it pass.
+        if stopping:  # The signal went to another process of the group, or its handler let it pass.
             raise KeyboardInterrupt
         _log.debug("Waited %.1f s of %.1f s for data", state.waited, state.seconds)
 
@@ -80,7 +80,7 @@ class Loop:
         crops = next(batches)
         self.state.waited += time.monotonic() - asked
         # Seeding each step leaves no random state to save, on any number of processes.
-        key = np.random.SeedSequence([self.seed, self.team.rank, self.trainer.steps])
+        key = np.random.SeedSequence([self.seed, self.group.rank, self.trainer.steps])
         torch.manual_seed(int(key.generate_state(1, np.uint64)[0]))
         return self.trainer.step(crops, done)
 

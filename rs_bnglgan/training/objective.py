@@ -10,14 +10,14 @@ from ..networks import losses
 from ..networks.bnglgan import BnGLGAN, Passes
 from ..networks.discriminators import Discriminators, FrozenFeatures
 from ..networks.generator import standardised, trim
+from .distributed import ProcessGroup
 from .recipe import Recipe
-from .team import Team
 
 _TONE_CELL = 8
 
 
 @dataclass(frozen=True)
-class Judged:
+class DiscriminatorInput:
     """Pictures as the discriminators see them: beside their sources, with their features."""
 
     source: Tensor
@@ -27,14 +27,14 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class Batch:
+class ForwardPass:
     """A step's passes and targets. In ``generated`` the drafts follow the final pictures."""
 
     passes: Passes
     target: Tensor
     valid: Tensor
-    real: Judged
-    generated: Judged
+    real: DiscriminatorInput
+    generated: DiscriminatorInput
 
 
 def uses_bfloat16(device: torch.device) -> bool:
@@ -51,17 +51,19 @@ class Objective:
         discriminators: Discriminators | None,
         backbones: Sequence[FrozenFeatures],
         recipe: Recipe,
-        team: Team,
+        group: ProcessGroup,
         *,
         classes: bool,
     ) -> None:
         self._model, self._discriminators, self.backbones = model, discriminators, backbones
-        self._shared_model = team.shared(model)
-        self._shared_discriminators = discriminators and team.shared(discriminators)
+        self._shared_model = group.shared(model)
+        self._shared_discriminators = discriminators and group.shared(discriminators)
         self._recipe, self._classes = recipe, classes
-        half = recipe.mixed_precision and uses_bfloat16(team.device)
+        half = recipe.mixed_precision and uses_bfloat16(group.device)
         self._precision = torch.bfloat16 if half else torch.float32
-        self._autocast = torch.autocast(team.device.type, torch.bfloat16, half, cache_enabled=False)
+        self._autocast = torch.autocast(
+            group.device.type, torch.bfloat16, half, cache_enabled=False
+        )
         for backbone in backbones:
             backbone.network.to(self._precision)  # Once, where autocast would at every step.
 
@@ -78,30 +80,32 @@ class Objective:
         with self._autocast:
             return [maps for backbone in self.backbones for maps in backbone(image)]
 
-    def generate(self, source: Tensor, target: Tensor, valid: Tensor) -> Batch:
+    def generate(self, source: Tensor, target: Tensor, valid: Tensor) -> ForwardPass:
         recipe, source = self._recipe, standardised(source, self._precision)
         # The discriminators look through a window at a random offset, so that no fixed pattern
         # on the generator's grid can fool them.
         top, left = torch.randint(max(1, target.shape[2] - recipe.crop), (2,), device=valid.device)
 
-        def judged(*parts: Tensor) -> Judged:
+        def discriminator_input(*parts: Tensor) -> DiscriminatorInput:
             if self._discriminators is None and not self.backbones:
-                return Judged(parts[0], parts[1], parts[2], [])
+                return DiscriminatorInput(parts[0], parts[1], parts[2], [])
             source, image, valid = (self._window(each, top, left) for each in parts)
-            return Judged(source, image, valid.float(), self.features(image))
+            return DiscriminatorInput(source, image, valid.float(), self.features(image))
 
         with self._autocast:
             passes: Passes = self._shared_model(source, target, recipe.drafts)
         source = trim(source, self._model.generator.halo)
-        real, images, seen = judged(source, target, valid), passes.final, valid
+        real, images, seen = discriminator_input(source, target, valid), passes.final, valid
         if passes.draft is not None:
             source, seen = (torch.cat([each, each[: recipe.drafts]]) for each in (source, valid))
             images = torch.cat([images, passes.draft.image])
-        return Batch(passes, target, valid, real, judged(source, self.shown(images, seen), seen))
+        return ForwardPass(
+            passes, target, valid, real, discriminator_input(source, self.shown(images, seen), seen)
+        )
 
-    def discriminator_loss(self, batch: Batch) -> Tensor:
+    def discriminator_loss(self, forward: ForwardPass) -> Tensor:
         assert self._shared_discriminators is not None
-        real, generated = batch.real, batch.generated
+        real, generated = forward.real, forward.generated
         features = zip(real.features, generated.features, strict=True)
         with self._autocast:
             scores = self._shared_discriminators(
@@ -114,9 +118,9 @@ class Objective:
             [each[:count] for each in scores], [each[count:] for each in scores], generated.valid
         )
 
-    def generator_terms(self, batch: Batch) -> dict[str, Tensor]:
+    def generator_terms(self, forward: ForwardPass) -> dict[str, Tensor]:
         """The terms of Eq. 9, unweighted, named as in ``Weights``."""
-        passes, target, valid = batch.passes, batch.target, batch.valid
+        passes, target, valid = forward.passes, forward.target, forward.valid
         final, count = self.shown(passes.final, valid), len(target)
         terms = {
             "pixel": losses.class_loss(passes.final, target, valid)
@@ -124,21 +128,21 @@ class Objective:
             else losses.pixel_loss(final, target, valid),
             "tone": losses.pixel_loss(final, target, valid, _TONE_CELL),
         }
-        seen = batch.real.valid
-        if scores := self._scores(batch.generated):
+        seen = forward.real.valid
+        if scores := self._scores(forward.generated):
             terms["final"] = losses.adversarial_loss([each[:count] for each in scores], seen)
         if self.backbones:
-            finals = [each[:count] for each in batch.generated.features]
-            terms["feature"] = losses.feature_loss(finals, batch.real.features, seen)
+            finals = [each[:count] for each in forward.generated.features]
+            terms["feature"] = losses.feature_loss(finals, forward.real.features, seen)
         if passes.posterior is not None:
             terms["prior"] = losses.prior_loss(*passes.posterior)
         if passes.draft is not None:
             if drafts := [each[count:] for each in scores]:
-                terms["draft"] = losses.adversarial_loss(drafts, batch.generated.valid[count:])
+                terms["draft"] = losses.adversarial_loss(drafts, forward.generated.valid[count:])
             terms["code"] = losses.code_loss(passes.draft.recovered, passes.draft.drawn)
         return terms
 
-    def _scores(self, generated: Judged) -> list[Tensor]:
+    def _scores(self, generated: DiscriminatorInput) -> list[Tensor]:
         """Scores whose gradient reaches the pictures, and not the discriminators."""
         if self._discriminators is None:
             return []

@@ -9,21 +9,18 @@ import numpy as np
 from ..errors import OptionError
 from ..models.bands import Bands
 from ..models.card import Palette, Variant
-from ..pairs.fitting import fit
-from ..pairs.ground import Ground
-from ..pairs.kind_pairs import KindPairReader
-from ..pairs.layouts import find_layout
+from ..pairs.bands import BandChoice, describe_sides, fit_scaling
+from ..pairs.footprints import Footprints
+from ..pairs.kinds import KindPairReader, Measurements, fit_palette, measure
 from ..pairs.matching import Matches, at_pixel_size, match_pairs
-from ..pairs.palette_fitting import Measurements, fit_palette, measure
-from ..pairs.reader import PairReader, Sample, spread_out
+from ..pairs.reader import PairReader, PairSample, spread_out
+from ..pairs.spec import find_layout
 from ..pairs.split import Split, blocks_beside, split
-from ..pairs.survey import SideRequest, describe
 from ..progress import Progress
-from .checkpoint import RunState
-from .inheritance import inherited_tables, takes_over
-from .job import Job, Side
+from .checkpoint import RunState, add_bands
+from .fine_tuning import inherit_scaling, inherited_tables
 from .loop import Budget
-from .migration import add_bands
+from .options import Job, Side
 from .settings import Settings, Tables, load_settings
 
 DEFAULT_MINUTES = 20
@@ -33,7 +30,7 @@ _KIND_BLOCKS = 32  # Enough to scale a photo by, and each is drawn as a map for 
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     job: Job
     preset: str
     settings: Settings
@@ -88,7 +85,7 @@ class Plan:
         }
 
 
-def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: bool) -> Plan:
+def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: bool) -> TrainingPlan:
     """A resumed run keeps its ``saved`` scaling and recipe, even if its preset has changed."""
     inherited = inherited_tables(job.parent) if job.parent else []
     if saved is not None:
@@ -110,7 +107,7 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     )
     matches = match_pairs(request)
     wanted = _photo_for_kinds(job, matches) if asked.data.kinds else job.target
-    source, target = describe(matches, job.source, wanted)
+    source, target = describe_sides(matches, job.source, wanted)
     preset = named or _default_preset(source, target, matches)
     settings = settings_of(preset, len(matches.pairs) if job.pairs.data else 0)
     parts = split(matches, reader := PairReader(source, target), progress)
@@ -123,21 +120,23 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
         source, target = map(Bands.model_validate, saved.bands)
     else:
         blocks = spread_out(parts.training, _KIND_BLOCKS) if asked.data.kinds else parts.training
-        source, target = fit(blocks, source, target, progress)
+        source, target = fit_scaling(blocks, source, target, progress)
         if job.parent is not None:
-            source = takes_over(job.parent.card.source, source)
-            target = takes_over(job.parent.card.target, target)
+            source = inherit_scaling(job.parent.card.source, source)
+            target = inherit_scaling(job.parent.card.target, target)
     if saved is None or settings.recipe.crop != saved.request["recipe"]["crop"]:
         settings = _fitted_to(settings, parts)
     if job.parent and settings.architecture != job.parent.card.architecture:
         raise OptionError("--from keeps its model's architecture. Take that table out of --config.")
     variant = job.variant or settings.run.variant
     settings = _with_profile(settings, matches)
-    plan = Plan(job, preset, settings, variant, side, matches, parts, source, target, levels)
+    plan = TrainingPlan(
+        job, preset, settings, variant, side, matches, parts, source, target, levels
+    )
     return _with_kinds(plan, progress) if settings.data.kinds else plan
 
 
-def _photo_for_kinds(job: Job, matches: Matches) -> SideRequest:
+def _photo_for_kinds(job: Job, matches: Matches) -> BandChoice:
     if not matches.drawn:
         raise OptionError(
             "A model of kinds learns from vectors and photos. Give --source vector files, and "
@@ -148,7 +147,7 @@ def _photo_for_kinds(job: Job, matches: Matches) -> SideRequest:
     return replace(job.target, kind="picture")
 
 
-def _with_kinds(plan: Plan, progress: Progress) -> Plan:
+def _with_kinds(plan: TrainingPlan, progress: Progress) -> TrainingPlan:
     """With the objects' colours, the palette, and the same ground at the coarse pixel size."""
     parts, parent = plan.split, plan.job.parent
     measured = measure(parts.training, plan.reader(), progress)
@@ -157,8 +156,8 @@ def _with_kinds(plan: Plan, progress: Progress) -> Plan:
     )
     if (coarse := plan.settings.model.coarse_pixel_size) and (fine := plan.matches.pixel_size):
         pairs = [at_pixel_size(pair, coarse) for pair in plan.matches.pairs]
-        ground = Ground([pair.grid for pair in pairs])
-        blocks = blocks_beside(parts.validation, pairs, ground)
+        footprints = Footprints([pair.grid for pair in pairs])
+        blocks = blocks_beside(parts.validation, pairs, footprints)
         more = [replace(block, weight=coarse / fine) for block in blocks]
         parts = replace(parts, training=[*parts.training, *more])
     return replace(plan, split=parts, palette=palette, measured=measured)
@@ -179,7 +178,7 @@ def _before_a_preset(job: Job, inherited: list[Tables]) -> Settings:
     return load_settings(_INVENTING, job.config, cuda=False, inherited=[*inherited, plain])
 
 
-def _levels(sample: Sample) -> dict[str, str]:
+def _levels(sample: PairSample) -> dict[str, str]:
     """They tell apart rasters of the same names and grids, such as the two sides swapped.
 
     Unlike a checksum, they stay the same when another GDAL rounds a few pixels differently.

@@ -1,7 +1,9 @@
 """One training run: from a plan to the files of the run folder."""
 
+import copy
 import itertools
 import math
+import platform
 from collections.abc import Generator
 from contextlib import closing
 from functools import partial
@@ -10,21 +12,23 @@ import torch
 
 from ..errors import OptionError, TrainingError
 from ..files import write_whole
+from ..models.card import Card, Training
+from ..models.export import export_model, geometry_of
 from ..models.weights import build_networks, with_pretrained
 from ..networks.bnglgan import BnGLGAN
 from ..networks.discriminators import Discriminators, FrozenFeatures
-from ..pairs.crops import Crops
+from ..pairs.cache import Crops
 from ..parallel import usable_cores
 from ..progress import Progress
 from . import logs
 from .checkpoint import Checkpoint, RunState, save_checkpoint
+from .distributed import ProcessGroup
+from .fine_tuning import inherit_weights
 from .folder import RunFolder
-from .inheritance import inherit
 from .loop import Loop
-from .plan import Plan
+from .plan import TrainingPlan
 from .sampling import Sampler
 from .step import Trainer
-from .team import Team
 from .validation import Validation
 
 _CALIBRATION_CROPS = 48
@@ -34,16 +38,18 @@ _MOST_LOADERS = 10
 class Run:
     """Builds everything that trains on a plan, afresh or from a checkpoint."""
 
-    def __init__(self, plan: Plan, team: Team, checkpoint: Checkpoint | None = None) -> None:
-        self.plan, self.team = plan, team
-        request = plan.request() | {"device": team.device.type}
+    def __init__(
+        self, plan: TrainingPlan, group: ProcessGroup, checkpoint: Checkpoint | None = None
+    ) -> None:
+        self.plan, self.group = plan, group
+        request = plan.request() | {"device": group.device.type}
         if checkpoint is not None:
             if (parent := plan.job.parent) and checkpoint.state.request.get(
                 "from"
             ) in parent.lineage:
                 request["from"] = checkpoint.state.request["from"]  # Such as an earlier starter.
             checkpoint.state.check_same(request)
-        self.trainer = _trainer(plan, team, fresh=checkpoint is None)
+        self.trainer = _trainer(plan, group, fresh=checkpoint is None)
         bands = [side.model_dump(mode="json") for side in (plan.source, plan.target)]
         self.state = RunState(request, bands) if checkpoint is None else checkpoint.state
         self.state.request = request
@@ -54,14 +60,14 @@ class Run:
         self.sampler = Sampler(plan.split.training, plan.reader(), settings.recipe, halo, memory)
         self._logged = len(self.state.history)
         # A CPU's step needs the cores, and a GPU's needs its crops sooner.
-        share = usable_cores() // (1 if team.device.type == "cuda" else 4)
-        self._loaders = max(1, min(_MOST_LOADERS, share // team.size))
+        share = usable_cores() // (1 if group.device.type == "cuda" else 4)
+        self._loaders = max(1, min(_MOST_LOADERS, share // group.size))
 
     def batches(self, rank: int) -> Generator[Crops]:
         return self.sampler.batches([self.plan.job.seed, rank], self.trainer.steps, self._loaders)
 
     def train(self, folder: RunFolder, progress: Progress) -> None:
-        plan, trainer, budget = self.plan, self.trainer, self.plan.budget(self.team.size)
+        plan, trainer, budget = self.plan, self.trainer, self.plan.budget(self.group.size)
         if budget.spent(self.state.seconds, trainer.steps) >= 1:
             return
         self.sampler.preload(min(_MOST_LOADERS, usable_cores()), progress)
@@ -73,11 +79,13 @@ class Run:
                 for crops in itertools.islice(batches, count):
                     trainer.objective.calibrate(trainer.load(crops)[1])
         save = partial(self._save, folder, validation)
-        with closing(self.batches(self.team.rank)) as batches:
-            Loop(trainer, self.state, self.team, plan.job.seed).run(batches, budget, save, progress)
+        with closing(self.batches(self.group.rank)) as batches:
+            Loop(trainer, self.state, self.group, plan.job.seed).run(
+                batches, budget, save, progress
+            )
 
     def _save(self, folder: RunFolder, validation: Validation) -> None:
-        if not self.team.leads:
+        if not self.group.is_main:
             return
         trainer, state = self.trainer, self.state
         scores = validation.scores()
@@ -86,8 +94,8 @@ class Run:
                 f"The model's output is not finite at step {trainer.steps}, and the last "
                 "checkpoint was left as it is. Try a lower recipe.learning_rate."
             )
-        *_, judge = "", *scores
-        if scores.get(judge, 0) <= min(row.get(judge, math.inf) for row in state.history):
+        *_, criterion = "", *scores
+        if scores.get(criterion, 0) <= min(row.get(criterion, math.inf) for row in state.history):
             state.best = {k: v.cpu().clone() for k, v in trainer.average.state_dict().items()}
             state.best_step = trainer.steps
         state.history[-1] |= scores
@@ -102,7 +110,20 @@ class Run:
         self._logged = len(state.history)
 
 
-def _trainer(plan: Plan, team: Team, *, fresh: bool) -> Trainer:
+def export_models(run: Run, folder: RunFolder) -> None:
+    """Write the last and the best model, each with the card that tells how it was made."""
+    trainer, state = run.trainer, run.state
+    patch = trainer.discriminators and trainer.discriminators.patch
+    export_model(folder.model, _card(run, trainer.steps, folder), trainer.average, patch)
+    if state.best_step in (0, trainer.steps):
+        write_whole(folder.best, folder.model.read_bytes())
+    else:
+        best = copy.deepcopy(trainer.average)
+        best.load_state_dict(state.best)
+        export_model(folder.best, _card(run, state.best_step, folder), best, patch)
+
+
+def _trainer(plan: TrainingPlan, group: ProcessGroup, *, fresh: bool) -> Trainer:
     recipe, channels = plan.settings.recipe, plan.channels
     backbones = [
         with_pretrained(
@@ -121,14 +142,14 @@ def _trainer(plan: Plan, team: Team, *, fresh: bool) -> Trainer:
         Discriminators(*channels, recipe.patch_width, widths) if recipe.adversarial else None
     )
     if fresh and plan.job.parent is not None:
-        inherit(plan.job.parent, model, discriminators)
+        inherit_weights(plan.job.parent, model, discriminators)
     if not recipe.adversarial and plan.variant == "baseline":
         model.ignore_noise()
     classes = bool(plan.target.classes)
-    return Trainer(model, discriminators, backbones, recipe, team, classes=classes)
+    return Trainer(model, discriminators, backbones, recipe, group, classes=classes)
 
 
-def _networks(plan: Plan, *, pretrained: bool) -> BnGLGAN:
+def _networks(plan: TrainingPlan, *, pretrained: bool) -> BnGLGAN:
     architecture, channels = plan.settings.architecture, plan.channels
     build = partial(build_networks, architecture, plan.variant, *channels)
     try:
@@ -145,4 +166,49 @@ def _networks(plan: Plan, *, pretrained: bool) -> BnGLGAN:
         partial(build, pretrained=True),
         "To train without them, put `pretrained_encoder = false` under [run].",
         TrainingError,
+    )
+
+
+def _card(run: Run, step: int, folder: RunFolder) -> Card:
+    plan, settings, device = run.plan, run.plan.settings, run.group.device
+    rows = [row for row in run.state.history if row["step"] <= step]
+    # The very last row may cover a single step, but it has the validation scores.
+    last = rows[-1] | {k: v for row in rows[-2:-1] for k, v in row.items() if "valid" not in k}
+    data, terms, credits = settings.data.description, settings.data.terms, [settings.data.credit]
+    if (parent := plan.job.parent) and (before := parent.card.training).data != data:
+        data = f"{data}; before that, as {parent.card.name}: {before.data}"
+        terms = f"{terms}; for {parent.card.name}: {before.terms}"
+        credits.append(before.credit)
+    hardware = (
+        torch.cuda.get_device_name(device)
+        if device.type == "cuda"
+        else f"{torch.get_num_threads()} {platform.machine()} CPU cores"
+    )
+    return Card(
+        **settings.model.model_dump(),
+        variant=plan.variant,
+        mapping=plan.matches.drawn.mapping if plan.matches.drawn else None,
+        source=plan.source,
+        palette=plan.palette,
+        target=plan.target,
+        architecture=settings.architecture,
+        geometry=geometry_of(run.trainer.average.generator),
+        training=Training(
+            data=data,
+            terms=terms,
+            credit=". ".join(filter(None, credits)) or None,
+            pairs=len(plan.matches.pairs),
+            command=plan.job.command(plan.preset, plan.variant, folder.path),
+            steps=step,
+            minutes=round(rows[-1]["seconds"] / 60, 1),
+            hardware=f"{run.group.size} x " * (run.group.size > 1) + hardware,
+            losses={
+                name: round(value, 3)
+                for name, value in last.items()
+                if name not in ("step", "seconds", "skipped")
+            },
+            fingerprint=plan.matches.fingerprint,
+            source_side=plan.source_side,
+            validation="val folder" if plan.matches.validation else "held out",
+        ),
     )

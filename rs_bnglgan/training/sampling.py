@@ -13,13 +13,11 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..geo.box import Box
 from ..models.bands import as_picture
-from ..pairs.crops import Crops
-from ..pairs.reader import Block, PairReader, Sample
-from ..pairs.recolouring import Recolourer
-from ..pairs.store import Store
+from ..pairs.cache import BlockCache, Crops
+from ..pairs.reader import Block, PairReader, PairSample
 from ..parallel import in_order
 from ..progress import Progress
-from .augment import Augmenter
+from .augment import Augmenter, Recolourer
 from .recipe import Recipe
 
 _LEAST_VALID = 0.25
@@ -39,7 +37,7 @@ class Sampler:
         held = sum(_bytes(block, reader, halo) for block in blocks)
         self.streams = held > memory
         self._capacity = max(2, int(len(blocks) * min(1, memory / held)))
-        self.store = Store(blocks, reader, halo, self._capacity)
+        self.cache = BlockCache(blocks, reader, halo, self._capacity)
         self._augment: Callable[..., tuple[NDArray[Any], NDArray[np.float32]]] = (
             Recolourer(recipe, reader.target)
             if reader.source.is_kinds
@@ -56,7 +54,7 @@ class Sampler:
             counts.append(colours)
             progress(len(counts) / count, "Reading the pairs")
         self._weights = rarity_weights(np.stack(counts), self._recipe.rarity)
-        self._weights *= [block.weight for block in self.store.blocks]
+        self._weights *= [block.weight for block in self.cache.blocks]
 
     def batches(self, seed: Sequence[int], first_step: int, workers: int) -> Generator[Crops]:
         order = np.random.default_rng(seed).permutation(len(self._weights))
@@ -87,18 +85,18 @@ class Sampler:
         start = int(random.integers(len(reserves[-1])))
         others = (index for blocks in reserves for index in np.roll(blocks, -start))
         for tries, index in enumerate(itertools.chain(indices.tolist(), others)):
-            if (sample := self.store.sample(int(index))) is None:
+            if (sample := self.cache.sample(int(index))) is None:
                 continue
             box = self._place(sample, random, on_valid=tries >= _TRIES // 2)
             inside = box.clipped(sample.box).inside(sample.box)
             if tries >= _TRIES // 2 or sample.target.valid[inside].mean() >= _LEAST_VALID:
-                source, target, valid = self.store.crop(sample, box)
+                source, target, valid = self.cache.crop(sample, box)
                 seed = int(random.integers(2**32))
                 source, both = self._augment(source, np.concatenate([target, valid]), seed)
                 return Crops(source, both[..., :-1], both[..., -1:])
         raise InputError("The pairs have no pixel that is valid in both source and target.")
 
-    def _place(self, sample: Sample, random: np.random.Generator, *, on_valid: bool) -> Box:
+    def _place(self, sample: PairSample, random: np.random.Generator, *, on_valid: bool) -> Box:
         room = np.maximum(np.subtract(sample.box.shape, self._size), 0)
         corner = random.integers(room + 1)
         if on_valid:
@@ -108,10 +106,10 @@ class Sampler:
 
     def _colours(self, index: int) -> NDArray[np.int64]:
         """How many of a block's valid pixels have each of 512 colours, in its source."""
-        if (sample := self.store.sample(index)) is None:
+        if (sample := self.cache.sample(index)) is None:
             return np.zeros(512, np.int64)
         values = sample.source.values[:, *sample.box.inside(sample.around)][:, ::4, ::4]
-        picture = as_picture(self.store.reader.source, values)[sample.target.valid[::4, ::4]]
+        picture = as_picture(self.cache.reader.source, values)[sample.target.valid[::4, ::4]]
         return np.bincount(np.ravel_multi_index(tuple(picture.T // 32), (8, 8, 8)), minlength=512)
 
 

@@ -12,12 +12,12 @@ from ..errors import OptionError, needs_extra
 from ..files import locked
 from ..models.archive import Model, load_model
 from ..models.card import Variant
+from ..pairs.bands import BandChoice, Kind
 from ..pairs.matching import Name, PairRequest
-from ..pairs.survey import Kind, SideRequest
 from ..progress import Progress, silent
 from ..raster.gdal import gdal_session
 from .folder import RunFolder
-from .job import Job, Side, check_training_device
+from .options import Job, Side, check_training_device
 
 if TYPE_CHECKING:
     from .dry_run import DryRun
@@ -86,8 +86,8 @@ def train(
     job = Job(
         PairRequest.of(data, source, target, aoi=aoi, mapping=mapping),
         source_side,
-        SideRequest(source_bands, source_kind),
-        SideRequest(target_bands, target_kind),
+        BandChoice(source_bands, source_kind),
+        BandChoice(target_bands, target_kind),
         preset,
         None if config is None else Path(config),
         minutes,
@@ -108,30 +108,31 @@ def train(
         import onnxscript  # noqa: F401  (the export needs it: fail now, not after the run)
 
         from .checkpoint import load_checkpoint
-        from .dry_run import rehearse
+        from .distributed import join_group
+        from .dry_run import describe_plan
         from .plan import make_plan
-        from .publishing import publish_models
-        from .run import Run
-        from .team import join_team
+        from .run import Run, export_models
 
-    with gdal_session(), join_team(device) as team, ExitStack() as stack:
-        progress = progress if team.leads else silent
-        if resume and team.leads and not dry_run:  # Or the checkpoint could change once it is read.
+    with gdal_session(), join_group(device) as group, ExitStack() as stack:
+        progress = progress if group.is_main else silent
+        if (
+            resume and group.is_main and not dry_run
+        ):  # Or the checkpoint could change once it is read.
             stack.enter_context(locked(folder.path))
         checkpoint = load_checkpoint(folder.checkpoint) if resume else None
         saved = checkpoint.state if checkpoint else None
-        plan = make_plan(job, saved, progress, cuda=team.device.type == "cuda")
+        plan = make_plan(job, saved, progress, cuda=group.device.type == "cuda")
         if dry_run:
-            return rehearse(plan, folder.samples)
-        run = Run(plan, team, checkpoint)
-        if team.leads:
+            return describe_plan(plan, folder.samples)
+        run = Run(plan, group, checkpoint)
+        if group.is_main:
             if not resume:  # Only now, so that a refused job leaves no folder behind.
                 stack.enter_context(locked(folder.path))
                 folder.check(resume=False, overwrite=overwrite)
             folder.prepare()
         run.train(folder, progress)
-        if team.leads:
+        if group.is_main:
             progress(1, "Writing the model")
-            publish_models(run, folder)
-        team.greatest(0)
+            export_models(run, folder)
+        group.maximum(0)
     return load_model(folder.model)

@@ -15,8 +15,8 @@ from ..models.card import Profile
 from ..models.export import geometry_of
 from ..networks import losses
 from ..networks.generator import standardised, trim
+from ..pairs.cache import BlockCache
 from ..pairs.reader import Block, PairReader, spread_out
-from ..pairs.store import Store
 from ..raster.interface import Values
 from .step import Trainer
 
@@ -43,11 +43,11 @@ class Validation:
         blocks = spread_out(blocks, _CROPS)
         side = min(_SIDE, max(max(block.box.shape) for block in blocks))
         self._box = Box(0, 0, side, side).snapped(32)
-        store = Store(blocks, reader, trainer.model.generator.halo, capacity=1)
+        cache = BlockCache(blocks, reader, trainer.model.generator.halo, capacity=1)
         self._crops = []
-        for sample in filter(None, map(store.sample, range(len(blocks)))):
+        for sample in filter(None, map(cache.sample, range(len(blocks)))):
             top, left, _, _ = sample.box_on_data(self._box.shape[0])
-            crop = store.crop(sample, self._box.moved(top, left))
+            crop = cache.crop(sample, self._box.moved(top, left))
             self._crops.append([standardised(torch.tensor(each[None])) for each in crop])
 
     @torch.no_grad()

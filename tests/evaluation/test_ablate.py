@@ -10,8 +10,7 @@ from PIL import Image
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError, OutputError, RsganError, RsganWarning
-from rs_bnglgan.evaluation import ablation_run
-from rs_bnglgan.evaluation.ablation_folder import AblationFolder
+from rs_bnglgan.evaluation.ablate import AblationFolder
 from rs_bnglgan.evaluation.processes import run_jobs
 from rs_bnglgan.files import locked
 from rs_bnglgan.models.archive import save_model
@@ -42,7 +41,7 @@ def first_model(options, tmp_path_factory):
 @pytest.fixture
 def calls(first_model, monkeypatch):
     """Lists what is trained and scored. Each run gets the first model, made brighter."""
-    calls, evaluate = [], ablation_run.evaluate
+    calls, evaluate = [], rs_bnglgan.evaluate
 
     def train(out, variant, seed, resume, steps, **_):
         calls.append((variant, seed, steps, resume))
@@ -56,8 +55,8 @@ def calls(first_model, monkeypatch):
         return evaluate(model, **options)
 
     members = first_model.members
-    monkeypatch.setattr(ablation_run, "train", train)
-    monkeypatch.setattr(ablation_run, "evaluate", score)
+    monkeypatch.setattr("rs_bnglgan.evaluation.ablate.train", train)
+    monkeypatch.setattr("rs_bnglgan.evaluation.ablate.evaluate", score)
     return calls
 
 

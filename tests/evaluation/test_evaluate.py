@@ -13,7 +13,7 @@ from tiny_models import CLASSES, tiny_model
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, ModelError, OptionError, OutputError, RsganWarning
-from rs_bnglgan.evaluation import backbones, scoring
+from rs_bnglgan.evaluation import backbones, evaluator
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.pairs.matching import PairRequest, match_pairs
 from rs_bnglgan.pairs.reader import PairReader
@@ -28,7 +28,7 @@ def stand_ins(monkeypatch, tmp_path):
     """Block averages in place of the pretrained networks."""
     network = torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(3), torch.nn.Flatten())
     monkeypatch.setattr(backbones, "_timm_network", lambda *_, **__: network)
-    monkeypatch.setattr(scoring, "fetch_weights", lambda _: None)
+    monkeypatch.setattr(evaluator, "fetch_weights", lambda _: None)
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
 
 

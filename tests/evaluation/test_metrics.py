@@ -12,17 +12,17 @@ from hypothesis import strategies as st
 from skimage import metrics as reference
 
 from rs_bnglgan.errors import InputError, ModelError
-from rs_bnglgan.evaluation import backbones, perceptual, published
-from rs_bnglgan.evaluation.classes import Agreement
-from rs_bnglgan.evaluation.distances import frechet_distance, kernel_distance
-from rs_bnglgan.evaluation.examples import Examples
+from rs_bnglgan.evaluation import backbones, feature_metrics
+from rs_bnglgan.evaluation.class_metrics import Agreement
+from rs_bnglgan.evaluation.feature_metrics import frechet_distance, kernel_distance
 from rs_bnglgan.evaluation.legend import UNLABELLED, Legend, legend_of_colours
-from rs_bnglgan.evaluation.pixels import Diversity, Errors, Similarity, SpectralAngle
-from rs_bnglgan.evaluation.results import TileScores
+from rs_bnglgan.evaluation.metrics import TileScores
+from rs_bnglgan.evaluation.pixel_metrics import Diversity, Errors, Similarity, SpectralAngle
+from rs_bnglgan.evaluation.report import Examples
 from rs_bnglgan.evaluation.tiles import Tile
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.models.bands import Bands
-from rs_bnglgan.pairs.survey import PICTURE
+from rs_bnglgan.pairs.bands import PICTURE
 from rs_bnglgan.raster.interface import Patch
 
 CPU = torch.device("cpu")
@@ -139,15 +139,15 @@ def test_lpips_agrees_with_the_lpips_package(town, tmp_path, monkeypatch):
 
     torch.manual_seed(0)
     theirs = lpips.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
-    layers = published.load_tensors(Path(lpips.__file__).parent / "weights/v0.1/vgg.pth")
+    layers = backbones.load_tensors(Path(lpips.__file__).parent / "weights/v0.1/vgg.pth")
     assert not theirs.load_state_dict(layers, strict=False).unexpected_keys
     trunk = {f"features.{k.partition('.')[2]}": v for k, v in theirs.net.state_dict().items()}
     safetensors.torch.save_file(trunk, tmp_path / "vgg")
-    monkeypatch.setattr(perceptual, "metric_weights", lambda _: tmp_path / "vgg")
+    monkeypatch.setattr(feature_metrics, "metric_weights", lambda _: tmp_path / "vgg")
     real, generated, second = town[:, :64, :80], noisy(town)[:, :64, :80], town[:, 64:128, :80]
 
     with torch.inference_mode():
-        meter = perceptual.Perceptual(["lpips", "diversity-lpips"], CPU)
+        meter = feature_metrics.Perceptual(["lpips", "diversity-lpips"], CPU)
         ours = meter.add(tile(real, generated, second=second))
         for name, other in (("lpips", real), ("diversity-lpips", second)):
             pair = (torch.tensor(side)[None] / 255 for side in (generated, other))
@@ -190,7 +190,7 @@ def test_known_weights_load_in_torchs_old_format(tmp_path, monkeypatch):
         theirs = fidelity.FeatureExtractorInceptionV3("", ["2048"], str(tmp_path / "empty.pth"))
     path = tmp_path / "old.pth"
     torch.save(theirs.state_dict(), path, _use_new_zipfile_serialization=False)
-    monkeypatch.setattr(published, "_KNOWN_SHA256", {hashlib.sha256(path.read_bytes()).hexdigest()})
+    monkeypatch.setattr(backbones, "_KNOWN_SHA256", {hashlib.sha256(path.read_bytes()).hexdigest()})
     pictures = torch.randint(255, (1, 3, 32, 32), dtype=torch.uint8)
     with torch.inference_mode():
         ours = backbones.published_inception(path, CPU).network(pictures)

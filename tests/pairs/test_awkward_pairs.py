@@ -12,14 +12,14 @@ import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.models.bands import Bands
+from rs_bnglgan.pairs.bands import BandChoice, describe_sides
+from rs_bnglgan.pairs.cache import BlockCache
 from rs_bnglgan.pairs.matching import PairRequest, match_pairs
 from rs_bnglgan.pairs.reader import Block, PairReader, blocks_of
-from rs_bnglgan.pairs.store import Store
-from rs_bnglgan.pairs.survey import SideRequest, describe
 from rs_bnglgan.progress import silent
 from rs_bnglgan.training.checkpoint import RunState
-from rs_bnglgan.training.inheritance import takes_over
-from rs_bnglgan.training.job import Job
+from rs_bnglgan.training.fine_tuning import inherit_scaling
+from rs_bnglgan.training.options import Job
 from rs_bnglgan.training.plan import make_plan
 
 FIELD = texture(0, 2, 200, 200).astype("float32")
@@ -27,7 +27,7 @@ FIELD = texture(0, 2, 200, 200).astype("float32")
 
 def opened(source, target):
     matches = match_pairs(PairRequest.of(None, source, target))
-    return matches.pairs, PairReader(*describe(matches, SideRequest(), SideRequest()))
+    return matches.pairs, PairReader(*describe_sides(matches, BandChoice(), BandChoice()))
 
 
 def planned(source, target, /, **options):
@@ -60,7 +60,7 @@ def test_a_folder_gives_neither_the_other_side_nor_a_runs_pictures(tmp_path):
 def test_a_source_that_holds_its_target_is_refused(tmp_path):
     both = write(tmp_path / "both.tif", FIELD)
     with pytest.raises(OptionError, match="has all the target's bands"):
-        planned(both, both, target=SideRequest([2]))
+        planned(both, both, target=BandChoice([2]))
 
 
 def test_files_with_other_offsets_are_refused(tmp_path):
@@ -109,9 +109,9 @@ def test_a_mostly_empty_pair_is_understood_and_shown(sparse, tmp_path):
 
 def test_empty_blocks_push_no_data_out_of_memory(sparse):
     pairs, reader = opened(*sparse)
-    store = Store(blocks_of(pairs, 1000), reader, halo=0, capacity=2)
-    first = store.sample(0)
-    assert not any(map(store.sample, range(1, 5))) and store.sample(0) is first
+    cache = BlockCache(blocks_of(pairs, 1000), reader, halo=0, capacity=2)
+    first = cache.sample(0)
+    assert not any(map(cache.sample, range(1, 5))) and cache.sample(0) is first
     sample = reader.read(Block(pairs[0], Box(0, 0, 200, 640)))
     assert sample.target.valid[sample.box_on_data(128).inside(sample.box)].all()
 
@@ -138,4 +138,4 @@ def test_fine_tuning_keeps_no_scaling_that_is_in_other_units():
         Bands(names=["band 1"], dtype="float32", centre=[centre], spread=[spread])
         for centre, spread in ((-12, 4), (-10, 5), (800, 300))
     )
-    assert (takes_over(radar, later), takes_over(radar, heights)) == (radar, heights)
+    assert (inherit_scaling(radar, later), inherit_scaling(radar, heights)) == (radar, heights)

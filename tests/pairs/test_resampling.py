@@ -22,15 +22,15 @@ from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.inference.preprocessing import PixelInput, reader_for
 from rs_bnglgan.inference.resolution import choose_lattice
 from rs_bnglgan.models.bands import Bands
+from rs_bnglgan.pairs.cache import BlockCache
 from rs_bnglgan.pairs.matching import PairRequest, at_pixel_size, match_pairs
 from rs_bnglgan.pairs.reader import Block, PairReader, blocks_of
-from rs_bnglgan.pairs.store import Store
 from rs_bnglgan.progress import silent
 from rs_bnglgan.raster.align import Aligned
 from rs_bnglgan.raster.gdal import open_dataset
 from rs_bnglgan.raster.interface import Patch
 from rs_bnglgan.training.checkpoint import RunState
-from rs_bnglgan.training.job import Job
+from rs_bnglgan.training.options import Job
 from rs_bnglgan.training.plan import make_plan
 
 FIELD = texture(0, 1, 200, 200, blur=2).astype("float32")
@@ -58,8 +58,8 @@ def test_the_network_gets_the_same_source_in_training_as_in_translation(
     source = write(folder / "s.tif", values, nodata=99, **placed(*corner))
     target = write(folder / "t.tif", FIELD[:, :50, :50], **placed(corner[0] + 5, corner[1] + 9))
     (pair,) = matched(source, target, size).pairs
-    store = Store(blocks_of([pair], 999), PairReader(side, HEIGHTS), halo=0, capacity=1)
-    trained = store.crop(store.sample(0), pair.grid.box).source
+    cache = BlockCache(blocks_of([pair], 999), PairReader(side, HEIGHTS), halo=0, capacity=1)
+    trained = cache.crop(cache.sample(0), pair.grid.box).source
 
     with open_dataset(source) as dataset:
         reader = reader_for(dataset, side, None, silent)
@@ -77,7 +77,7 @@ def test_a_target_is_reduced_as_a_source_is_at_any_size(tmp_path):
     (own,) = matched(*files, 0.5).pairs
     coarse = at_pixel_size(own, 1)
     assert coarse.grid.ground_size() == pytest.approx((1, 1), rel=0.02)
-    sample = PairReader(HEIGHTS, HEIGHTS).read_fed(Block(coarse, coarse.grid.box), 0)
+    sample = PairReader(HEIGHTS, HEIGHTS).read_preprocessed(Block(coarse, coarse.grid.box), 0)
     assert sample.target.valid.all()
     np.testing.assert_allclose(sample.target.values, sample.source.values, atol=1e-4)
     assert at_pixel_size(coarse, 0.5).grid == own.grid == own.target.grid
@@ -109,7 +109,7 @@ def test_validation_ground_leaves_no_trace_in_a_resampled_source(tmp_path):
         source = write(tmp_path / f"{level}.tif", values, **placed(0, 0))
         (pair,) = matched(source, target, 20).pairs
         block = Block(pair, pair.grid.box, (Box(20, 30, 40, 60),))
-        crops.append(PairReader(HEIGHTS, HEIGHTS).read_fed(block, 0).source.values)
+        crops.append(PairReader(HEIGHTS, HEIGHTS).read_preprocessed(block, 0).source.values)
     assert np.array_equal(*crops)
 
 

@@ -12,7 +12,7 @@ from helpers import LAUNCH, ROOT, names_in, rsgan
 import rs_bnglgan
 from rs_bnglgan.errors import ModelError, OptionError, OutputError, TrainingError
 from rs_bnglgan.models.weights import load_networks
-from rs_bnglgan.training import loop, publishing
+from rs_bnglgan.training import loop
 from rs_bnglgan.training.step import Trainer
 from rs_bnglgan.training.validation import Validation
 
@@ -35,7 +35,7 @@ def finish(pairs, tiny_config, monkeypatch):
             rs_bnglgan.train(pairs, out, config=tiny_config, epochs=2, device="cpu", **options)
         return caught.value.args[0]
 
-    monkeypatch.setattr(publishing, "publish_models", stop)
+    monkeypatch.setattr("rs_bnglgan.training.run.export_models", stop)
     return finish
 
 
@@ -143,9 +143,9 @@ from rs_bnglgan.training.run import Run
 train = Run.train
 def keep(run, folder, progress):
     train(run, folder, progress)
-    crops = next(run.batches(run.team.rank))
-    torch.save([run.trainer.state_dict(), crops.target.sum().item()], f"rank{run.team.rank}.pt")
-    run.team.greatest(0)
+    crops = next(run.batches(run.group.rank))
+    torch.save([run.trainer.state_dict(), crops.target.sum().item()], f"rank{run.group.rank}.pt")
+    run.group.maximum(0)
     sys.exit()
 Run.train = keep
 """

@@ -15,12 +15,12 @@ from rs_bnglgan.pairs.matching import PairRequest
 from rs_bnglgan.pairs.reader import PairReader, blocks_of
 from rs_bnglgan.progress import silent
 from rs_bnglgan.training.augment import Augmenter
-from rs_bnglgan.training.job import Job
+from rs_bnglgan.training.distributed import ProcessGroup
+from rs_bnglgan.training.options import Job
 from rs_bnglgan.training.plan import make_plan
 from rs_bnglgan.training.run import Run
 from rs_bnglgan.training.sampling import Sampler, rarity_weights
 from rs_bnglgan.training.settings import load_settings, preset_names
-from rs_bnglgan.training.team import Team
 
 pytestmark = pytest.mark.usefixtures("untrained_backbones")
 
@@ -45,7 +45,7 @@ def one_backbone(tiny_config, tmp_path):
 
 def run_on(request, **options):
     plan = make_plan(Job(request, **options), None, silent, cuda=False)
-    return Run(plan, Team(torch.device("cpu")))
+    return Run(plan, ProcessGroup(torch.device("cpu")))
 
 
 def first_crops(run):
@@ -210,7 +210,7 @@ def test_data_larger_than_memory_streams_through_a_window(tmp_path, tiny_config)
         sampler = Sampler(blocks, reader, replace(plan.settings.recipe, batch=8), 15, memory=1e6)
         with closing(sampler.batches([0], first, 2)) as batches:
             values = [next(batches).target[:, 0, 0, 0].tolist() for _ in range(count)]
-        assert sampler.streams and len(sampler.store._kept) < 20
+        assert sampler.streams and len(sampler.cache._kept) < 20
         return values
 
     whole = drawn(0, 60)

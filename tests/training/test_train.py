@@ -19,10 +19,10 @@ from rs_bnglgan.errors import (
 from rs_bnglgan.models.weights import load_discriminator, load_networks
 from rs_bnglgan.pairs.matching import PairRequest
 from rs_bnglgan.progress import silent
-from rs_bnglgan.training.job import Job
+from rs_bnglgan.training.distributed import ProcessGroup
+from rs_bnglgan.training.options import Job
 from rs_bnglgan.training.plan import make_plan
 from rs_bnglgan.training.run import Run
-from rs_bnglgan.training.team import Team
 
 SENTINEL = ROOT.parent / "shared" / "data" / "sentinel"
 
@@ -152,7 +152,7 @@ def test_fine_tuning_starts_as_the_model_it_is_from(trained, pairs, tiny_config)
     with pytest.raises(OutputError, match="Fine-tune into another folder"):
         rs_bnglgan.train(pairs, trained[0], start_from=parent, overwrite=True)
     job = Job(PairRequest(pairs), config=tiny_config, parent=rs_bnglgan.load_model(parent), seed=1)
-    child = Run(make_plan(job, None, silent, cuda=False), Team(torch.device("cpu")))
+    child = Run(make_plan(job, None, silent, cuda=False), ProcessGroup(torch.device("cpu")))
     assert child.plan.source == job.parent.card.source
     networks = child.trainer.average, child.trainer.discriminators.patch
     stored = load_networks(job.parent), load_discriminator(job.parent)

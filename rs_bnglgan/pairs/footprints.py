@@ -1,4 +1,4 @@
-"""Which grids cover the same ground."""
+"""The footprints of grids, and which of them overlap."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ def is_placed(grid: Grid) -> bool:
     return bool(grid.crs) and grid.transform is not None
 
 
-class Ground:
+class Footprints:
     """The footprints of some grids, in the CRS that they share with ``others``, or in degrees."""
 
     def __init__(self, grids: Sequence[Grid], others: Sequence[Grid] = ()) -> None:
@@ -57,7 +57,7 @@ class Ground:
         turned = (shapely.affinity.translate(outline, turn) for turn in (-360, 0, 360))
         return shapely.union_all([each & _WORLD for each in turned])
 
-    def shared(self, grid: Grid, *, on_own: bool = False) -> dict[int, Box]:
+    def overlapping(self, grid: Grid, *, on_own: bool = False) -> dict[int, Box]:
         """The grids that overlap ``grid``, by index, each with the box that holds the overlap.
 
         The boxes are of ``grid``'s pixels, or with ``on_own`` of each grid's own.

@@ -9,8 +9,8 @@ from typing import Literal, get_args
 from ..errors import OptionError, check_seed
 from ..models.archive import Model
 from ..models.card import Card, Variant
+from ..pairs.bands import BandChoice
 from ..pairs.matching import PairRequest
-from ..pairs.survey import SideRequest
 from ..redaction import redact
 
 Side = Literal["left", "right"]
@@ -27,8 +27,8 @@ class Job:
 
     pairs: PairRequest
     source_side: Side | None = None
-    source: SideRequest = SideRequest()  # noqa: RUF009  (frozen)
-    target: SideRequest = SideRequest()  # noqa: RUF009
+    source: BandChoice = BandChoice()  # noqa: RUF009  (frozen)
+    target: BandChoice = BandChoice()  # noqa: RUF009
     preset: str | None = None
     config: Path | None = None
     minutes: float | None = None

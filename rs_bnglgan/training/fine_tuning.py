@@ -32,7 +32,7 @@ def inherited_tables(parent: Model) -> list[Tables]:
     ]
 
 
-def takes_over(parent: Bands, fitted: Bands) -> Bands:
+def inherit_scaling(parent: Bands, fitted: Bands) -> Bands:
     """The scaling or classes that the parent's weights expect, if the new side is of its kind."""
     if (parent.names, parent.dtype) != (fitted.names, fitted.dtype):
         return fitted
@@ -52,7 +52,7 @@ def _similar_values(parent: Bands, fitted: Bands) -> bool:
     return bool(np.max([abs(shifts), ratios, 1 / ratios]) <= _MOST_DEVIATIONS)
 
 
-def inherit(parent: Model, model: BnGLGAN, discriminators: Discriminators | None) -> None:
+def inherit_weights(parent: Model, model: BnGLGAN, discriminators: Discriminators | None) -> None:
     """Copy every weight that fits. With other bands, the first or last layers start afresh."""
     _copy(load_networks(parent), model)
     if discriminators is not None and (patch := load_discriminator(parent)) is not None:

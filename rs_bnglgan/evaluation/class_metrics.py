@@ -5,10 +5,9 @@ from numpy.typing import NDArray
 
 from ..raster.interface import Patch
 from .legend import UNLABELLED, Labels, Legend
-from .meter import Meter
-from .results import Score, Table
+from .metrics import Score, Table
 from .segmenter_file import Segmenter
-from .tiles import Tile
+from .tiles import Meter, Tile
 
 
 class Confusion:
@@ -51,14 +50,14 @@ class Agreement(Meter):
         self._names = (*legend.names, "other")
         self._generated, self._real = Confusion(len(self._names)), Confusion(len(self._names))
         self._shapes: list[tuple[int, int]] = []
-        judge = "the generated classes against the real ones"
+        compared = "the generated classes against the real ones"
         if segmenter:
             card = segmenter.card
-            judge = f"{segmenter.name} ({card.architecture}, {card.encoder}) against the source"
+            compared = f"{segmenter.name} ({card.architecture}, {card.encoder}) against the source"
         self.methods = {
-            "miou": f"{judge}, mean of classes",
-            "class-accuracy": f"{judge}, mean of classes",
-            "pixel-accuracy": f"{judge}, mean of pixels",
+            "miou": f"{compared}, mean of classes",
+            "class-accuracy": f"{compared}, mean of classes",
+            "pixel-accuracy": f"{compared}, mean of pixels",
         }
 
     def measure(self, tile: Tile) -> dict[str, float]:

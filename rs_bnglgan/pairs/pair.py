@@ -1,5 +1,6 @@
-"""The rasters that pairs are made of, as far as their headers tell."""
+"""A pair, and the raster files that it is made of, as far as their headers tell."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +15,13 @@ from ..geo.lattice import Lattice
 from ..raster.folders import rasters_in
 from ..raster.gdal import open_dataset
 from ..redaction import redact
-from ..training.folder import is_run_picture
+
+RUN_CURVES, RUN_SAMPLES = "losses.png", "dry-run.png"
+"""Pictures that a training run draws. They and its previews are no pairs, wherever they lie."""
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class RasterFile:
     """A raster, the grid on which its pixels lie, and the name by which it is matched."""
 
     path: str
@@ -60,8 +63,8 @@ class Pair:
     """
 
     name: str
-    source: View | DrawnMap
-    target: View
+    source: RasterFile | DrawnMap
+    target: RasterFile
     grid: Grid
     area: Area | None = field(default=None, repr=False)
     overlap: Grid | None = field(default=None, repr=False)
@@ -72,20 +75,22 @@ class Pair:
         return self.window.corner if self.window else self.grid.world_origin()
 
 
-def views_in(
+def find_rasters(
     name: str | Path, other_side: Iterable[str] = (), *, subfolders: bool = True
-) -> list[View]:
+) -> list[RasterFile]:
     """One raster, or those in a folder, but for a run's pictures and what is the other side's."""
     folder = Path(name)
     if not folder.is_dir():
-        return [View.of(str(name), (folder if folder.exists() else Path(redact(str(name)))).stem)]
+        return [
+            RasterFile.of(str(name), (folder if folder.exists() else Path(redact(str(name)))).stem)
+        ]
     root, others = folder.resolve(), (Path(other).resolve() for other in other_side)
     inner = [folder / other.relative_to(root) for other in others if root in other.parents]
     paths = [
         path
         for path in rasters_in(folder)
         if (subfolders or path.parent == folder)
-        and not (is_run_picture(path) or any(map(path.is_relative_to, inner)))
+        and not (_is_run_picture(path) or any(map(path.is_relative_to, inner)))
     ]
     if not paths:
         remedy = "Vectors are given file by file."
@@ -95,5 +100,14 @@ def views_in(
             f"{folder} holds no pairs: it has no raster, such as a .tif or a .jpg. {remedy}"
         )
     return [
-        View.of(str(path), path.relative_to(folder).with_suffix("").as_posix()) for path in paths
+        RasterFile.of(str(path), path.relative_to(folder).with_suffix("").as_posix())
+        for path in paths
     ]
+
+
+def is_run_preview(path: Path) -> bool:
+    return path.parent.name == "previews" and bool(re.fullmatch(r"step-\d{7,}\.png", path.name))
+
+
+def _is_run_picture(path: Path) -> bool:
+    return path.name in (RUN_CURVES, RUN_SAMPLES) or is_run_preview(path)

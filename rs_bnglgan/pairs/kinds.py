@@ -1,4 +1,7 @@
-"""Measures each object's colour in the photos, and makes a model's palette from those colours."""
+"""Pairs of vectors and photos, for a model of kinds.
+
+Each object's colour is measured in the photos, and the model's palette is made from those colours.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,12 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cartography.canvas import DrawnKinds, DrawnMap
-from ..cartography.kinds import KINDS, Kind, KindPatch, Tier
+from ..cartography.kinds import KINDS, NO_COLOUR, Kind, KindPatch, Tier
+from ..geo.box import Box
+from ..inference.kind_planes import MARGIN, kind_planes, object_colours, outline_planes
+from ..inference.resolution import working_size
 from ..inference.tint import Colours, median_colours
-from ..models.card import Palette
+from ..models.bands import Bands, kind_bands
+from ..models.card import Palette, Profile
 from ..parallel import in_order, usable_cores
 from ..progress import Progress
-from .reader import Block, PairReader
+from ..raster.interface import Patch
+from .reader import Block, PairReader, PairSample
 
 _MOST_WORKERS = 8
 _LEAST_PIXELS = 8
@@ -21,6 +29,9 @@ _VARIANTS = 64
 _LIGHTNESS_KEPT = (0.04, 0.96)
 _LEAFY = 5
 """Where green is this far above red and blue, a roof or a road lies under trees."""
+
+# A class that a mapping draws as a bare colour is one of these, and known by that colour alone.
+_PLAIN = np.array([kind.name in ("grass", "bare") for kind in KINDS])
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,42 @@ class Measurements:
         rows = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
         found = self.ids[rows] == ids
         return found, self.colours[rows[found]]
+
+
+class KindPairReader(PairReader):
+    """Objects have their ``measured`` colours. With none, the palette's, as in translation.
+
+    The source is drawn for at least ``least_side`` pixels, so that a crop of a small pair has it.
+    """
+
+    def __init__(
+        self,
+        target: Bands,
+        profile: Profile,
+        palette: Palette,
+        measured: Measurements | None = None,
+        least_side: int = 0,
+    ) -> None:
+        super().__init__(kind_bands(), target)
+        self._least_side = least_side
+        self._profile, self._palette, self._measured = profile, palette, measured
+
+    def read_preprocessed(self, block: Block, margin: int) -> PairSample:
+        """The vectors go on past the photo's edge, so nothing is mirrored."""
+        top, left, _, _ = block.box
+        height, width = (max(side, self._least_side) for side in block.box.shape)
+        around = Box(top, left, top + height, left + width).grown(margin)
+        patch = kinds_of(block).read(around.grown(MARGIN))
+        colours = object_colours(patch, self._palette, seed=0)
+        if self._measured:
+            found, measured = self._measured.find(patch)
+            coded = _PLAIN[patch.kinds] & (patch.colours != NO_COLOUR)
+            colours[found & ~coded] = measured[~coded[found]]
+        size = working_size(block.pair.grid, self._profile, "auto")
+        assert size is not None
+        planes = kind_planes(patch, outline_planes(patch), colours, self._palette, size)
+        source = Patch(planes, np.broadcast_to(True, around.shape))
+        return PairSample(source, self.read_target(block), block.box, around)
 
 
 def measure(blocks: Sequence[Block], reader: PairReader, progress: Progress) -> Measurements:
@@ -69,11 +116,6 @@ def kinds_of(block: Block) -> DrawnKinds:
     return DrawnKinds(drawn.on(block.pair.grid))
 
 
-def _ids(patch: KindPatch) -> NDArray[np.uint64]:
-    """An object's place and, in the last byte, its kind."""
-    return patch.keys << np.uint64(8) | patch.kinds
-
-
 def fit_palette(found: Measurements, parent: Palette | None, untypical: Collection[str]) -> Palette:
     """A kind that is ``untypical`` or rare keeps its earlier colours, moved as the others' were."""
     before = parent or Palette(traits={"ground": KINDS[0].traits}, colours={})
@@ -92,6 +134,11 @@ def fit_palette(found: Measurements, parent: Palette | None, untypical: Collecti
         for number, kind in enumerate(KINDS)
     }
     return Palette(traits=traits, colours=colours)
+
+
+def _ids(patch: KindPatch) -> NDArray[np.uint64]:
+    """An object's place and, in the last byte, its kind."""
+    return patch.keys << np.uint64(8) | patch.kinds
 
 
 def _usual_colours(kind: Kind, colours: Colours, pixels: NDArray[np.float64]) -> Colours:

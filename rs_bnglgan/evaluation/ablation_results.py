@@ -1,15 +1,27 @@
-"""The outcome of an ablation, and its tables."""
+"""The outcome of an ablation, its tables, and its grid of pictures."""
 
 import csv
 import io
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import chain, islice
 from typing import Self
 
+import numpy as np
+from PIL import Image, ImageOps
+
+from ..explanation.sheets import Panel, sheet
+from ..models.archive import Model
 from ..models.card import Variant
 from ..models.record import Record
-from .catalogue import METRICS
-from .results import Score, shown
+from ..raster.interface import Values
+from .generation import generate
+from .metrics import METRICS, Score, shown
+from .selection import TileSelection
+from .tiles import panels_of
+
+_ROWS = 6
+_SIDE = 256
 
 
 class AblationRun(Record):
@@ -95,6 +107,34 @@ class Ablation(Record):
         return list(dict.fromkeys(run.seed for run in self.runs))
 
 
+def picture_grid(models: Mapping[str, Model], selection: TileSelection, seed: int) -> bytes:
+    """A PNG: a few tiles down, and each variant's versions of them across.
+
+    ``seed`` is that of the models' training, for the caption.
+    """
+    count = len(selection.blocks)
+    spaced = np.unique((np.arange(_ROWS) + 0.5) * count // _ROWS).astype(int).tolist()
+    candidates = dict.fromkeys(chain(spaced, range(count)))
+    with_data = (
+        n for n in candidates if selection.reader.read(selection.blocks[n]).target.valid.any()
+    )
+    numbers = sorted(islice(with_data, _ROWS))
+    panels: list[Panel] = []
+    for number in numbers:
+        sides = {
+            variant: {
+                name: _middle(each) for name, each in panels_of(tile, model.card.source).items()
+            }
+            for variant, model in models.items()
+            for tile in filter(None, generate(model, selection, "cpu", twice=True, only=[number]))
+        }
+        first = next(iter(sides.values()))
+        panels.append(("Source, and real target", [_stacked(first["Source"], first["Real"])]))
+        panels += [(v, [_stacked(s["Generated"], s["Another seed"])]) for v, s in sides.items()]
+    footer = f"The runs with seed {seed}. Under each variant are two versions of the same tile."
+    return sheet(panels, 2 * (len(models) + 1) if len(numbers) > 3 else len(models) + 1, footer)
+
+
 def _cell(metric: str, spread: Spread) -> str:
     figures = [spread.mean] if spread.deviation is None else [spread.mean, spread.deviation]
     return " ± ".join(shown(metric, figure) for figure in figures)
@@ -103,3 +143,15 @@ def _cell(metric: str, spread: Spread) -> str:
 def _as_text(words: str) -> str:
     """A method may hold a user's file name, which must not become markup."""
     return "".join(f"\\{c}" if c in "\\`*[]<>&" else c if c.isprintable() else " " for c in words)
+
+
+def _stacked(upper: Values, lower: Values) -> Values:
+    return np.vstack([upper, np.full_like(upper[:2], 255), lower])
+
+
+def _middle(picture: Image.Image) -> Values:
+    """At full size where the tile allows: texture is what tells the variants apart."""
+    side = min(_SIDE, *picture.size)
+    left, top = ((size - side) // 2 for size in picture.size)
+    middle = picture.crop((left, top, left + side, top + side))
+    return np.asarray(ImageOps.contain(middle, (_SIDE, _SIDE), Image.Resampling.NEAREST))

@@ -8,9 +8,8 @@ from torch.nn import functional
 from torchmetrics.functional.image import spectral_angle_mapper, structural_similarity_index_measure
 
 from ..models.bands import Bands
-from .meter import Meter
-from .results import Score, Table
-from .tiles import Tile
+from .metrics import Score, Table
+from .tiles import Meter, Tile
 
 MAX_PSNR = 100
 _WINDOW = 11

@@ -1,4 +1,4 @@
-"""The processes that train one model together under ``torchrun``. A plain run is a team of one."""
+"""The processes that train one model together under ``torchrun``. A plain run has only one."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -13,19 +13,19 @@ from ..models.devices import torch_device
 
 
 @dataclass(frozen=True)
-class Team:
-    """Each process draws its own crops. Only the one that ``leads`` writes files."""
+class ProcessGroup:
+    """Each process draws its own crops. Only the main one writes files."""
 
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
     def shared(self, network: nn.Module) -> nn.Module:
-        """``network``, with its gradients averaged over the team."""
+        """``network``, with its gradients averaged over the group."""
         if self.size == 1:
             return network
         # GPU machines may have torch 2.11, which knows only the older name.
@@ -41,8 +41,8 @@ class Team:
             for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
                 tensor.copy_(part.view_as(tensor))
 
-    def greatest(self, *values: float) -> list[float]:
-        """Each value's maximum over the team, so that all decide alike. It waits for the rest."""
+    def maximum(self, *values: float) -> list[float]:
+        """Each value's maximum over the group, so that all decide alike. It waits for the rest."""
         if self.size == 1:
             return list(values)
         tensor = torch.tensor(values, dtype=torch.float64, device=self.device)
@@ -51,7 +51,7 @@ class Team:
 
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
+def join_group(device: str) -> Iterator[ProcessGroup]:
     """Under ``torchrun``, ``auto`` and ``cuda`` give each process on a machine its own GPU."""
     size, where = int(os.environ.get("WORLD_SIZE", 1)), torch_device(device)
     if where.type == "cuda":
@@ -59,10 +59,10 @@ def join_team(device: str) -> Iterator[Team]:
             where = torch_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
         torch.cuda.set_device(where)
     if size == 1:
-        yield Team(where)
+        yield ProcessGroup(where)
         return
     distributed.init_process_group("nccl" if where.type == "cuda" else "gloo")
     try:
-        yield Team(where, distributed.get_rank(), size)
+        yield ProcessGroup(where, distributed.get_rank(), size)
     finally:
         distributed.destroy_process_group()

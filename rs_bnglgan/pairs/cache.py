@@ -5,27 +5,40 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..geo.box import Box, read_mirrored
 from ..raster.interface import Patch, Values
-from .crops import Crops
-from .reader import Block, PairReader, Sample
+from .reader import Block, PairReader, PairSample
 
 
-class Store:
+class Crops(NamedTuple):
+    """Standardised crops. Sources have the generator's halo around them, and kinds are bytes.
+
+    A batch has its channels last. ``valid`` has one channel, of 0 and 1. Where it is 0, the
+    target is 0 too.
+    """
+
+    source: NDArray[np.float32 | np.uint8]
+    target: NDArray[np.float32]
+    valid: NDArray[np.float32]
+
+
+class BlockCache:
     """Reads blocks when they are asked for, and keeps the last ``capacity`` that have data."""
 
     def __init__(
         self, blocks: Sequence[Block], reader: PairReader, halo: int, capacity: int
     ) -> None:
         self.blocks, self.reader, self._halo, self._capacity = blocks, reader, halo, capacity
-        self._kept: OrderedDict[int, Future[Sample | None]] = OrderedDict()
+        self._kept: OrderedDict[int, Future[PairSample | None]] = OrderedDict()
         self._empty: set[int] = set()
         self._lock = threading.Lock()
 
-    def sample(self, index: int) -> Sample | None:
+    def sample(self, index: int) -> PairSample | None:
         """A block with its source's gaps filled as in translation. None if nothing is valid."""
         with self._lock:
             if index in self._empty:
@@ -41,7 +54,7 @@ class Store:
             self._make_room(index, empty=future.result() is None)
         return future.result()
 
-    def crop(self, sample: Sample, box: Box) -> Crops:
+    def crop(self, sample: PairSample, box: Box) -> Crops:
         """One crop, channels first. Past the block, the source is mirrored as a scene is."""
         source, target = self.reader.source, self.reader.target
         values, around = _cut(sample.target.values, sample.box, box), box.grown(self._halo)
@@ -63,8 +76,8 @@ class Store:
             elif len(self._kept) > self._capacity:
                 self._kept.popitem(last=False)
 
-    def _load(self, block: Block) -> Sample | None:
-        sample = self.reader.read_fed(block, self._halo)
+    def _load(self, block: Block) -> PairSample | None:
+        sample = self.reader.read_preprocessed(block, self._halo)
         target, valid = sample.target
         if classes := self.reader.target.classes:
             valid = valid & np.isin(target[0], classes)

@@ -1,0 +1,193 @@
+"""Metrics of a pretrained network's features.
+
+FID, KID and FD-DINO compare all the generated pictures with all the real ones. LPIPS compares two.
+"""
+
+from collections.abc import Collection
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..errors import ModelError, needs_extra
+from .backbones import VGG, FeatureExtractor, imagenet_scaled, load_tensors, metric_weights, resized
+from .metrics import Score
+from .tiles import Meter, Tile
+
+MIN_VALID, MIN_SIDE = 0.75, 32
+REAL, GENERATED = 0, 1
+LPIPS_SIZE = 256
+
+_KID_SIZE, _KID_DRAWS = 1000, 20
+_TAPS = (3, 8, 15, 22, 29)
+_SECOND = 2
+
+
+class SetDistances(Meter):
+    """The metrics ``names``, which share a backbone."""
+
+    needs = f"2 tiles of {MIN_SIDE} px or more that are {MIN_VALID:.0%} valid"
+
+    def __init__(
+        self, backbone: FeatureExtractor, names: Collection[str], device: torch.device
+    ) -> None:
+        super().__init__()
+        self._sets = _Features(backbone, device), _Features(backbone, device)
+        self.methods = dict.fromkeys(names, backbone.method)
+
+    def measure(self, tile: Tile) -> dict[str, float]:
+        for side in (REAL, GENERATED):
+            self.add_to(side, tile)
+        return {}
+
+    def add_to(self, side: int, tile: Tile) -> None:
+        """Add one side alone, as for folders that are not paired."""
+        if _is_whole_enough(tile):
+            self._sets[side].add(torch.from_numpy(tile.pictures[side]))
+
+    def scores(self) -> dict[str, Score]:
+        real, generated = (len(each.shapes) for each in self._sets)
+        if min(real, generated) < 2:
+            return {}
+        features = [each.all() for each in self._sets]
+        return {
+            name: Score.over(
+                self._sets[GENERATED].shapes,
+                (kernel_distance if name == "kid" else frechet_distance)(*features),
+                method if real == generated else f"{method}; against {real} real tiles",
+            )
+            for name, method in self.methods.items()
+        }
+
+
+class Perceptual(Meter):
+    """LPIPS (Zhang et al. 2018), to the real picture and between two versions.
+
+    The ``lpips`` package would download its own VGG, cannot leave nodata out, and would read the
+    generated picture twice. So only its linear layers are used, on timm's copy of the same VGG.
+    """
+
+    needs = f"a tile of {MIN_SIDE} px or more"
+
+    def __init__(self, names: Collection[str], device: torch.device) -> None:
+        super().__init__()
+        self._device = device
+        self._weights = [layer.to(device) for layer in linear_layers()]
+        self._network = vgg_convolutions().to(device)
+        method = f"timm/{VGG} with LPIPS 0.1's linear layers, reduced to {LPIPS_SIZE} px"
+        methods = {"lpips": method, "diversity-lpips": f"between two seeds; {method}"}
+        self.methods = {name: methods[name] for name in names}
+
+    def measure(self, tile: Tile) -> dict[str, float]:
+        others = {"lpips": REAL, **({} if tile.second is None else {"diversity-lpips": _SECOND})}
+        others = {name: side for name, side in others.items() if name in self.methods}
+        if not others or min(tile.box.shape) < MIN_SIDE:
+            return {}
+        scale = min(1, LPIPS_SIZE / min(tile.box.shape))
+        pictures = torch.from_numpy(tile.pictures[[GENERATED, *others.values()]]).to(self._device)
+        features = imagenet_scaled(
+            resized(pictures, tuple(round(n * scale) for n in tile.box.shape))
+        )
+        features = features.contiguous(memory_format=torch.channels_last)
+        valid = torch.tensor(tile.valid, device=self._device)[None].float()
+        distances = torch.zeros(len(others), device=self._device)
+        for index, layer in enumerate(self._network.children()):
+            features = layer(features)
+            if index in _TAPS:
+                unit = features / (features.square().sum(dim=1, keepdim=True).sqrt() + 1e-10)
+                apart = functional.conv2d(
+                    (unit[1:] - unit[:1]).square_(), self._weights[_TAPS.index(index)][None]
+                )
+                share = functional.adaptive_avg_pool2d(valid, (apart.shape[2], apart.shape[3]))
+                distances += (apart * share).sum(dim=(1, 2, 3)) / share.sum()
+        return dict(zip(others, distances.tolist(), strict=True))
+
+
+class _Features:
+    """One set's features. Pictures wait, already cut down, until they fill a batch."""
+
+    def __init__(self, backbone: FeatureExtractor, device: torch.device) -> None:
+        self._backbone, self._device = backbone, device
+        self._batch = 4 if device.type == "cpu" else 64
+        self._waiting: list[Tensor] = []
+        self._done: list[Tensor] = []
+        self.shapes: list[tuple[int, int]] = []
+
+    def add(self, picture: Tensor) -> None:
+        self.shapes.append((picture.shape[1], picture.shape[2]))
+        prepared = self._backbone.prepare(picture[None].to(self._device))
+        if self._waiting and prepared.shape != self._waiting[0].shape:
+            self._flush()
+        self._waiting.append(prepared)
+        if len(self._waiting) == self._batch:
+            self._flush()
+
+    def all(self) -> Tensor:
+        if self._waiting:
+            self._flush()
+        return torch.cat(self._done)
+
+    def _flush(self) -> None:
+        batch = torch.cat(self._waiting).contiguous(memory_format=torch.channels_last)
+        self._done.append(self._backbone.network(batch).cpu().clone())
+        self._waiting.clear()
+
+
+def frechet_distance(first: Tensor, second: Tensor) -> float:
+    """The Fréchet distance between Gaussians fitted to two sets of features, one row a picture.
+
+    The usual way takes the root of a 2,048-square matrix, which is slow and, with fewer pictures
+    than features, singular. This is exact for any number of them.
+    """
+    first, second = first.double(), second.double()
+    a, b = (
+        torch.linalg.qr((each - each.mean(0)) / (len(each) - 1) ** 0.5, mode="r").R
+        for each in (first, second)
+    )
+    # With covariances a'a and b'b, the trace of the root of their product is ab's nuclear norm.
+    spread = a.square().sum() + b.square().sum() - 2 * torch.linalg.svdvals(a @ b.T).sum()
+    return max(0.0, float((first.mean(0) - second.mean(0)).square().sum() + spread))
+
+
+def kernel_distance(first: Tensor, second: Tensor) -> float:
+    """KID: the unbiased squared MMD with a cubic kernel. Large or unequal sets are subsampled."""
+    from torchmetrics.image.kid import poly_mmd
+
+    size = min(len(first), len(second), _KID_SIZE)
+    random = torch.Generator().manual_seed(0)
+
+    def drawn(features: Tensor) -> Tensor:
+        return features[torch.randperm(len(features), generator=random)[:size]].double()
+
+    draws = 1 if len(first) == len(second) == size else _KID_DRAWS
+    return sum(float(poly_mmd(drawn(first), drawn(second))) for _ in range(draws)) / draws
+
+
+def linear_layers() -> list[Tensor]:
+    """The weight of each channel at each tap. Found without the cost of importing ``lpips``."""
+    with needs_extra("LPIPS", "evaluate"):
+        if (package := find_spec("lpips")) is None or package.origin is None:
+            raise ModuleNotFoundError(name="lpips")
+    path = Path(package.origin).parent / "weights" / "v0.1" / "vgg.pth"
+    try:
+        layers = load_tensors(path)
+    except Exception as error:  # A damaged pickle can raise almost anything.
+        raise ModelError(f"{path} is missing or is not LPIPS 0.1's. Reinstall lpips.") from error
+    return [layers[f"lin{tap}.model.1.weight"][0] for tap in range(len(_TAPS))]
+
+
+def vgg_convolutions() -> nn.Module:
+    """VGG-16 without its classifier, which is nine tenths of the file."""
+    from torchvision.models import vgg
+
+    network: nn.Module = vgg.make_layers(vgg.cfgs["D"])[: _TAPS[-1] + 1]
+    with safe_open(metric_weights(VGG), "pt") as file:
+        network.load_state_dict({k: file.get_tensor(f"features.{k}") for k in network.state_dict()})
+    return network
+
+
+def _is_whole_enough(tile: Tile) -> bool:
+    return tile.valid_share >= MIN_VALID and min(tile.box.shape) >= MIN_SIDE
