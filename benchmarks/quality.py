@@ -25,7 +25,7 @@ from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.codes import chip_noise, draw_codes
 from rs_bnglgan.models.archive import Model
 from rs_bnglgan.models.weights import load_networks
-from rs_bnglgan.pairs.matching import PairRequest
+from rs_bnglgan.pairs.spec import PairSpec
 from rs_bnglgan.raster.gdal import gdal_session
 
 Picture = NDArray[np.uint8]
@@ -38,8 +38,8 @@ FLAT_MAPS = {"park": (203, 223, 172), "water": (178, 209, 255)}
 def pictures_of(model: Model, pairs: Path) -> list[list[Picture]]:
     """The maps, the real pictures, and what ``rsgan evaluate`` generates."""
     with gdal_session():
-        request = PairRequest(pairs, source_side="right")
-        selection = select(request, model.card, (None, None), DEFAULT_TILE, everything=False)
+        request = PairSpec(pairs, source_side="right")
+        selection = select(request, model.card, DEFAULT_TILE, everything=False)
         tiles = generate(model, selection, "cpu")
         sides = [(t.source.values, t.real, t.generated) for t in tiles if t and t.source]
     return [[each.transpose(1, 2, 0) for each in side] for side in zip(*sides, strict=True)]

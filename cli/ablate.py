@@ -8,25 +8,18 @@ import typer
 import rs_bnglgan
 
 from . import console
-from . import pair_options as pairs
 from . import score_options as scores
-from .options import Json, MappingFile, Overwrite, Quiet, Verbose, band_numbers
+from .options import Json, Overwrite, Quiet, Verbose, with_groups
+from .pair_options import PairGroup
 
 
+@with_groups
 def ablate(
+    *,
     out: Annotated[
         Path, typer.Option("--out", "-o", help="The folder for runs and tables.", metavar="DIR")
     ],
-    data: pairs.Data = None,
-    source: pairs.Source = None,
-    target: pairs.Target = None,
-    source_side: pairs.SourceSide = None,
-    source_bands: pairs.SourceBands = None,
-    target_bands: pairs.TargetBands = None,
-    source_kind: pairs.SourceKind = "auto",
-    target_kind: pairs.TargetKind = "auto",
-    aoi: pairs.Aoi = None,
-    mapping: MappingFile = None,
+    pairs: PairGroup,
     preset: Annotated[str | None, typer.Option(help="As for train.", metavar="NAME")] = None,
     config: Annotated[Path | None, typer.Option(help="As for train.", metavar="FILE")] = None,
     steps: Annotated[
@@ -51,17 +44,7 @@ def ablate(
     """Train and score the four variants on equal data, steps and seeds."""
     with console.reporting(verbose=verbose), console.progress_display(quiet=quiet) as progress:
         result = rs_bnglgan.ablate(
-            data,
             out=out,
-            source=source,
-            target=target,
-            source_side=source_side,
-            source_bands=band_numbers(source_bands, "--source-bands"),
-            target_bands=band_numbers(target_bands, "--target-bands"),
-            source_kind=source_kind,
-            target_kind=target_kind,
-            aoi=aoi,
-            mapping=mapping,
             preset=preset,
             config=config,
             steps=steps,
@@ -76,6 +59,7 @@ def ablate(
             resume=resume,
             overwrite=overwrite,
             progress=progress,
+            **pairs(),
         )
     if as_json:
         console.print_json(result.model_dump(exclude_none=True))

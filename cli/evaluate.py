@@ -1,9 +1,7 @@
 """``rsgan evaluate``."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,24 +9,21 @@ import rs_bnglgan
 from rs_bnglgan.models import DEFAULT_MODEL
 
 from . import console
-from . import pair_options as pairs
 from . import score_options as scores
-from .options import Json, MappingFile, Overwrite, Precision, Quiet, Seed, Verbose, band_numbers
-
-if TYPE_CHECKING:
-    from rs_bnglgan.evaluation.metrics import Evaluation
+from .options import Json, Overwrite, Precision, Quiet, Seed, Verbose, with_groups
+from .pair_options import PairFilesGroup, PairReadingGroup
 
 
+@with_groups
 def evaluate(
+    *,
     model: Annotated[
         str | None,
         typer.Option(
             help=f"A starter model or a .rsgan file (default {DEFAULT_MODEL}).", metavar="NAME|FILE"
         ),
     ] = None,
-    data: pairs.Data = None,
-    source: pairs.Source = None,
-    target: pairs.Target = None,
+    pairs: PairFilesGroup,
     generated: Annotated[
         str | None, typer.Option(help="Or, with no model: finished pictures.", metavar="DIR")
     ] = None,
@@ -40,12 +35,7 @@ def evaluate(
         typer.Option("--out", "-o", help="Write scores.json and report.html here.", metavar="DIR"),
     ] = None,
     metrics: scores.Metrics = None,
-    source_side: pairs.SourceSide = None,
-    source_bands: pairs.SourceBands = None,
-    target_bands: pairs.TargetBands = None,
-    target_kind: pairs.TargetKind = "auto",
-    aoi: pairs.Aoi = None,
-    mapping: MappingFile = None,
+    reading: PairReadingGroup,
     all_pairs: Annotated[
         bool, typer.Option("--all-pairs", help="Score training ground too, not only validation.")
     ] = False,
@@ -64,19 +54,10 @@ def evaluate(
     with console.reporting(verbose=verbose), console.progress_display(quiet=quiet) as progress:
         result = rs_bnglgan.evaluate(
             model,
-            data=data,
-            source=source,
-            target=target,
             generated=generated,
             real=real,
             out=out,
             metrics=metrics,
-            source_side=source_side,
-            source_bands=band_numbers(source_bands, "--source-bands"),
-            target_bands=band_numbers(target_bands, "--target-bands"),
-            target_kind=target_kind,
-            aoi=aoi,
-            mapping=mapping,
             all_pairs=all_pairs,
             tile=tile,
             segmenter=segmenter,
@@ -86,6 +67,8 @@ def evaluate(
             precision=precision,
             overwrite=overwrite,
             progress=progress,
+            **pairs(),
+            **reading(),
         )
     if as_json:
         console.print_json(result.model_dump(exclude_none=True))
@@ -94,7 +77,7 @@ def evaluate(
     typer.echo(console.printable(_summary(result) + ending))
 
 
-def _summary(result: Evaluation) -> str:
+def _summary(result: "rs_bnglgan.Evaluation") -> str:
     from rs_bnglgan.evaluation.metrics import METRICS, shown
 
     lines = [f"{result.subject}, on {result.data}", ""]

@@ -1,35 +1,59 @@
-"""The options that name pairs of rasters."""
+"""The options that name pairs of rasters: the fields of ``PairSpec``."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-_Kind = Literal["auto", "picture", "values", "classes"]
+from .options import Group, MappingFile, band_numbers, option
 
-Data = Annotated[
-    Path | None,
-    typer.Option(help="Pairs side by side in each file, or in folders A and B.", metavar="DIR"),
-]
-Source = Annotated[
-    list[str] | None,
-    typer.Option(help="Or: a raster, a folder of them, or vectors. Repeatable.", metavar="S"),
-]
-Target = Annotated[
-    str | None, typer.Option(help="A raster or a folder of them, on any grid.", metavar="T")
-]
-SourceSide = Annotated[
-    Literal["left", "right"] | None,
-    typer.Option(help="Which half of --data is the source. Folder A is left."),
-]
-SourceBands = Annotated[
-    str | None, typer.Option(help="The source bands to use, from 1.", metavar="1,2,3")
-]
-TargetBands = Annotated[
-    str | None, typer.Option(help="The target bands to use, from 1.", metavar="4")
-]
-SourceKind = Annotated[_Kind, typer.Option(help="How to take the source's pixels.")]
-TargetKind = Annotated[_Kind, typer.Option(help="How to take the target's pixels.")]
-Aoi = Annotated[
-    Path | None, typer.Option(help="Use only the ground in these polygons.", metavar="FILE")
-]
+_Kind = Literal["auto", "picture", "values", "classes"]
+_FILES = ("data", "source", "target")
+
+
+def _pairs(
+    data: Annotated[
+        Path | None, option("DIR", "Pairs side by side in each file, or in folders A and B.")
+    ] = None,
+    source: Annotated[
+        list[str] | None, option("S", "Or: a raster, a folder of them, or vectors. Repeatable.")
+    ] = None,
+    target: Annotated[str | None, option("T", "A raster or a folder of them, on any grid.")] = None,
+    source_side: Annotated[
+        Literal["left", "right"] | None,
+        typer.Option(help="Which half of --data is the source. Folder A is left."),
+    ] = None,
+    source_bands: Annotated[str | None, option("1,2,3", "The source bands to use, from 1.")] = None,
+    target_bands: Annotated[str | None, option("4", "The target bands to use, from 1.")] = None,
+    source_kind: Annotated[_Kind, typer.Option(help="How to take the source's pixels.")] = "auto",
+    target_kind: Annotated[_Kind, typer.Option(help="How to take the target's pixels.")] = "auto",
+    aoi: Annotated[Path | None, option("FILE", "Use only the ground in these polygons.")] = None,
+    mapping: MappingFile = None,
+) -> dict[str, Any]:
+    return locals() | {
+        "source_bands": band_numbers(source_bands, "--source-bands"),
+        "target_bands": band_numbers(target_bands, "--target-bands"),
+    }
+
+
+def _only(wanted: Callable[[str], bool]) -> Callable[..., dict[str, Any]]:
+    """A group of some of the options."""
+
+    def parse(**values: Any) -> dict[str, Any]:
+        return {name: value for name, value in _pairs(**values).items() if name in values}
+
+    kept = [each for name, each in inspect.signature(_pairs).parameters.items() if wanted(name)]
+    parse.__signature__ = inspect.Signature(kept)  # type: ignore[attr-defined]
+    return parse
+
+
+PairGroup = Annotated[Group, _pairs]
+# A target of classes needs no segmenter.
+SegmenterPairGroup = Annotated[Group, _only(lambda name: name != "target_kind")]
+# A model knows the kinds of its two sides.
+ModelPairGroup = Annotated[Group, _only(lambda name: not name.endswith("_kind"))]
+# evaluate lists them in two parts, and takes --target-kind for its --real pictures.
+PairFilesGroup = Annotated[Group, _only(lambda name: name in _FILES)]
+PairReadingGroup = Annotated[Group, _only(lambda name: name not in (*_FILES, "source_kind"))]

@@ -9,19 +9,18 @@ import typer
 import rs_bnglgan
 
 from . import console
-from . import pair_options as pairs
-from .options import Json, Overwrite, Quiet, Verbose, option
+from .options import Json, Overwrite, Quiet, Verbose, option, with_groups
+from .pair_options import ModelPairGroup
 
 
+@with_groups
 def quantise(
     model: Annotated[
         str, typer.Argument(help="A starter model or a .rsgan file.", metavar="MODEL")
     ],
+    *,
     out: Annotated[Path, option("FILE", "The .rsgan file to write.", "--out", "-o")],
-    data: pairs.Data = None,
-    source: pairs.Source = None,
-    target: pairs.Target = None,
-    source_side: pairs.SourceSide = None,
+    pairs: ModelPairGroup,
     overwrite: Overwrite = False,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -32,12 +31,9 @@ def quantise(
         result = rs_bnglgan.quantise(
             model,
             out,
-            data=data,
-            source=source,
-            target=target,
-            source_side=source_side,
             overwrite=overwrite,
             progress=progress,
+            **pairs(),
         )
     if as_json:
         console.print_json(asdict(result))

@@ -10,25 +10,18 @@ import typer
 import rs_bnglgan
 
 from . import console
-from . import pair_options as pairs
 from .info import print_facts
-from .options import Json, MappingFile, Overwrite, Quiet, Seed, Verbose, band_numbers
+from .options import Json, Overwrite, Quiet, Seed, Verbose, with_groups
+from .pair_options import PairGroup
 
 _PAIRS_SHOWN = 10
 
 
+@with_groups
 def train(
+    *,
     out: Annotated[Path, typer.Option("--out", "-o", help="The run folder.", metavar="RUN")],
-    data: pairs.Data = None,
-    source: pairs.Source = None,
-    target: pairs.Target = None,
-    source_side: pairs.SourceSide = None,
-    source_bands: pairs.SourceBands = None,
-    target_bands: pairs.TargetBands = None,
-    source_kind: pairs.SourceKind = "auto",
-    target_kind: pairs.TargetKind = "auto",
-    aoi: pairs.Aoi = None,
-    mapping: MappingFile = None,
+    pairs: PairGroup,
     preset: Annotated[
         str | None,
         typer.Option(
@@ -72,17 +65,7 @@ def train(
         console.progress_display(quiet=quiet or not leads) as progress,
     ):
         result = rs_bnglgan.train(
-            data,
-            out,
-            source=source,
-            target=target,
-            source_side=source_side,
-            source_bands=band_numbers(source_bands, "--source-bands"),
-            target_bands=band_numbers(target_bands, "--target-bands"),
-            source_kind=source_kind,
-            target_kind=target_kind,
-            aoi=aoi,
-            mapping=mapping,
+            out=out,
             preset=preset,
             config=config,
             minutes=minutes,
@@ -96,6 +79,7 @@ def train(
             overwrite=overwrite,
             dry_run=dry_run,
             progress=progress,
+            **pairs(),
         )
     if not leads:
         return

@@ -9,6 +9,7 @@ from .evaluation.segmenter import segmenter as segmenter
 from .example_files import example as example
 from .models.archive import Model as Model
 from .models.archive import load_model as load_model
+from .pairs.spec import PairSpec as PairSpec
 from .quantisation.quantise import Quantisation as Quantisation
 from .quantisation.quantise import quantise as quantise
 from .training.dry_run import DryRun as DryRun

@@ -7,18 +7,17 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Unpack, get_args
 
 from ..errors import OptionError, OutputError, needs_extra
 from ..files import locked, write_whole
 from ..models.archive import Model, load_model
 from ..models.card import Variant
-from ..pairs.bands import BandChoice, Kind
-from ..pairs.matching import Name, PairRequest
+from ..pairs.spec import Name, PairKeywords, PairSpec
 from ..progress import Progress, silent
 from ..raster.gdal import gdal_session
 from ..training.folder import RunFolder
-from ..training.options import Job, Side, check_training_device
+from ..training.options import TrainingOptions, check_training_device
 from ..training.train import train
 from .ablation_results import Ablation, AblationRun, picture_grid
 from .evaluate import SCORES, evaluate
@@ -38,15 +37,6 @@ def ablate(
     data: Name | None = None,
     *,
     out: Name,
-    source: Name | Sequence[Name] | None = None,
-    target: Name | None = None,
-    source_side: Side | None = None,
-    source_bands: Sequence[int] | None = None,
-    target_bands: Sequence[int] | None = None,
-    source_kind: Kind = "auto",
-    target_kind: Kind = "auto",
-    aoi: Name | None = None,
-    mapping: Name | None = None,
     preset: str | None = None,
     config: Name | None = None,
     steps: int | None = None,
@@ -61,6 +51,7 @@ def ablate(
     resume: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
+    **pairs: Unpack[PairKeywords],
 ) -> Ablation:
     """Train and score the four variants on equal data, steps and seeds.
 
@@ -74,17 +65,15 @@ def ablate(
             needs the guard ``if __name__ == "__main__":``.
         resume: Keep the finished runs and scores in ``out``, if any, and go on with the rest.
         overwrite: Replace an earlier ablation in ``out``.
+        **pairs: The other fields of ``PairSpec``: ``source``, ``target``, ``aoi`` and so on.
     """
     if min(seeds, jobs) < 1:
         raise OptionError("--seeds and --jobs must be 1 or more.")
     check_training_device(device)
     scoring = ScoringOptions.checked(metrics, tile, segmenter, fid_weights, device)
     steps = DEFAULT_STEPS if steps is None and epochs is None else steps
-    job = Job(
-        PairRequest.of(data, source, target, aoi=aoi, mapping=mapping),
-        source_side,
-        BandChoice(source_bands, source_kind),
-        BandChoice(target_bands, target_kind),
+    options = TrainingOptions(
+        PairSpec.of(data, **pairs),
         preset,
         None if config is None else Path(config),
         epochs=epochs,
@@ -92,7 +81,7 @@ def ablate(
     )
     folder = AblationFolder(Path(out))
     folder.check(resume=resume, overwrite=overwrite)
-    for name in (*job.pairs.source, job.pairs.target):
+    for name in (*options.pairs.source, options.pairs.target):
         if name and folder.path.resolve().is_relative_to(Path(name).resolve()):
             raise OptionError(f"--out is inside {name}, where its pictures would count as pairs.")
 
@@ -102,21 +91,15 @@ def ablate(
         from .evaluator import Evaluator, fetch_weights
 
         cuda = torch_device(device).type == "cuda"
-        plan = make_plan(job, None, lambda _, activity: progress(0, activity), cuda=cuda)
+        plan = make_plan(options, None, lambda _, activity: progress(0, activity), cuda=cuda)
         scoring = replace(scoring, metrics=Evaluator(scoring).metrics_for(plan.source, plan.target))
         fetch_weights(scoring.metrics or ())
     shared = {key: value for key, value in plan.request().items() if key not in ("variant", "seed")}
-    pairs = {"data": data, "source": source, "target": target, "aoi": aoi, "mapping": mapping}
-    training = {"preset": preset, "config": config, "steps": steps, "epochs": epochs}
-    sides = {"source_side": source_side, "source_bands": source_bands, "target_bands": target_bands}
-    kinds = {"source_kind": source_kind, "target_kind": target_kind}
     protocol = _protocol(plan, scoring)
     trials = [
-        Trial(
-            v, seed, folder.run(v, seed), pairs, {**training, **sides, **kinds}, scoring, protocol
-        )
+        Trial(variant, seed, folder.run(variant, seed), options, scoring, protocol)
         for seed in range(seeds)
-        for v in get_args(Variant)
+        for variant in get_args(Variant)
     ]
     with locked(folder.path):
         folder.check(resume=resume, overwrite=overwrite)
@@ -130,31 +113,32 @@ def ablate(
 class Trial:
     """One run of an ablation: train, then score, skipping whichever is done.
 
-    ``pairs`` are keywords of both ``train`` and ``evaluate``; ``training``, of ``train`` alone.
     ``protocol`` is all but the model that the scores depend on. They are kept while it holds.
     """
 
     variant: Variant
     seed: int
     folder: RunFolder
-    pairs: Mapping[str, Any]
-    training: Mapping[str, Any]
+    options: TrainingOptions
     scoring: ScoringOptions
     protocol: Mapping[str, object]
 
     def __call__(self, progress: Progress) -> None:
         if not self.folder.model.is_file():
-            resume = self.folder.checkpoint.is_file()
+            options, resume = self.options, self.folder.checkpoint.is_file()
             train(
                 out=self.folder.path,
+                preset=options.preset,
+                config=options.config,
+                steps=options.steps,
+                epochs=options.epochs,
                 variant=self.variant,
                 seed=self.seed,
                 device=self.scoring.device,
                 resume=resume,
                 overwrite=not resume,
                 progress=lambda done, activity: progress(_share(done, activity), activity),
-                **self.pairs,
-                **self.training,
+                **asdict(options.pairs),
             )
         model = self.model()
         stamp, wanted = self._scores / "scored.json", {"model": model.sha256, **self.protocol}
@@ -167,10 +151,18 @@ class Trial:
                 progress=lambda done, activity: progress(
                     _TRAINING_SHARE + done * (1 - _TRAINING_SHARE), activity
                 ),
-                **self.pairs,
+                **asdict(self.scored_pairs),
                 **asdict(self.scoring),
             )
             write_whole(stamp, json.dumps(wanted, indent=2).encode())
+
+    @property
+    def scored_pairs(self) -> PairSpec:
+        """The same files and area. The model knows its side, its bands and their kinds."""
+        pairs = self.options.pairs
+        return PairSpec(
+            pairs.data, pairs.source, pairs.target, aoi=pairs.aoi, mapping=pairs.mapping
+        )
 
     def model(self) -> Model:
         """The last step's, not the best by validation: that would choose on the scored pairs."""
@@ -244,9 +236,8 @@ def _write_results(
 ) -> Ablation:
     result = Ablation.of(trials[0].evaluation().data, map(_outcome, trials))
     models = {str(trial.variant): trial.model() for trial in trials if trial.seed == 0}
-    request = replace(plan.job.pairs, source_side=plan.source_side or "left")
     with gdal_session(), warnings.catch_warnings(action="ignore"):  # The runs gave them.
-        selection = select(request, models["full"].card, (None, None), tile, everything=False)
+        selection = select(trials[0].scored_pairs, models["full"].card, tile, everything=False)
         grid = picture_grid(models, selection, 0)
     texts = {"csv": result.as_csv(), "md": result.as_markdown(), "json": result.as_json()}
     for kind, path in folder.results.items():

@@ -1,20 +1,18 @@
 """``rs_bnglgan.evaluate``."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Unpack
 
 from ..errors import OptionError, check_seed, needs_extra
 from ..files import write_whole
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
-from ..pairs.bands import BandChoice, Kind
-from ..pairs.matching import Name, PairRequest
+from ..pairs.spec import BandChoice, Name, PairKeywords, PairSpec, last_part
 from ..progress import Progress, silent
 from ..raster.gdal import gdal_session
 from ..raster.outputs import claim
-from ..training.options import Job, Side, last_part, trained_side
 from .metrics import DEFAULT_TILE, Evaluation, ScoringOptions
 from .selection import open_folders, select
 
@@ -25,18 +23,10 @@ def evaluate(
     model: Name | Model | None = None,
     *,
     data: Name | None = None,
-    source: Name | Sequence[Name] | None = None,
-    target: Name | None = None,
     generated: Name | None = None,
     real: Name | None = None,
     out: Name | None = None,
     metrics: str | Iterable[str] | None = None,
-    source_side: Side | None = None,
-    source_bands: Sequence[int] | None = None,
-    target_bands: Sequence[int] | None = None,
-    target_kind: Kind = "auto",
-    aoi: Name | None = None,
-    mapping: Name | None = None,
     all_pairs: bool = False,
     tile: int = DEFAULT_TILE,
     segmenter: Name | None = None,
@@ -46,18 +36,16 @@ def evaluate(
     precision: str = "auto",
     overwrite: bool = False,
     progress: Progress = silent,
+    **pairs: Unpack[PairKeywords],
 ) -> Evaluation:
     """Score a model on real pairs, or finished pictures against real ones.
 
     Args:
         model: A starter's name, a model file, or the result of ``load_model``.
-        data: Pairs as ``train`` takes them, as are ``source``, ``target``, ``aoi``, ``mapping``.
+        data: Pairs as ``train`` takes them. Or give ``source`` and ``target``.
         generated: A raster or a folder, to score against ``real`` with no model.
         out: A folder for ``scores.json`` and ``report.html``.
         metrics: Their names. By default, all that suit the target.
-        source_side: The half of a pair that is the source. By default, as in training.
-        source_bands: The bands to use, from 1. By default as in training, like ``target_bands``.
-        target_kind: Whether ``real`` holds pictures, values or classes.
         all_pairs: Score training ground too, not only the validation pairs or held-out ground.
         tile: Larger rasters are cut evenly into tiles of at most this many pixels a side.
         segmenter: A file from ``rs_bnglgan.segmenter``, for mIoU.
@@ -67,34 +55,31 @@ def evaluate(
         precision: The generator's, as for ``translate``.
         overwrite: Replace the two files in ``out``.
         progress: Called after each tile.
+        **pairs: The other fields of ``PairSpec``: ``source``, ``target``, ``aoi`` and so on.
+            With ``real``, only ``target_bands`` and ``target_kind`` apply.
     """
+    if unknown := sorted(pairs.keys() - PairKeywords.__annotations__):
+        raise TypeError(f"evaluate() got an unexpected keyword argument {unknown[0]!r}")
     check_seed(seed)
     scoring = ScoringOptions.checked(metrics, tile, segmenter, fid_weights, device, precision)
-    inputs = [segmenter, fid_weights, aoi, mapping, real, generated]
+    inputs = [segmenter, fid_weights, pairs.get("aoi"), pairs.get("mapping"), real, generated]
     if generated is not None or real is not None:
-        for_a_model = (
-            model,
-            data,
-            source,
-            target,
-            source_side,
-            source_bands,
-            aoi,
-            mapping,
-            segmenter,
-        )
+        asked = BandChoice(pairs.pop("target_bands", None), pairs.pop("target_kind", "auto"))
+        if pairs.get("source_kind") == "auto":
+            del pairs["source_kind"]
+        for_a_model = model, data, segmenter, *pairs.values()
         if generated is None or real is None or any(each is not None for each in for_a_model):
             raise OptionError("Give --generated and --real together, with no model or its options.")
-    elif data is None and target is None and not source:
+    elif data is None and pairs.get("target") is None and not pairs.get("source"):
         raise OptionError(
             "Say what to score: --data, or --source and --target, or --generated and --real."
         )
-    elif target_kind != "auto":
+    elif pairs.get("target_kind", "auto") != "auto":
         raise OptionError("--target-kind is for --real. A model knows the kind of its target.")
     else:
         model = model if isinstance(model, Model) else load_model(model or DEFAULT_MODEL)
-        job = Job(PairRequest.of(data, source, target, aoi=aoi, mapping=mapping), source_side)
-        request = replace(job.pairs, source_side=source_side or trained_side(model.card))
+        spec = PairSpec.of(data, **pairs)
+        spec.check_for_model()
         inputs.append(model.path)
     files = [] if out is None else [Path(out, SCORES), Path(out, REPORT)]
     claim(files, overwrite, inputs)
@@ -102,11 +87,9 @@ def evaluate(
     with gdal_session(), needs_extra("Evaluation", "evaluate"):
         progress(0, "Finding the pairs")
         if isinstance(model, Model):
-            numbers = source_bands, target_bands
-            selection = select(request, model.card, numbers, tile, everything=all_pairs)
+            selection = select(spec, model.card, tile, everything=all_pairs)
         else:
             assert generated is not None and real is not None
-            asked = BandChoice(target_bands, target_kind)
             folders = open_folders(os.fspath(generated), os.fspath(real), asked, tile)
         progress(0, "Loading the networks")
         from .evaluator import Evaluator

@@ -13,6 +13,7 @@ from ..inference.runtimes import choose_precision
 from ..models.archive import Model
 from ..models.bands import Bands
 from ..models.devices import full_precision, torch_device
+from ..pairs.spec import counted
 from ..progress import Progress
 from . import backbones
 from .backbones import find_published_weights
@@ -36,7 +37,7 @@ from .metrics import (
 from .pixel_metrics import Diversity, Errors, Similarity, SpectralAngle
 from .report import RANKED_BY, Examples
 from .segmenter_file import Segmenter, load_segmenter
-from .selection import FolderTiles, TileSelection, counted
+from .selection import FolderTiles, TileSelection
 from .tiles import Meter, Tile
 
 _FEW_TILES = 50

@@ -13,7 +13,7 @@ from ..errors import OptionError
 from ..inference.runtimes import check_device, check_precision
 from ..models.bands import Bands
 from ..models.record import Record
-from ..pairs.matching import Name
+from ..pairs.spec import Name
 
 DEFAULT_TILE = 640
 MIN_TILE, MAX_TILE = 64, 2048

@@ -6,22 +6,23 @@ import signal
 import sys
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
+from queue import SimpleQueue
+from threading import Event
 from typing import Any
 
 from ..errors import RsganError, RsganWarning
 from ..parallel import usable_cores
 from ..progress import Progress
 
-Job = Callable[[Progress], None]
+Work = Callable[[Progress], None]
 
 _REPORT_SECONDS = 0.5
 
 
-def run_jobs(jobs: Mapping[str, Job], at_once: int, progress: Progress) -> None:
+def run_jobs(jobs: Mapping[str, Work], at_once: int, progress: Progress) -> None:
     """Run every job. After a failure no more start, those under way finish, and then it is raised.
 
     One at a time they run in this process. Otherwise they must be picklable.
@@ -41,58 +42,61 @@ def run_jobs(jobs: Mapping[str, Job], at_once: int, progress: Progress) -> None:
 
 
 def _in_processes(
-    jobs: Mapping[str, Job], at_once: int, report: Callable[[str, float, str], None]
+    jobs: Mapping[str, Work], at_once: int, report: Callable[[str, float, str], None]
 ) -> None:
-    context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
-    waiting, failures = list(jobs), list[RsganError]()
-    running: dict[Any, tuple[str, BaseProcess]] = {}
+    """A thread watches each process. In a process pool, one that is killed would end them all."""
+    threads, failures = max(1, usable_cores() // at_once), list[RsganError]()
+    heard, stop = SimpleQueue[tuple[str, Any] | None](), Event()
+
+    def watch(name: str) -> None:
+        for message in () if failures else _messages(name, jobs[name], threads, stop):
+            if isinstance(message, RsganError):
+                failures.append(message)
+            else:
+                heard.put((name, message))
+
+    pool = ThreadPoolExecutor(at_once)
     try:
-        while running or (waiting and not failures):
-            while waiting and not failures and len(running) < at_once:
-                name, (ours, theirs) = waiting.pop(0), context.Pipe(duplex=False)
-                threads = max(1, usable_cores() // at_once)
-                child = context.Process(target=_work, args=(jobs[name], theirs, threads))
-                child.start()
-                theirs.close()
-                running[ours] = name, child
-            for pipe in wait(list(running)):
-                name, process = running[pipe]
-                match _receive(pipe):
-                    case (fraction, activity):
-                        report(name, fraction, activity)
-                    case RsganWarning() as warning:
-                        warnings.warn(warning, stacklevel=1)
-                    case RsganError() as error:
-                        failures.append(error)
-                    case None:
-                        process.join()
-                        del running[pipe]
-                        if process.exitcode:
-                            failures.append(_died(name, process.exitcode))
+        futures = [pool.submit(watch, name) for name in jobs]
+        for future in futures:
+            future.add_done_callback(lambda _: heard.put(None))
+        for _ in futures:
+            for name, message in iter(heard.get, None):
+                if isinstance(message, RsganWarning):
+                    warnings.warn(message, stacklevel=1)
+                else:
+                    report(name, *message)
     finally:
-        for _, process in running.values():
-            process.terminate()  # A training saves its checkpoint first.
-        for _, process in running.values():
-            process.join()
+        pool.shutdown(wait=False, cancel_futures=True)
+        stop.set()
+        pool.shutdown()
+    for future in futures:
+        future.result()
     if failures:
         raise failures[0]
 
 
-def _receive(pipe: Any) -> Any:
-    try:
-        return pipe.recv()
-    except EOFError:
-        return None
+def _messages(name: str, job: Work, threads: int, stop: Event) -> Iterator[object]:
+    """Start a job's process, and give what it sends until it ends or is told to ``stop``."""
+    context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
+    ours, theirs = context.Pipe(duplex=False)
+    child = context.Process(target=_work, args=(job, theirs, threads))
+    child.start()
+    theirs.close()
+    with suppress(EOFError):
+        while not stop.is_set():
+            if ours.poll(_REPORT_SECONDS):
+                yield ours.recv()
+        child.terminate()  # A training saves its checkpoint first.
+    child.join()
+    if child.exitcode:
+        yield RsganError(
+            f"The process of {name} ended with code {child.exitcode}. If memory ran out, give "
+            "fewer --jobs. Add --resume to keep what is done."
+        )
 
 
-def _died(name: str, code: int) -> RsganError:
-    return RsganError(
-        f"The process of {name} ended with code {code}. If memory ran out, give fewer --jobs. "
-        "Add --resume to keep what is done."
-    )
-
-
-def _work(job: Job, pipe: Any, threads: int) -> None:
+def _work(job: Work, pipe: Any, threads: int) -> None:
     # The parent hears Ctrl-C too, and answers it with one SIGTERM.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

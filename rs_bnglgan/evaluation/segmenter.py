@@ -1,19 +1,19 @@
 """``rs_bnglgan.segmenter``."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Unpack
 
 from ..errors import InputError, OptionError, needs_extra
-from ..pairs.bands import BandChoice, Kind, describe_sides, fit_scaling
-from ..pairs.matching import Name, PairRequest, match_pairs
+from ..pairs.bands import describe_sides, fit_scaling
+from ..pairs.matching import match_pairs
 from ..pairs.reader import PairReader
-from ..pairs.spec import find_layout
+from ..pairs.spec import Name, PairKeywords, PairSpec, find_layout
 from ..pairs.split import split
 from ..progress import Progress, silent
 from ..raster.gdal import gdal_session
 from ..raster.outputs import claim
-from ..training.options import Job, Side
+from ..training.options import TrainingOptions
 
 DEFAULT_STEPS = 1000
 
@@ -36,20 +36,13 @@ def segmenter(
     data: Name | None = None,
     *,
     out: Name,
-    source: Name | Sequence[Name] | None = None,
-    target: Name | None = None,
-    source_side: Side | None = None,
-    source_bands: Sequence[int] | None = None,
-    target_bands: Sequence[int] | None = None,
-    source_kind: Kind = "auto",
-    aoi: Name | None = None,
-    mapping: Name | None = None,
     steps: int = DEFAULT_STEPS,
     pretrained: bool = True,
     seed: int = 0,
     device: str = "auto",
     overwrite: bool = False,
     progress: Progress = silent,
+    **pairs: Unpack[PairKeywords],
 ) -> TrainedSegmenter:
     """Train the segmenter that ``evaluate`` measures mIoU with, and write it to ``out``.
 
@@ -60,14 +53,14 @@ def segmenter(
         out: A ``.safetensors`` file.
         steps: How many batches to train on.
         pretrained: Start the encoder from ImageNet's weights.
+        **pairs: The other fields of ``PairSpec``: ``source``, ``target``, ``aoi`` and so on.
     """
-    request = PairRequest.of(data, source, target, aoi=aoi, mapping=mapping)
-    Job(request, source_side, steps=steps, seed=seed)  # For its checks.
+    spec = PairSpec.of(data, **pairs)
+    TrainingOptions(spec, steps=steps, seed=seed)  # For its checks.
     if (path := Path(out)).suffix.lower() != ".safetensors":
         raise OptionError(f"--out must end in .safetensors, and {out} does not.")
-    side_by_side = request.data is not None and find_layout(request.data).side_by_side
-    request = replace(request, source_side=source_side or ("right" if side_by_side else "left"))
-    claim([path], overwrite, [aoi, mapping])
+    side_by_side = spec.data is not None and find_layout(spec.data).side_by_side
+    claim([path], overwrite, [spec.aoi, spec.mapping])
     with needs_extra("A segmenter", "evaluate"):
         import torch
 
@@ -79,10 +72,8 @@ def segmenter(
 
     with gdal_session():
         progress(0, "Finding the pairs")
-        matches = match_pairs(request)
-        sides = describe_sides(
-            matches, BandChoice(source_bands, source_kind), BandChoice(target_bands)
-        )
+        matches = match_pairs(spec, "right" if side_by_side else "left")
+        sides = describe_sides(matches, spec)
         if not (sides[0].classes or sides[0].is_picture):
             raise InputError(
                 "A segmenter learns the classes of the source, which holds measurements. If they "
@@ -110,7 +101,7 @@ def segmenter(
         seen = steps * batch * crop**2
         images = training.read_training_set(parts.training, reader, card.legend, seen, progress)
         training.fit_segmenter(learner, images, steps, seed, progress)
-        claim([path], overwrite, [aoi, mapping])
+        claim([path], overwrite, [spec.aoi, spec.mapping])
         save_segmenter(path, learner.network, card)
         tiles = parts.validation[:: -(-len(parts.validation) // _MOST_VALIDATED)]
         scores = training.validate(learner, tiles, reader, progress)

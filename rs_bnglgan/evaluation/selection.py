@@ -10,17 +10,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..errors import InputError, NoOverlapError, OptionError, RsganWarning
-from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
-from ..models.bands import Bands
 from ..models.card import Card
-from ..pairs.bands import BandChoice, describe_side, fit_scaling
-from ..pairs.matching import Matches, PairRequest, at_pixel_size, match_pairs, pair_up
+from ..pairs.bands import describe_side, fit_scaling, reader_for_model
+from ..pairs.matching import Matches, at_pixel_size, match_for_model, pair_up
 from ..pairs.pair import Pair, RasterFile, find_rasters
 from ..pairs.reader import Block, PairReader, blocks_of
+from ..pairs.spec import BandChoice, PairSpec, counted, last_part
 from ..pairs.split import split
-from ..training.options import last_part
 from .tiles import Tile
 
 _MOST_NAMED = 5
@@ -54,24 +52,10 @@ class FolderTiles(TileSelection):
             yield tile if valid.any() else None
 
 
-def select(
-    request: PairRequest,
-    card: Card,
-    numbers: tuple[Sequence[int] | None, Sequence[int] | None],
-    tile: int,
-    *,
-    everything: bool,
-) -> TileSelection:
-    """``numbers`` are the source's and the target's bands, if not those of the training files."""
-    request = replace(request, pixel_size=card.pixel_size, for_model=card)
-    matches = match_pairs(request)
-    first = (matches.validation or matches.pairs)[0]
-    reader = PairReader(
-        _taken_from(first.source, card.source, numbers[0], "source"),
-        _taken_from(first.target, card.target, numbers[1], "target"),
-    )
-    _try_reading(reader, first)
-    where = last_part(request.data or request.target or "")
+def select(spec: PairSpec, card: Card, tile: int, *, everything: bool) -> TileSelection:
+    matches = match_for_model(spec, card)
+    first, reader = (matches.validation or matches.pairs)[0], reader_for_model(matches, spec, card)
+    where = last_part(spec.data or spec.target or "")
     written = _as_written([*matches.pairs, *matches.validation])
     notes = _notes_on(matches, written.get(first, first))
     trained_on = card.training.fingerprint == matches.fingerprint
@@ -88,7 +72,7 @@ def select(
         notes += ("The model was trained on these pairs, so the scores flatter it.",)
         warnings.warn(notes[-1], RsganWarning, stacklevel=2)
     elif card.training.validation == "held out":
-        if not everything and _lacks_its_area(request, card):
+        if not everything and _lacks_its_area(spec, card):
             raise OptionError(
                 f"The model was trained on a part of {where}. Give the same --aoi to score the "
                 "ground that it held out, another for other ground, or --all-pairs."
@@ -101,10 +85,6 @@ def select(
     return TileSelection(
         blocks_of(pairs, tile), reader, f"{counted(len(pairs), 'pair')} of {where}", notes
     )
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
 def open_folders(generated: str, real: str, asked: BandChoice, tile: int) -> FolderTiles:
@@ -166,22 +146,11 @@ def _on_written(cells: Iterable[Block], written: dict[Pair, Pair]) -> Iterator[B
                 yield Block(pair, box)
 
 
-def _lacks_its_area(request: PairRequest, card: Card) -> bool:
+def _lacks_its_area(spec: PairSpec, card: Card) -> bool:
     """Whether these look like the training files, given without the training's --aoi."""
-    command, names = card.training.command, (request.data, request.target, *request.source)
+    command, names = card.training.command, (spec.data, spec.target, *spec.source)
     alike = all(f" {shlex.quote(last_part(name))} " in command for name in names if name)
-    return alike and request.aoi is None and " --aoi " in command
-
-
-def _try_reading(reader: PairReader, pair: Pair) -> None:
-    """A reader's errors speak of --bands, which here is one of two options."""
-    role = "source"
-    try:
-        reader.source_of(pair)
-        role = "target"
-        reader.read(Block(pair, Box(0, 0, 1, 1)))
-    except InputError as error:
-        raise InputError(str(error).replace("--bands", f"--{role}-bands")) from error
+    return alike and spec.aoi is None and " --aoi " in command
 
 
 def _notes_on(matches: Matches, first: Pair) -> tuple[str, ...]:
@@ -191,31 +160,6 @@ def _notes_on(matches: Matches, first: Pair) -> tuple[str, ...]:
     if matches.pixel_size and (size := first.grid.ground_size()):
         notes.append(f"Scored on pixels of about {max(size):.3g} m.")
     return tuple(notes)
-
-
-def _taken_from(file: object, side: Bands, numbers: Sequence[int] | None, role: str) -> Bands:
-    """``side`` with the bands that it is read from, once it is clear that the files have them."""
-    if not isinstance(file, RasterFile):
-        if not side.is_picture:
-            raise InputError(f"Vectors are drawn as a map, and the model takes {_listed(side)}.")
-        return side
-    count, takes = len(file.dtypes), len(side.names)
-    if numbers is not None:
-        if len(numbers) != takes or not all(1 <= number <= count for number in numbers):
-            raise OptionError(
-                f"--{role}-bands must name {takes} of the {counted(count, 'band')} of {file.path}."
-            )
-        return side.model_copy(update={"numbers": tuple(numbers), "file_bands": count})
-    if not side.is_picture and count not in (takes, takes + 1, side.file_bands):
-        raise InputError(
-            f"The model's {role} is {_listed(side)}, and {file.path} has "
-            f"{counted(count, 'band')}.{f' Choose with --{role}-bands.' * (count > takes)}"
-        )
-    return side
-
-
-def _listed(side: Bands) -> str:
-    return f"{counted(len(side.names), 'band')} ({', '.join(side.names)})"
 
 
 def _cut(cells: Iterable[Block], tile: int) -> Iterable[Block]:

@@ -5,27 +5,27 @@ The scaling is fitted, or the classes are listed, once, from a sample of the tra
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Literal, get_args
 
 import numpy as np
 from rasterio.io import DatasetReader
 
 from ..errors import InputError, OptionError
 from ..files import name_key
+from ..geo.box import Box
 from ..models.bands import MAX_BANDS, REACH, RGB, Bands
+from ..models.card import Card
 from ..progress import Progress, silent
 from ..raster.bands import choose_data_bands, describe_bands, find_alpha, palette_of
 from ..raster.gdal import open_dataset
 from ..raster.interface import Mask, Values
 from ..raster.reader import SCAN_SHAPE, RasterReader
 from .matching import Matches
-from .pair import RasterFile
+from .pair import Pair, RasterFile
 from .reader import Block, PairReader
+from .spec import BandChoice, PairSpec, PixelKind, counted
 
-Kind = Literal["auto", "picture", "values", "classes"]
 PICTURE = Bands(names=RGB, dtype="uint8", centre=(0, 0, 0), spread=(1, 1, 1))
 
 _FILES_SAMPLED = 8
@@ -35,22 +35,10 @@ _PIXELS_A_BLOCK = 4096
 _STRAY_PERCENT = 0.5
 
 
-@dataclass(frozen=True)
-class BandChoice:
-    """The bands to use, counted from 1, and how to take them."""
-
-    numbers: Sequence[int] | None = None
-    kind: Kind = "auto"
-
-    def __post_init__(self) -> None:
-        if self.kind not in get_args(Kind):
-            raise OptionError(f"There is no kind {self.kind}. Use {', '.join(get_args(Kind))}.")
-
-
-def describe_sides(matches: Matches, source: BandChoice, target: BandChoice) -> tuple[Bands, Bands]:
+def describe_sides(matches: Matches, spec: PairSpec) -> tuple[Bands, Bands]:
     """Both sides, not yet scaled. A side of classes lists only one of them so far."""
     pairs = [*matches.pairs, *matches.validation]
-    first = pairs[0]
+    first, (source, target) = pairs[0], spec.choices.values()
     sources = [pair.source for pair in pairs if isinstance(pair.source, RasterFile)]
     files = {name_key(Path(file.path)) for file in (*sources[:1], first.target)}
     one_file = bool(sources) and len(files) == 1
@@ -110,6 +98,17 @@ def describe_side(
         )
 
 
+def reader_for_model(matches: Matches, spec: PairSpec, card: Card) -> PairReader:
+    """It reads a model's sides from the bands that ``spec`` names, or else as in training."""
+    first = (matches.validation or matches.pairs)[0]
+    reader = PairReader(
+        _taken_from(first.source, card.source, spec.source_bands, "source"),
+        _taken_from(first.target, card.target, spec.target_bands, "target"),
+    )
+    _try_reading(reader, first)
+    return reader
+
+
 def fit_scaling(
     blocks: Sequence[Block], source: Bands, target: Bands, progress: Progress = silent
 ) -> tuple[Bands, Bands]:
@@ -150,7 +149,9 @@ def _names(dataset: DatasetReader, numbers: Sequence[int]) -> tuple[str, ...]:
     )
 
 
-def _guess(dataset: DatasetReader, numbers: Sequence[int], files: Sequence[RasterFile]) -> Kind:
+def _guess(
+    dataset: DatasetReader, numbers: Sequence[int], files: Sequence[RasterFile]
+) -> PixelKind:
     if len(numbers) == 1:
         return _guess_of_one_band(files, numbers)
     names = tuple(describe_bands(dataset)[band - 1] for band in numbers)
@@ -158,7 +159,7 @@ def _guess(dataset: DatasetReader, numbers: Sequence[int], files: Sequence[Raste
     return "picture" if colours and set(dataset.dtypes) == {"uint8"} else "values"
 
 
-def _guess_of_one_band(files: Sequence[RasterFile], numbers: Sequence[int]) -> Kind:
+def _guess_of_one_band(files: Sequence[RasterFile], numbers: Sequence[int]) -> PixelKind:
     """Classes are a few whole numbers, in patches. With colour tables, those must agree.
 
     If a sample shows only nodata or one value, the search goes on until there is a second.
@@ -241,3 +242,39 @@ def _with_classes(side: Bands, values: Values, file: RasterFile) -> Bands:
             "colours": tuple(map(tuple, colours)),
         }
     )
+
+
+def _taken_from(file: object, side: Bands, numbers: Sequence[int] | None, role: str) -> Bands:
+    """``side`` with the bands that it is read from, once it is clear that the files have them."""
+    if not isinstance(file, RasterFile):
+        if not side.is_picture:
+            raise InputError(f"Vectors are drawn as a map, and the model takes {_listed(side)}.")
+        return side
+    count, takes = len(file.dtypes), len(side.names)
+    if numbers is not None:
+        if len(numbers) != takes or not all(1 <= number <= count for number in numbers):
+            raise OptionError(
+                f"--{role}-bands must name {takes} of the {counted(count, 'band')} of {file.path}."
+            )
+        return side.model_copy(update={"numbers": tuple(numbers), "file_bands": count})
+    if not side.is_picture and count not in (takes, takes + 1, side.file_bands):
+        raise InputError(
+            f"The model's {role} is {_listed(side)}, and {file.path} has "
+            f"{counted(count, 'band')}.{f' Choose with --{role}-bands.' * (count > takes)}"
+        )
+    return side
+
+
+def _listed(side: Bands) -> str:
+    return f"{counted(len(side.names), 'band')} ({', '.join(side.names)})"
+
+
+def _try_reading(reader: PairReader, pair: Pair) -> None:
+    """A reader's errors speak of --bands, which here is one of two options."""
+    role = "source"
+    try:
+        reader.source_of(pair)
+        role = "target"
+        reader.read(Block(pair, Box(0, 0, 1, 1)))
+    except InputError as error:
+        raise InputError(str(error).replace("--bands", f"--{role}-bands")) from error

@@ -4,7 +4,6 @@ A source and its target are matched by footprint, by name, or as the halves of o
 """
 
 import hashlib
-import os
 import re
 import statistics
 import warnings
@@ -12,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
 
 from affine import Affine
 
@@ -26,55 +24,10 @@ from ..raster.align import affine_of
 from ..raster.folders import is_vector
 from .footprints import Footprints, is_placed
 from .pair import LatticeWindow, Pair, RasterFile, find_rasters
-from .spec import find_layout
-
-Name = str | os.PathLike[str]
+from .spec import PairSpec, Side, find_layout
 
 _MOST_NAMED = 5
 _SLIVER = 8
-
-
-@dataclass(frozen=True)
-class PairRequest:
-    """Where the pairs are. ``source_side`` is for ``data``: left means A, and right B.
-
-    Vectors are drawn as ``for_model`` saw them, if that is given. With ``kinds`` they are read
-    for the kind raster.
-    """
-
-    data: Path | None = None
-    source: tuple[str, ...] = ()
-    target: str | None = None
-    source_side: Literal["left", "right"] = "left"
-    aoi: Path | None = None
-    mapping: Path | None = None
-    pixel_size: float | None = None
-    for_model: Card | None = None
-    kinds: bool = False
-
-    def __post_init__(self) -> None:
-        given = self.data is not None, bool(self.source), self.target is not None
-        if given not in ((True, False, False), (False, True, True)):
-            raise OptionError("Give either --data, or both --source and --target.")
-
-    @classmethod
-    def of(
-        cls,
-        data: Name | None,
-        source: Name | Sequence[Name] | None,
-        target: Name | None,
-        *,
-        aoi: Name | None = None,
-        mapping: Name | None = None,
-    ) -> Self:
-        sources = [source] if isinstance(source, str | os.PathLike) else source or ()
-        return cls(
-            None if data is None else Path(data),
-            tuple(os.fspath(name) for name in sources),
-            None if target is None else os.fspath(target),
-            aoi=None if aoi is None else Path(aoi),
-            mapping=None if mapping is None else Path(mapping),
-        )
 
 
 @dataclass(frozen=True)
@@ -101,29 +54,43 @@ class Matches:
         return hashlib.sha256(ascii(facts).encode() + outline).hexdigest()[:16]
 
 
-def match_pairs(request: PairRequest) -> Matches:
-    """Every pair, on its source's grid, or at the common pixel size if its own is far off."""
+def match_pairs(
+    spec: PairSpec,
+    default_side: Side = "left",
+    *,
+    pixel_size: float | None = None,
+    for_model: Card | None = None,
+    kinds: bool = False,
+) -> Matches:
+    """Every pair, on its source's grid, or at the common pixel size if its own is far off.
+
+    Vectors are drawn as ``for_model`` saw them, if that is given. With ``kinds`` they are read
+    for the kind raster.
+    """
     unmatched: list[str] = []
-    if request.data is None:
-        assert request.target is not None
-        parts = [_match(request, find_rasters(request.target, request.source), unmatched), []]
+    if spec.data is None:
+        parts = [_match(spec, for_model, unmatched, kinds=kinds), []]
     else:
-        layout = find_layout(request.data)
-        turn = 1 if request.source_side == "left" else -1
+        layout, side = find_layout(spec.data), spec.source_side or default_side
         parts = [
-            _from_layout(folders[::turn], request.source_side, unmatched)
+            _from_layout(folders if side == "left" else folders[::-1], side, unmatched)
             for folders in (layout.training, layout.validation)
         ]
     if unmatched:
         more = f" and {len(unmatched) - _MOST_NAMED} more" * (len(unmatched) > _MOST_NAMED)
         listing = ", ".join(unmatched[:_MOST_NAMED]) + more
         warnings.warn(f"These have no partner, and are left out: {listing}.", RsganWarning, 2)
-    size = request.pixel_size or _common_size(parts[0])
-    if request.aoi is None:
+    size = pixel_size or _common_size(parts[0])
+    if spec.aoi is None:
         parts = [[at_pixel_size(pair, size) for pair in part] for part in parts]
     else:
-        parts = _within(parts, request.aoi, size)
+        parts = _within(parts, spec.aoi, size)
     return Matches(parts[0], parts[1], unmatched, size)
+
+
+def match_for_model(spec: PairSpec, card: Card) -> Matches:
+    """The pairs at a model's pixel size, by default with the source on the side that it learnt."""
+    return match_pairs(spec, _trained_side(card), pixel_size=card.pixel_size, for_model=card)
 
 
 def at_pixel_size(pair: Pair, size: float | None) -> Pair:
@@ -193,19 +160,20 @@ def _from_layout(folders: Sequence[Path], side: str, unmatched: list[str]) -> li
     return pair_up(sources, targets, unmatched)
 
 
-def _match(request: PairRequest, targets: Sequence[RasterFile], unmatched: list[str]) -> list[Pair]:
-    sources, mapping = request.source, request.mapping
+def _match(spec: PairSpec, card: Card | None, unmatched: list[str], *, kinds: bool) -> list[Pair]:
+    assert spec.target is not None
+    sources, mapping = spec.source, spec.mapping
+    targets = find_rasters(spec.target, sources)
     if all(map(is_vector, sources)):
-        card = request.for_model
         purpose: Purpose = "map" if card else "training map"
-        if request.kinds or (card and card.palette):
+        if kinds or (card and card.palette):
             purpose = "kinds"
         return _pair_with_vectors(
             targets, sources, mapping, card and card.mapping, purpose, unmatched
         )
     if mapping is not None or any(map(is_vector, sources)):
         raise OptionError("--source takes rasters or vectors, not both; --mapping is for vectors.")
-    files = [file for name in sources for file in find_rasters(name, [request.target or name])]
+    files = [file for name in sources for file in find_rasters(name, [spec.target])]
     return pair_up(files, targets, unmatched)
 
 
@@ -327,3 +295,11 @@ def _whereabouts(file: RasterFile) -> str:
         return f"{file.path}, with no CRS and transform"
     x, y = affine_of(grid) @ (grid.width / 2, grid.height / 2)
     return f"{file.path}, around {x:.7g}, {y:.7g} in {grid.crs}"
+
+
+def _trained_side(card: Card) -> Side:
+    """A card from before fingerprints does not say, but there were only two presets then."""
+    training = card.training
+    if training.fingerprint is None and "--preset sat2map" not in training.command:
+        return training.source_side or "right"
+    return training.source_side or "left"

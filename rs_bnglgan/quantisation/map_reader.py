@@ -16,7 +16,7 @@ from ..files import write_whole
 from ..models.graphs import onnx_graph
 from ..networks.reader import CHANNELS, KindReader, as_blocks
 from ..networks.repainter import CLASSES, Colours, Reader, Repainter
-from ..training.repainter.sheets import PICTURE, Sheet
+from ..training.repainter.sheets import PICTURE, TrainingSheet
 from .calibration import Coding
 from .rewriting import in_integers
 
@@ -31,7 +31,7 @@ def own_colours() -> Colours:
     return {name: channels(colour) for name, colour in colours.items()}
 
 
-def export(reader: Reader, sheets: Sequence[Sheet], folder: Path) -> None:
+def export(reader: Reader, sheets: Sequence[TrainingSheet], folder: Path) -> None:
     """Both go from bytes to bytes, in integers that are calibrated on ``sheets``."""
     reader = _folded(reader)
     pictures = np.stack([sheet.pixels[:_SIDE, :_SIDE, PICTURE] for sheet in sheets])

@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
@@ -13,14 +14,15 @@ from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model, load_model, save_model
 from ..models.card import Card
+from ..pairs.bands import reader_for_model
 from ..pairs.cache import BlockCache
 from ..pairs.kinds import KindPairReader
-from ..pairs.matching import Name, PairRequest, at_pixel_size, match_pairs
-from ..pairs.reader import PairReader, blocks_of
+from ..pairs.matching import at_pixel_size, match_for_model
+from ..pairs.reader import blocks_of
+from ..pairs.spec import Name, PairKeywords, PairSpec
 from ..progress import Progress, silent
 from ..raster.gdal import gdal_session
 from ..raster.outputs import claim
-from ..training.options import Side, trained_side
 
 _CROPS, _CHECKED_EVERY = 160, 5
 _BLOCK_SIDE, _LEAST_BLOCKS = 600, 10
@@ -44,11 +46,9 @@ def quantise(
     out: Name,
     *,
     data: Name | None = None,
-    source: Name | Sequence[Name] | None = None,
-    target: Name | None = None,
-    source_side: Side | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
+    **pairs: Unpack[PairKeywords],
 ) -> Quantisation:
     """Write a copy of a model that also holds its generator in 8-bit integers, for CPUs.
 
@@ -56,26 +56,25 @@ def quantise(
         model: A starter's name, a model file, or the result of ``load_model``.
         out: The new ``.rsgan`` file.
         data: The training pairs, as ``train`` takes them. Or give ``source`` and ``target``.
-        source_side: The half of a pair that is the source. By default, as in training.
         overwrite: Replace ``out``.
         progress: Called as the work goes on.
+        **pairs: The other fields of ``PairSpec``: ``source``, ``target``, ``aoi`` and so on.
     """
     model = model if isinstance(model, Model) else load_model(model)
-    card, request = model.card, PairRequest.of(data, source, target)
+    card, spec = model.card, PairSpec.of(data, **pairs)
+    spec.check_for_model()
     _check(model)
     path = Path(out)
     if path.suffix.lower() != ".rsgan":
         raise OptionError(f"--out is a model, so its name must end in .rsgan, not {path.name}.")
-    claim([path], overwrite, [model.path])
+    claim([path], overwrite, [model.path, spec.aoi, spec.mapping])
     with needs_extra("Quantising"):
         import onnxscript  # noqa: F401  (the export needs it)
 
         from .generator import CROP, difference, with_integers
 
-    side = source_side or trained_side(card)
-    request = replace(request, source_side=side, pixel_size=card.pixel_size, for_model=card)
     with gdal_session():
-        by_block = _sources(request, card, CROP, progress)
+        by_block = _sources(spec, card, CROP, progress)
     checked = [crop for crops in by_block[::_CHECKED_EVERY] for crop in crops]
     del by_block[::_CHECKED_EVERY]
     fitted = [crop for crops in by_block for crop in crops]
@@ -88,7 +87,7 @@ def quantise(
             f"In int8, {model.path.name} is {error:.1f} grey levels from float32, and the limit is "
             f"{_MOST_DIFFERENCE}. Give more of its training pairs, or keep it in float32."
         )
-    claim([path], overwrite, [model.path])
+    claim([path], overwrite, [model.path, spec.aoi, spec.mapping])
     save_model(path, card, copy.members)
     psnr = 20 * math.log10(255 / max(error, 1e-3))
     return Quantisation(path, round(error, 2), round(psnr, 1), len(checked))
@@ -102,16 +101,16 @@ def _check(model: Model) -> None:
         raise ModelError(f"Only rsgan's own U-Net can be quantised, and {name} has another.")
 
 
-def _sources(request: PairRequest, card: Card, crop: Box, progress: Progress) -> list[list[Pixels]]:
+def _sources(spec: PairSpec, card: Card, crop: Box, progress: Progress) -> list[list[Pixels]]:
     """For each of many blocks from all over the training pairs, crops at random places in it."""
-    matches, reader = match_pairs(request), PairReader(card.source, card.target)
-    pairs = list(matches.pairs)
+    matches = match_for_model(spec, card)
+    pairs, reader = list(matches.pairs), reader_for_model(matches, spec, card)
     if card.palette:
         if not matches.drawn:
             raise OptionError(f"{card.name} is a model of kinds, so give --source vector files.")
         if coarse := card.coarse_pixel_size:
             pairs += [at_pixel_size(pair, coarse) for pair in matches.pairs]
-        reader = KindPairReader(card.target, card, card.palette, least_side=crop.shape[0])
+        reader = KindPairReader(reader.target, card, card.palette, least_side=crop.shape[0])
     blocks, random = blocks_of(pairs, _BLOCK_SIDE), np.random.default_rng(0)
     cache = BlockCache(blocks, reader, card.geometry.halo, capacity=1)
     turns, crops, count = random.permutation(len(blocks)).tolist(), defaultdict(list), 0

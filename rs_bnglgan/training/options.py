@@ -4,16 +4,12 @@ import math
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from ..errors import OptionError, check_seed
 from ..models.archive import Model
-from ..models.card import Card, Variant
-from ..pairs.bands import BandChoice
-from ..pairs.matching import PairRequest
-from ..redaction import redact
-
-Side = Literal["left", "right"]
+from ..models.card import Variant
+from ..pairs.spec import PairSpec, last_part
 
 
 def check_training_device(name: str) -> None:
@@ -22,13 +18,10 @@ def check_training_device(name: str) -> None:
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingOptions:
     """None means that the preset, the data or the ``parent`` model decides."""
 
-    pairs: PairRequest
-    source_side: Side | None = None
-    source: BandChoice = BandChoice()  # noqa: RUF009  (frozen)
-    target: BandChoice = BandChoice()  # noqa: RUF009
+    pairs: PairSpec
     preset: str | None = None
     config: Path | None = None
     minutes: float | None = None
@@ -49,17 +42,10 @@ class Job:
         if self.variant not in (None, *get_args(Variant)):
             variants = ", ".join(get_args(Variant))
             raise OptionError(f"There is no variant {self.variant}. Use {variants}.")
-        if self.source_side not in (None, *get_args(Side)):
-            raise OptionError(f"--source-side is left or right, not {self.source_side}.")
-        if self.source_side is not None and self.pairs.data is None:
-            raise OptionError("--source-side is for --data. Swap --source and --target instead.")
         check_seed(self.seed)
 
     def command(self, preset: str, variant: Variant, out: Path) -> str:
-        """The command that repeats the run.
-
-        It has only the last part of each path: a model should not tell where files are kept.
-        """
+        """The command that repeats the run, with only the last part of each path."""
         pairs = self.pairs
         paths = [
             ("config", self.config),
@@ -72,10 +58,10 @@ class Job:
         ]
         options: list[tuple[str, object]] = [("preset", preset)]
         options += [(name, last_part(path)) for name, path in paths if path is not None]
-        for role, side in (("source", self.source), ("target", self.target)):
+        for role, side in pairs.choices.items():
             options.append((f"{role}-bands", side.numbers and ",".join(map(str, side.numbers))))
             options.append((f"{role}-kind", None if side.kind == "auto" else side.kind))
-        options += [("source-side", self.source_side), ("steps", self.steps)]
+        options += [("source-side", pairs.source_side), ("steps", self.steps)]
         options += [
             (u, f"{n:g}") for u, n in (("minutes", self.minutes), ("epochs", self.epochs)) if n
         ]
@@ -84,15 +70,3 @@ class Job:
             word for name, value in options if value is not None for word in (f"--{name}", value)
         )
         return shlex.join(["rsgan", "train", *map(str, words)])
-
-
-def last_part(path: str | Path) -> str:
-    return Path(redact(str(path))).absolute().name
-
-
-def trained_side(card: Card) -> Side:
-    """A card from before fingerprints does not say, but there were only two presets then."""
-    training = card.training
-    if training.fingerprint is None and "--preset sat2map" not in training.command:
-        return training.source_side or "right"
-    return training.source_side or "left"

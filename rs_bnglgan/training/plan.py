@@ -9,18 +9,18 @@ import numpy as np
 from ..errors import OptionError
 from ..models.bands import Bands
 from ..models.card import Palette, Variant
-from ..pairs.bands import BandChoice, describe_sides, fit_scaling
+from ..pairs.bands import describe_sides, fit_scaling
 from ..pairs.footprints import Footprints
 from ..pairs.kinds import KindPairReader, Measurements, fit_palette, measure
 from ..pairs.matching import Matches, at_pixel_size, match_pairs
 from ..pairs.reader import PairReader, PairSample, spread_out
-from ..pairs.spec import find_layout
+from ..pairs.spec import PairSpec, Side, find_layout
 from ..pairs.split import Split, blocks_beside, split
 from ..progress import Progress
 from .checkpoint import RunState, add_bands
 from .fine_tuning import inherit_scaling, inherited_tables
 from .loop import Budget
-from .options import Job, Side
+from .options import TrainingOptions
 from .settings import Settings, Tables, load_settings
 
 DEFAULT_MINUTES = 20
@@ -31,7 +31,7 @@ _KIND_BLOCKS = 32  # Enough to scale a photo by, and each is drawn as a map for 
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    job: Job
+    options: TrainingOptions
     preset: str
     settings: Settings
     variant: Variant
@@ -62,54 +62,57 @@ class TrainingPlan:
 
     def budget(self, processes: int) -> Budget:
         """An epoch is as many crops as have the area of all the pairs."""
-        job, recipe = self.job, self.settings.recipe
-        if job.steps:
-            return Budget(steps=job.steps)
-        if not job.minutes and (epochs := job.epochs or self.settings.run.epochs):
+        options, recipe = self.options, self.settings.recipe
+        if options.steps:
+            return Budget(steps=options.steps)
+        if not options.minutes and (epochs := options.epochs or self.settings.run.epochs):
             area = processes * recipe.batch * recipe.crop**2
             return Budget(steps=math.ceil(epochs * self.pixels / area))
-        return Budget(seconds=60 * (job.minutes or DEFAULT_MINUTES))
+        return Budget(seconds=60 * (options.minutes or DEFAULT_MINUTES))
 
     def request(self) -> dict[str, Any]:
         """What must stay the same when the run is resumed."""
-        sides = {"source": self.job.source, "target": self.job.target}
+        sides = self.options.pairs.choices
         return self.settings.model_dump(mode="json", include={"architecture", "recipe"}) | {
             "preset": self.preset,
             "source_side": self.source_side,
             "variant": self.variant,
-            "seed": self.job.seed,
-            "from": self.job.parent and self.job.parent.sha256,
+            "seed": self.options.seed,
+            "from": self.options.parent and self.options.parent.sha256,
             "pairs": self.matches.fingerprint,
             "pixels": self.levels,
             "bands": {role: [list(side.numbers or ()), side.kind] for role, side in sides.items()},
         }
 
 
-def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: bool) -> TrainingPlan:
+def make_plan(
+    options: TrainingOptions, saved: RunState | None, progress: Progress, *, cuda: bool
+) -> TrainingPlan:
     """A resumed run keeps its ``saved`` scaling and recipe, even if its preset has changed."""
-    inherited = inherited_tables(job.parent) if job.parent else []
+    inherited = inherited_tables(options.parent) if options.parent else []
     if saved is not None:
         inherited.append({name: saved.request[name] for name in ("architecture", "recipe")})
 
     def settings_of(preset: str, pairs: int = 0) -> Settings:
-        return load_settings(preset, job.config, cuda=cuda, pairs=pairs, inherited=inherited)
+        return load_settings(preset, options.config, cuda=cuda, pairs=pairs, inherited=inherited)
 
-    named = job.preset or (_KINDS if job.parent and job.parent.card.palette else None)
-    asked = settings_of(named) if named else _before_a_preset(job, inherited)
-    side = None if job.pairs.data is None else job.source_side or asked.data.source_side
+    named = options.preset or (_KINDS if options.parent and options.parent.card.palette else None)
+    asked = settings_of(named) if named else _before_a_preset(options, inherited)
+    spec = options.pairs
+    side = None if spec.data is None else spec.source_side or asked.data.source_side
     progress(0, "Matching the pairs")
-    request = replace(
-        job.pairs,
-        source_side=side or "left",
+    matches = match_pairs(
+        spec,
+        asked.data.source_side,
         pixel_size=asked.model.pixel_size,
-        for_model=job.parent.card if job.parent else None,
+        for_model=options.parent.card if options.parent else None,
         kinds=asked.data.kinds,
     )
-    matches = match_pairs(request)
-    wanted = _photo_for_kinds(job, matches) if asked.data.kinds else job.target
-    source, target = describe_sides(matches, job.source, wanted)
+    source, target = describe_sides(
+        matches, _for_kinds(spec, matches) if asked.data.kinds else spec
+    )
     preset = named or _default_preset(source, target, matches)
-    settings = settings_of(preset, len(matches.pairs) if job.pairs.data else 0)
+    settings = settings_of(preset, len(matches.pairs) if spec.data else 0)
     parts = split(matches, reader := PairReader(source, target), progress)
     levels = _levels(reader.read(parts.validation[0]))
 
@@ -121,35 +124,35 @@ def make_plan(job: Job, saved: RunState | None, progress: Progress, *, cuda: boo
     else:
         blocks = spread_out(parts.training, _KIND_BLOCKS) if asked.data.kinds else parts.training
         source, target = fit_scaling(blocks, source, target, progress)
-        if job.parent is not None:
-            source = inherit_scaling(job.parent.card.source, source)
-            target = inherit_scaling(job.parent.card.target, target)
+        if options.parent is not None:
+            source = inherit_scaling(options.parent.card.source, source)
+            target = inherit_scaling(options.parent.card.target, target)
     if saved is None or settings.recipe.crop != saved.request["recipe"]["crop"]:
         settings = _fitted_to(settings, parts)
-    if job.parent and settings.architecture != job.parent.card.architecture:
+    if options.parent and settings.architecture != options.parent.card.architecture:
         raise OptionError("--from keeps its model's architecture. Take that table out of --config.")
-    variant = job.variant or settings.run.variant
+    variant = options.variant or settings.run.variant
     settings = _with_profile(settings, matches)
     plan = TrainingPlan(
-        job, preset, settings, variant, side, matches, parts, source, target, levels
+        options, preset, settings, variant, side, matches, parts, source, target, levels
     )
     return _with_kinds(plan, progress) if settings.data.kinds else plan
 
 
-def _photo_for_kinds(job: Job, matches: Matches) -> BandChoice:
+def _for_kinds(spec: PairSpec, matches: Matches) -> PairSpec:
     if not matches.drawn:
         raise OptionError(
             "A model of kinds learns from vectors and photos. Give --source vector files, and "
             "--target the photos. For pairs of rasters, use --preset maps or --from map2sat."
         )
-    if job.target.kind not in ("auto", "picture"):
+    if spec.target_kind not in ("auto", "picture"):
         raise OptionError("A model of kinds makes colour pictures, so leave --target-kind out.")
-    return replace(job.target, kind="picture")
+    return replace(spec, target_kind="picture")
 
 
 def _with_kinds(plan: TrainingPlan, progress: Progress) -> TrainingPlan:
     """With the objects' colours, the palette, and the same ground at the coarse pixel size."""
-    parts, parent = plan.split, plan.job.parent
+    parts, parent = plan.split, plan.options.parent
     measured = measure(parts.training, plan.reader(), progress)
     palette = fit_palette(
         measured, parent.card.palette if parent else None, plan.settings.data.untypical
@@ -170,12 +173,12 @@ def _default_preset(source: Bands, target: Bands, matches: Matches) -> str:
     return _INVENTING if target.is_picture or matches.drawn or source.classes else "bands"
 
 
-def _before_a_preset(job: Job, inherited: list[Tables]) -> Settings:
+def _before_a_preset(options: TrainingOptions, inherited: list[Tables]) -> Settings:
     """Settings by which to find the pairs. They pass any file that suits any default preset."""
     plain: Tables = {"recipe": {"backbones": []}}
-    if job.pairs.data is not None and not find_layout(job.pairs.data).side_by_side:
+    if options.pairs.data is not None and not find_layout(options.pairs.data).side_by_side:
         plain["data"] = {"source_side": "left"}
-    return load_settings(_INVENTING, job.config, cuda=False, inherited=[*inherited, plain])
+    return load_settings(_INVENTING, options.config, cuda=False, inherited=[*inherited, plain])
 
 
 def _levels(sample: PairSample) -> dict[str, str]:

@@ -44,10 +44,9 @@ class Run:
         self.plan, self.group = plan, group
         request = plan.request() | {"device": group.device.type}
         if checkpoint is not None:
-            if (parent := plan.job.parent) and checkpoint.state.request.get(
-                "from"
-            ) in parent.lineage:
-                request["from"] = checkpoint.state.request["from"]  # Such as an earlier starter.
+            parent, started_from = plan.options.parent, checkpoint.state.request.get("from")
+            if parent and started_from in parent.lineage:
+                request["from"] = started_from  # Such as an earlier starter.
             checkpoint.state.check_same(request)
         self.trainer = _trainer(plan, group, fresh=checkpoint is None)
         bands = [side.model_dump(mode="json") for side in (plan.source, plan.target)]
@@ -64,7 +63,9 @@ class Run:
         self._loaders = max(1, min(_MOST_LOADERS, share // group.size))
 
     def batches(self, rank: int) -> Generator[Crops]:
-        return self.sampler.batches([self.plan.job.seed, rank], self.trainer.steps, self._loaders)
+        return self.sampler.batches(
+            [self.plan.options.seed, rank], self.trainer.steps, self._loaders
+        )
 
     def train(self, folder: RunFolder, progress: Progress) -> None:
         plan, trainer, budget = self.plan, self.trainer, self.plan.budget(self.group.size)
@@ -80,7 +81,7 @@ class Run:
                     trainer.objective.calibrate(trainer.load(crops)[1])
         save = partial(self._save, folder, validation)
         with closing(self.batches(self.group.rank)) as batches:
-            Loop(trainer, self.state, self.group, plan.job.seed).run(
+            Loop(trainer, self.state, self.group, plan.options.seed).run(
                 batches, budget, save, progress
             )
 
@@ -135,14 +136,14 @@ def _trainer(plan: TrainingPlan, group: ProcessGroup, *, fresh: bool) -> Trainer
         )
         for backbone in recipe.backbones
     ]
-    torch.manual_seed(plan.job.seed)
+    torch.manual_seed(plan.options.seed)
     model = _networks(plan, pretrained=fresh and plan.settings.run.pretrained_encoder)
     widths = [count for backbone in backbones for count in backbone.channels]
     discriminators = (
         Discriminators(*channels, recipe.patch_width, widths) if recipe.adversarial else None
     )
-    if fresh and plan.job.parent is not None:
-        inherit_weights(plan.job.parent, model, discriminators)
+    if fresh and plan.options.parent is not None:
+        inherit_weights(plan.options.parent, model, discriminators)
     if not recipe.adversarial and plan.variant == "baseline":
         model.ignore_noise()
     classes = bool(plan.target.classes)
@@ -175,7 +176,7 @@ def _card(run: Run, step: int, folder: RunFolder) -> Card:
     # The very last row may cover a single step, but it has the validation scores.
     last = rows[-1] | {k: v for row in rows[-2:-1] for k, v in row.items() if "valid" not in k}
     data, terms, credits = settings.data.description, settings.data.terms, [settings.data.credit]
-    if (parent := plan.job.parent) and (before := parent.card.training).data != data:
+    if (parent := plan.options.parent) and (before := parent.card.training).data != data:
         data = f"{data}; before that, as {parent.card.name}: {before.data}"
         terms = f"{terms}; for {parent.card.name}: {before.terms}"
         credits.append(before.credit)
@@ -198,7 +199,7 @@ def _card(run: Run, step: int, folder: RunFolder) -> Card:
             terms=terms,
             credit=". ".join(filter(None, credits)) or None,
             pairs=len(plan.matches.pairs),
-            command=plan.job.command(plan.preset, plan.variant, folder.path),
+            command=plan.options.command(plan.preset, plan.variant, folder.path),
             steps=step,
             minutes=round(rows[-1]["seconds"] / 60, 1),
             hardware=f"{run.group.size} x " * (run.group.size > 1) + hardware,

@@ -1,6 +1,7 @@
 import csv
 import os
 import statistics
+import time
 import warnings
 from functools import partial
 
@@ -136,6 +137,25 @@ def test_a_failed_job_is_raised_once_those_under_way_are_done(tmp_path, job, wor
     with pytest.raises(RsganError, match=words), pytest.warns(RsganWarning):
         run_jobs(jobs, 2, lambda *_: None)
     assert names_in(tmp_path) == ["good"]
+
+
+def wait_to_be_ended(path, progress):
+    try:
+        progress(1, "Waiting")
+        time.sleep(100)
+    except SystemExit:
+        path.touch()
+
+
+def test_an_interruption_ends_the_jobs_under_way_and_starts_no_more(tmp_path):
+    def interrupt(done, activity):
+        if done > 0.5:
+            raise KeyboardInterrupt
+
+    jobs = {name: partial(wait_to_be_ended, tmp_path / name) for name in "abc"}
+    with pytest.raises(KeyboardInterrupt):
+        run_jobs(jobs, 2, interrupt)
+    assert names_in(tmp_path) == ["a", "b"]
 
 
 def test_overwriting_spares_a_copy_of_a_run(tmp_path):

@@ -15,8 +15,9 @@ import rs_bnglgan
 from rs_bnglgan.errors import InputError, ModelError, OptionError, OutputError, RsganWarning
 from rs_bnglgan.evaluation import backbones, evaluator
 from rs_bnglgan.models.bands import Bands
-from rs_bnglgan.pairs.matching import PairRequest, match_pairs
+from rs_bnglgan.pairs.matching import match_pairs
 from rs_bnglgan.pairs.reader import PairReader
+from rs_bnglgan.pairs.spec import PairSpec
 from rs_bnglgan.pairs.split import split
 from rs_bnglgan.raster.gdal import gdal_session
 
@@ -82,7 +83,7 @@ def test_a_model_is_scored_on_the_ground_that_its_training_held_out(town, tmp_pa
     files = {"source": write(tmp_path / "s.tif", town), "target": write(tmp_path / "t.tif", ~town)}
     model = tiny_model(pixel_size=0.9)
     with gdal_session():
-        matches = match_pairs(PairRequest.of(None, *files.values()))
+        matches = match_pairs(PairSpec.of(**files))
         held_out = split(matches, PairReader(model.card.source, model.card.target)).validation
     history = {"fingerprint": matches.fingerprint, "validation": "held out"}
     training = model.card.training.model_copy(update=history)

@@ -12,26 +12,34 @@ import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.models.bands import Bands
-from rs_bnglgan.pairs.bands import BandChoice, describe_sides
+from rs_bnglgan.pairs.bands import describe_sides
 from rs_bnglgan.pairs.cache import BlockCache
-from rs_bnglgan.pairs.matching import PairRequest, match_pairs
+from rs_bnglgan.pairs.matching import match_pairs
 from rs_bnglgan.pairs.reader import Block, PairReader, blocks_of
+from rs_bnglgan.pairs.spec import PairSpec
 from rs_bnglgan.progress import silent
 from rs_bnglgan.training.checkpoint import RunState
 from rs_bnglgan.training.fine_tuning import inherit_scaling
-from rs_bnglgan.training.options import Job
+from rs_bnglgan.training.options import TrainingOptions
 from rs_bnglgan.training.plan import make_plan
 
 FIELD = texture(0, 2, 200, 200).astype("float32")
 
 
 def opened(source, target):
-    matches = match_pairs(PairRequest.of(None, source, target))
-    return matches.pairs, PairReader(*describe_sides(matches, BandChoice(), BandChoice()))
+    matches = match_pairs(spec := PairSpec.of(source=source, target=target))
+    return matches.pairs, PairReader(*describe_sides(matches, spec))
 
 
-def planned(source, target, /, **options):
-    return make_plan(Job(PairRequest.of(None, source, target), **options), None, silent, cuda=False)
+def planned(source, target, target_bands=None, **options):
+    return make_plan(
+        TrainingOptions(
+            PairSpec.of(source=source, target=target, target_bands=target_bands), **options
+        ),
+        None,
+        silent,
+        cuda=False,
+    )
 
 
 @pytest.mark.parametrize("west", [179.98, -180.02])
@@ -53,14 +61,14 @@ def test_a_folder_gives_neither_the_other_side_nor_a_runs_pictures(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (16, 16)).save(tmp_path / name)
     for sides in ((tmp_path, tmp_path / "photos"), (tmp_path / "photos" / "a.png", tmp_path)):
-        matches = match_pairs(PairRequest.of(None, *sides))
+        matches = match_pairs(PairSpec.of(source=sides[0], target=sides[1]))
         assert len(matches.pairs) == 1 and not matches.unmatched
 
 
 def test_a_source_that_holds_its_target_is_refused(tmp_path):
     both = write(tmp_path / "both.tif", FIELD)
     with pytest.raises(OptionError, match="has all the target's bands"):
-        planned(both, both, target=BandChoice([2]))
+        planned(both, both, target_bands=[2])
 
 
 def test_files_with_other_offsets_are_refused(tmp_path):
@@ -84,7 +92,7 @@ def test_numbers_on_other_scales_are_not_scored(tmp_path):
 def test_plain_scenes_are_not_cut_into_halves(tmp_path):
     write(tmp_path / "scene.tif", FIELD)
     with pytest.raises(InputError, match="Give --source and --target"):
-        match_pairs(PairRequest(tmp_path))
+        match_pairs(PairSpec(tmp_path))
 
 
 def test_a_sliver_is_not_called_no_overlap(tmp_path):

@@ -15,9 +15,10 @@ from rs_bnglgan.errors import InputError, OptionError, RsganWarning
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.models.bands import Bands
-from rs_bnglgan.pairs.bands import BandChoice, describe_sides, fit_scaling
-from rs_bnglgan.pairs.matching import PairRequest, match_pairs
+from rs_bnglgan.pairs.bands import describe_sides, fit_scaling
+from rs_bnglgan.pairs.matching import match_pairs
 from rs_bnglgan.pairs.reader import PairReader, blocks_of
+from rs_bnglgan.pairs.spec import PairSpec
 from rs_bnglgan.pairs.split import split
 from rs_bnglgan.raster.align import Aligned
 from rs_bnglgan.raster.interface import Patch
@@ -26,8 +27,8 @@ FIELD = texture(0, 2, 200, 200).astype("float32")
 
 
 def opened(source, target, **options):
-    matches = match_pairs(PairRequest.of(None, source, target, **options))
-    return matches, PairReader(*describe_sides(matches, BandChoice(), BandChoice()))
+    matches = match_pairs(spec := PairSpec.of(source=source, target=target, **options))
+    return matches, PairReader(*describe_sides(matches, spec))
 
 
 def sides(tmp_path, source, target, **profile):
@@ -138,8 +139,8 @@ def test_folders_a_and_b_in_either_direction(tmp_path, pattern, side):
     for letter, size, value in (("A", 32, 10), ("B", 64, 200)):
         (folder := tmp_path / pattern.format(letter)).mkdir(parents=True)
         Image.new("RGB", (size, size), (value,) * 3).save(folder / f"1_{letter}.png")
-    matches = match_pairs(PairRequest(tmp_path, source_side=side))
-    reader = PairReader(*describe_sides(matches, BandChoice(), BandChoice()))
+    matches = match_pairs(spec := PairSpec(tmp_path, source_side=side))
+    reader = PairReader(*describe_sides(matches, spec))
     sample = reader.read(blocks_of(matches.pairs, 99)[0])
     values = [set(np.unique(each.values)) for each in (sample.source, sample.target)]
     assert values == ([{10}, {200}] if side == "left" else [{200}, {10}])

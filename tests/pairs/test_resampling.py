@@ -1,7 +1,6 @@
 """Training, quantising and evaluation resample as translation does."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,14 +22,15 @@ from rs_bnglgan.inference.preprocessing import PixelInput, reader_for
 from rs_bnglgan.inference.resolution import choose_lattice
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.pairs.cache import BlockCache
-from rs_bnglgan.pairs.matching import PairRequest, at_pixel_size, match_pairs
+from rs_bnglgan.pairs.matching import at_pixel_size, match_pairs
 from rs_bnglgan.pairs.reader import Block, PairReader, blocks_of
+from rs_bnglgan.pairs.spec import PairSpec
 from rs_bnglgan.progress import silent
 from rs_bnglgan.raster.align import Aligned
 from rs_bnglgan.raster.gdal import open_dataset
 from rs_bnglgan.raster.interface import Patch
 from rs_bnglgan.training.checkpoint import RunState
-from rs_bnglgan.training.options import Job
+from rs_bnglgan.training.options import TrainingOptions
 from rs_bnglgan.training.plan import make_plan
 
 FIELD = texture(0, 1, 200, 200, blur=2).astype("float32")
@@ -38,7 +38,7 @@ HEIGHTS = Bands(names=("height",), dtype="float32", centre=(0.5,), spread=(2,))
 
 
 def matched(source, target, size, **options):
-    return match_pairs(replace(PairRequest.of(None, source, target, **options), pixel_size=size))
+    return match_pairs(PairSpec.of(source=source, target=target, **options), pixel_size=size)
 
 
 @settings(max_examples=25)
@@ -118,8 +118,8 @@ def test_evaluation_scores_what_translation_writes(town, tmp_path, size):
     model, options = tiny_model("full", pixel_size=0.9), {"device": "torch-cpu"}
     source = write(tmp_path / "s.tif", town[:, :90, :120], **placed(3, 5, size))
     target = write(tmp_path / "t.tif", ~town[:, :60, :100], **placed(13, 12, size))
-    request = PairRequest.of(None, source, target)
-    selection = select(request, model.card, (None, None), 64, everything=True)
+    request = PairSpec.of(source=source, target=target)
+    selection = select(request, model.card, 64, everything=True)
     tiles = list(generate(model, selection, "torch-cpu", 7))
     assert [tile.box for tile in tiles] == [(0, 0, 60, 50), (0, 50, 60, 100)]
     for seed, tile in enumerate(tiles, 7):
@@ -158,18 +158,20 @@ RECORDED = {
 @pytest.mark.parametrize("within", [False, True])
 def test_a_run_of_an_earlier_release_resumes(stored, within):
     source, target, aoi, config = stored
-    job = Job(PairRequest.of(None, source, target, aoi=aoi if within else None), config=config)
+    options = TrainingOptions(
+        PairSpec.of(source=source, target=target, aoi=aoi if within else None), config=config
+    )
     fingerprint, levels, cells = RECORDED[within]
-    first = make_plan(job, None, silent, cuda=False)
+    first = make_plan(options, None, silent, cuda=False)
     bands = [side.model_dump(mode="json") for side in (first.source, first.target)]
     state = RunState(first.request() | {"pairs": fingerprint, "pixels": levels}, bands)
-    plan = make_plan(job, state, silent, cuda=False)
+    plan = make_plan(options, state, silent, cuda=False)
     state.check_same(plan.request())
     assert [cell.box for cell in plan.split.validation] == cells
 
     state.request["pixels"] = dict(zip(levels, reversed(levels.values()), strict=True))
     with pytest.raises(OptionError, match=r"pixels\.source"):
-        state.check_same(make_plan(job, state, silent, cuda=False).request())
+        state.check_same(make_plan(options, state, silent, cuda=False).request())
 
 
 @pytest.mark.parametrize("within", [False, True])
@@ -181,8 +183,8 @@ def test_a_model_of_an_earlier_release_is_scored_on_its_validation_ground(stored
         update={"fingerprint": fingerprint, "validation": "held out"}
     )
     card = card.model_copy(update={"training": history})
-    request = PairRequest.of(None, source, target, aoi=aoi if within else None)
-    selection = select(request, card, (None, None), 640, everything=False)
+    request = PairSpec.of(source=source, target=target, aoi=aoi if within else None)
+    selection = select(request, card, 640, everything=False)
     assert "held out" in selection.description
     found = [block.box for block in selection.blocks]
     np.testing.assert_allclose(found, np.divide(sorted(cells), 1.6), atol=1.5)

@@ -4,9 +4,12 @@ import json
 import shutil
 import subprocess
 
+import geopandas
 import numpy as np
 import onnx
 import pytest
+import rasterio
+import shapely
 from helpers import EXAMPLE, command, largest_difference, read, rsgan, write
 from hypothesis import given
 from hypothesis import strategies as st
@@ -42,6 +45,33 @@ def test_a_quantised_copy_is_close_and_keeps_its_floats(plain, pairs, town_file,
     errors = run(town_file, model=after)[0].astype(float) - floats
     assert 0 < errors.std() < floats.std() / 5
     assert 0 < result.difference < floats.std() / 5
+
+
+QUICKLY = "from rs_bnglgan.quantisation import quantise as q; q._CROPS, q._LEAST_BLOCKS = 4, 2"
+
+
+def test_the_bands_and_the_area_are_chosen_as_for_training(plain, tmp_path):
+    """The map is in the last three of six bands, and two blocks of three lie in the area."""
+    strip = np.tile(read(EXAMPLE)[0][:, 300:364, :900], 2)
+    stack = write(tmp_path / "stack.tif", np.concatenate([np.zeros_like(strip), strip]))
+    with rasterio.open(stack) as dataset:
+        left, bottom, _, top = dataset.bounds
+        area = geopandas.GeoSeries([shapely.box(left, bottom, left + 1000, top)], crs=dataset.crs)
+    area.to_file(aoi := tmp_path / "area.gpkg")
+    out, pairs = tmp_path / "fast.rsgan", {"source": stack, "target": stack}
+    with pytest.raises(InputError, match="Choose with --source-bands"):
+        rs_bnglgan.quantise(plain, out, **pairs)
+    with pytest.raises(OptionError, match="knows the kind of its source"):
+        rs_bnglgan.quantise(plain, out, source_kind="values", **pairs)
+    pairs |= {"source_bands": [4, 5, 6], "target_bands": [1, 2, 3]}
+    for within, blocks in (None, 3), (aoi, 2):
+        with pytest.raises(InputError, match=f"found {blocks}"):
+            rs_bnglgan.quantise(plain, out, aoi=within, **pairs)
+    options = ["--source", stack, "--target", stack, "--aoi", aoi]
+    options += ["--source-bands", "4,5,6", "--target-bands", "1,2,3"]
+    result = rsgan("quantise", plain, "--out", out, *options, first=QUICKLY)
+    assert result.returncode == 0, result.stderr
+    assert "int8" in rs_bnglgan.load_model(out).precisions
 
 
 def test_what_cannot_be_quantised_is_refused(plain, pairs, tmp_path):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 import torch
-from helpers import LAUNCH, ROOT, names_in, rsgan
+from helpers import LAUNCH, ROOT, largest_difference, names_in, read, rsgan
 
 import rs_bnglgan
 from rs_bnglgan.errors import ModelError, OptionError, OutputError, TrainingError
@@ -16,7 +16,8 @@ from rs_bnglgan.training import loop
 from rs_bnglgan.training.step import Trainer
 from rs_bnglgan.training.validation import Validation
 
-FORMAT_1 = ROOT / "tests" / "format1"
+FORMAT_1, FORMAT_2 = (ROOT / "tests" / f"format{number}" for number in (1, 2))
+"""Runs of earlier releases, both on the pair in the first."""
 
 
 class Finished(Exception):
@@ -206,11 +207,23 @@ def test_a_damaged_checkpoint_is_named(finish, tmp_path, length):
         finish(tmp_path, resume=True)
 
 
-def test_a_checkpoint_of_format_1_resumes_with_its_scaling(tiny_config, tmp_path):
-    shutil.copy(FORMAT_1 / "checkpoint.pt", tmp_path)
-    old = rs_bnglgan.load_model(FORMAT_1 / "model.rsgan")
+@pytest.mark.parametrize(("number", "run"), [(1, FORMAT_1), (2, FORMAT_2)], ids=["1", "2"])
+def test_a_checkpoint_of_an_earlier_format_resumes(number, run, tiny_config, tmp_path):
+    shutil.copy(run / "checkpoint.pt", tmp_path)
+    old = rs_bnglgan.load_model(run / "model.rsgan")
+    assert old.card.format_version == torch.load(run / "checkpoint.pt")["version"] == number
     options = {"config": tiny_config, "variant": "baseline", "device": "cpu", "resume": True}
     new = rs_bnglgan.train(FORMAT_1, tmp_path, steps=old.card.training.steps + 1, **options)
     assert (new.card.source, new.card.target) == (old.card.source, old.card.target)
     before, after = (load_networks(model).generator.head.weight for model in (old, new))
     assert 0 < (before - after).abs().max() < 1e-3
+
+
+@pytest.mark.parametrize("run", [FORMAT_1, FORMAT_2], ids=["1", "2"])
+def test_an_earlier_models_graphs_and_weights_translate_alike(run, town_file, tmp_path):
+    options = {"model": run / "model.rsgan", "out": tmp_path / "a.tif", "overwrite": True}
+    graphs, weights = (
+        read(rs_bnglgan.translate(town_file, device=device, **options).output)[0]
+        for device in ("cpu", "torch-cpu")
+    )
+    assert graphs.std() > 0 and largest_difference(graphs, weights) <= 1

@@ -11,12 +11,12 @@ import torch
 from helpers import placed, texture, write
 
 from rs_bnglgan.networks.discriminators import FrozenFeatures
-from rs_bnglgan.pairs.matching import PairRequest
 from rs_bnglgan.pairs.reader import PairReader, blocks_of
+from rs_bnglgan.pairs.spec import PairSpec
 from rs_bnglgan.progress import silent
 from rs_bnglgan.training.augment import Augmenter
 from rs_bnglgan.training.distributed import ProcessGroup
-from rs_bnglgan.training.options import Job
+from rs_bnglgan.training.options import TrainingOptions
 from rs_bnglgan.training.plan import make_plan
 from rs_bnglgan.training.run import Run
 from rs_bnglgan.training.sampling import Sampler, rarity_weights
@@ -44,7 +44,7 @@ def one_backbone(tiny_config, tmp_path):
 
 
 def run_on(request, **options):
-    plan = make_plan(Job(request, **options), None, silent, cuda=False)
+    plan = make_plan(TrainingOptions(request, **options), None, silent, cuda=False)
     return Run(plan, ProcessGroup(torch.device("cpu")))
 
 
@@ -60,7 +60,7 @@ def first_batch(run):
 def rasters(folder, source, target, **profile):
     folder.mkdir(exist_ok=True)
     files = write(folder / "s.tif", source, **profile), write(folder / "t.tif", target, **profile)
-    return PairRequest.of(None, *files)
+    return PairSpec.of(source=files[0], target=files[1])
 
 
 def reached(trainer, loss):
@@ -91,7 +91,7 @@ REACH = {"baseline": BASELINE, "npil": NPIL, "dgnrl": BASELINE | DGNRL, "full": 
 
 @pytest.mark.parametrize("variant", REACH)
 def test_each_loss_reaches_its_networks(pairs, one_backbone, variant):
-    run = run_on(PairRequest(pairs), config=one_backbone, variant=variant)
+    run = run_on(PairSpec(pairs), config=one_backbone, variant=variant)
     trainer, batch = run.trainer, first_batch(run)
     terms = trainer.objective.generator_terms(batch)
     assert {name: reached(trainer, term) for name, term in terms.items()} == REACH[variant]
@@ -99,7 +99,7 @@ def test_each_loss_reaches_its_networks(pairs, one_backbone, variant):
 
 
 def test_the_final_pass_takes_the_recovered_code(pairs, tiny_config, monkeypatch):
-    run = run_on(PairRequest(pairs), config=tiny_config)
+    run = run_on(PairSpec(pairs), config=tiny_config)
     generator = run.trainer.model.generator
     decode, codes = generator.decode, []
     monkeypatch.setattr(generator, "decode", lambda s, c, n: codes.append(c) or decode(s, c, n))
@@ -139,7 +139,7 @@ def test_steps_learn(tmp_path, tiny_config, classes):
 @pytest.mark.parametrize("preset", preset_names())
 def test_every_preset_takes_a_step(pairs, preset):
     assert load_settings(preset, None, cuda=True).recipe.batch > 0
-    run = run_on(PairRequest(pairs), preset=preset)
+    run = run_on(PairSpec(pairs), preset=preset)
     terms = run.trainer.step(first_crops(run), 0)
     assert all(term.isfinite() for term in terms.values()) and not terms["skipped"]
 
@@ -156,7 +156,7 @@ def test_flat_tiles_give_no_nan(tmp_path, one_backbone, dtype):
 
 
 def test_a_step_that_is_not_finite_changes_nothing(pairs, tiny_config):
-    run = run_on(PairRequest(pairs), config=tiny_config)
+    run = run_on(PairSpec(pairs), config=tiny_config)
     trainer, crops = run.trainer, first_crops(run)
     trainer.step(crops, 0)
 

@@ -17,10 +17,10 @@ from rs_bnglgan.errors import (
     TrainingError,
 )
 from rs_bnglgan.models.weights import load_discriminator, load_networks
-from rs_bnglgan.pairs.matching import PairRequest
+from rs_bnglgan.pairs.spec import PairSpec
 from rs_bnglgan.progress import silent
 from rs_bnglgan.training.distributed import ProcessGroup
-from rs_bnglgan.training.options import Job
+from rs_bnglgan.training.options import TrainingOptions
 from rs_bnglgan.training.plan import make_plan
 from rs_bnglgan.training.run import Run
 
@@ -151,11 +151,13 @@ def test_fine_tuning_starts_as_the_model_it_is_from(trained, pairs, tiny_config)
     parent = trained[0] / "model.rsgan"
     with pytest.raises(OutputError, match="Fine-tune into another folder"):
         rs_bnglgan.train(pairs, trained[0], start_from=parent, overwrite=True)
-    job = Job(PairRequest(pairs), config=tiny_config, parent=rs_bnglgan.load_model(parent), seed=1)
-    child = Run(make_plan(job, None, silent, cuda=False), ProcessGroup(torch.device("cpu")))
-    assert child.plan.source == job.parent.card.source
+    options = TrainingOptions(
+        PairSpec(pairs), config=tiny_config, parent=rs_bnglgan.load_model(parent), seed=1
+    )
+    child = Run(make_plan(options, None, silent, cuda=False), ProcessGroup(torch.device("cpu")))
+    assert child.plan.source == options.parent.card.source
     networks = child.trainer.average, child.trainer.discriminators.patch
-    stored = load_networks(job.parent), load_discriminator(job.parent)
+    stored = load_networks(options.parent), load_discriminator(options.parent)
     torch.testing.assert_close(*([n.state_dict() for n in each] for each in (networks, stored)))
 
 
@@ -164,7 +166,7 @@ def test_fine_tuning_starts_as_the_model_it_is_from(trained, pairs, tiny_config)
     ("source", "target", "channels"), [("S1RTC", "S2L2A", (2, 12)), ("LULC", "S2RGB", (3, 3))]
 )
 def test_real_sentinel_pairs_are_understood(source, target, channels):
-    job = Job(PairRequest.of(None, SENTINEL / source, SENTINEL / target))
-    plan = make_plan(job, None, silent, cuda=False)
+    options = TrainingOptions(PairSpec.of(source=SENTINEL / source, target=SENTINEL / target))
+    plan = make_plan(options, None, silent, cuda=False)
     assert (plan.source.channels, plan.target.channels) == channels
     assert (len(plan.matches.pairs), plan.matches.pixel_size) == (2, 10)

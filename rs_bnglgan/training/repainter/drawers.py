@@ -14,7 +14,7 @@ import shapely
 from numpy.typing import NDArray
 
 from .glyphs import Glyphs
-from .sheets import DEPTH, SIDE, Sheet, draw_sheet
+from .sheets import DEPTH, SIDE, TrainingSheet, draw_sheet
 
 _SLOTS_EACH = 8
 _NICENESS = 5
@@ -22,7 +22,7 @@ _NICENESS = 5
 _log = logging.getLogger("repainter")
 
 
-def drawn(glyphs: Glyphs, seeds: Iterable[int]) -> Iterator[Sheet]:
+def drawn(glyphs: Glyphs, seeds: Iterable[int]) -> Iterator[TrainingSheet]:
     for seed in seeds:
         try:
             yield draw_sheet(seed, glyphs)
@@ -49,12 +49,12 @@ class Drawers:
             seeds = itertools.count(first_seed + index, count)
             context.Process(target=self._draw, args=(glyphs, seeds), daemon=True).start()
 
-    def arrivals(self) -> Iterator[Sheet]:
+    def arrivals(self) -> Iterator[TrainingSheet]:
         """Those that are ready. A sheet's pixels last only until the next is asked for."""
         with suppress(queue.Empty):
             for _ in self._slots:
                 slot, hints = self._full.get_nowait()
-                yield Sheet(self._slots[slot], hints)
+                yield TrainingSheet(self._slots[slot], hints)
                 self._free.put(slot)
 
     def _draw(self, glyphs: Glyphs, seeds: Iterable[int]) -> None:

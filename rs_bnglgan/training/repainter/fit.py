@@ -23,7 +23,7 @@ from .sheets import (
     PLANE_COVER,
     SIDE,
     STYLE_CLASS,
-    Sheet,
+    TrainingSheet,
 )
 
 _CROP = 256
@@ -36,7 +36,7 @@ _HIDDEN = 0.1
 _SAMPLE_STEP = 3  # Kinds are scored at every third pixel, which meets every place in a block.
 
 
-class Batch(NamedTuple):
+class SheetBatch(NamedTuple):
     """``targets`` are the layers of the sheets, over the middle of the crops."""
 
     blocks: Tensor
@@ -51,13 +51,13 @@ class Shelf:
         self._hints = torch.empty((capacity, HINTS), device=device)
         self.received = 0
 
-    def add(self, sheet: Sheet) -> None:
+    def add(self, sheet: TrainingSheet) -> None:
         place = self.received % len(self._pixels)
         self._pixels[place].copy_(torch.from_numpy(sheet.pixels))
         self._hints[place].copy_(torch.from_numpy(sheet.hints))
         self.received += 1
 
-    def batch(self, count: int) -> Batch:
+    def batch(self, count: int) -> SheetBatch:
         device, side = self._pixels.device, _CROP + 2 * HALO
         sheets = torch.randint(min(self.received, len(self._pixels)), (count,), device=device)
         tops, lefts = torch.randint(SIDE - side + 1, (2, count), device=device)
@@ -66,7 +66,7 @@ class Shelf:
         cast += torch.randn(count, 1, 1, 1, device=device) * 1.2
         blocks = as_blocks(crops[:, PICTURE] + cast, self._hints[sheets])
         middle = crops[..., HALO:-HALO, HALO:-HALO].contiguous()
-        return Batch(blocks.contiguous(memory_format=torch.channels_last), middle)
+        return SheetBatch(blocks.contiguous(memory_format=torch.channels_last), middle)
 
 
 class Losses:
@@ -80,7 +80,7 @@ class Losses:
         distances = places[:, None] - torch.arange(_CROP // BLOCK + 1)
         self._between = (1 - distances.abs()).clamp(min=0).to(device)
 
-    def __call__(self, reader: Reader, batch: Batch) -> dict[str, Tensor]:
+    def __call__(self, reader: Reader, batch: SheetBatch) -> dict[str, Tensor]:
         device = batch.blocks.device
         with torch.autocast(device.type, torch.bfloat16, uses_bfloat16(device)):
             features = reader.trunk(batch.blocks)
@@ -121,7 +121,7 @@ class Losses:
 
 def fit(
     reader: Reader,
-    arrivals: Callable[[], Iterator[Sheet]],
+    arrivals: Callable[[], Iterator[TrainingSheet]],
     seconds: float,
     rate: float,
     report: Callable[[str], None],

@@ -9,7 +9,7 @@ from .canvas import Canvas, Ink
 from .maps_style import AREA_PENS
 from .palettes import GREEN
 from .plan import Town
-from .styles import Style
+from .styles import MapStyle
 
 _STANDARD = {
     **{name: name for name in COVERS},
@@ -45,7 +45,7 @@ _WAYS_HEIGHT, _BUILDINGS_HEIGHT, _ROADS_HEIGHT = 100, 110, 120
 
 
 def draw_kinds(
-    town: Town, style: Style, side: int, pixel_size: float, told_size: float
+    town: Town, style: MapStyle, side: int, pixel_size: float, told_size: float
 ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """How much of each pixel each of ``PLANES`` covers, and its number in ``COVERS + ROADS``.
 

@@ -8,7 +8,7 @@ from .canvas import Canvas, Ink
 from .glyphs import Glyph, Glyphs, placed
 from .palettes import mixed
 from .plan import Dice, Points, Shape, Town, pairs, points_of
-from .styles import ROADS, Style
+from .styles import ROADS, MapStyle
 
 _ICON_COLOURS = "734a08 734a08 734a08 ac39ac ac39ac c77400 0092da 000000 bf0000 8461c4 555555"
 _NAME_COLOURS = (
@@ -24,7 +24,7 @@ _ARROW = Path(
 
 
 class Letterer:
-    def __init__(self, canvas: Canvas, glyphs: Glyphs, style: Style, dice: Dice) -> None:
+    def __init__(self, canvas: Canvas, glyphs: Glyphs, style: MapStyle, dice: Dice) -> None:
         self._canvas, self._glyphs, self._style, self._dice = canvas, glyphs, style, dice
         others = dict.fromkeys(("greek", "arabic", "hebrew", "devanagari", "thai", "capitals"), 0.4)
         self._script = dice.pick(latin=10, cyrillic=1, han=1.5, **others)

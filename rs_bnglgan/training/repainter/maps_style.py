@@ -6,7 +6,7 @@ from ...cartography.style import GROUND, STYLE
 from .canvas import Ink
 from .palettes import mixed
 from .plan import Dice
-from .styles import Style
+from .styles import MapStyle
 
 AREA_PENS = {
     **dict.fromkeys(("park", "wood", "scrub", "allotments", "orchard", "heath", "wetland"), "park"),
@@ -29,7 +29,7 @@ _ROAD_PENS = {
 _SHORE_STEPS = (1.5, 4, 7, 11)
 
 
-def maps_style(dice: Dice, pixel_size: float, *, tinted: bool) -> Style:
+def maps_style(dice: Dice, pixel_size: float, *, tinted: bool) -> MapStyle:
     cast = dice.random.normal(0, 0.012 if tinted else 0.002, 3)
 
     def varied(colour: str, spread: float = 0.003) -> str:
@@ -85,7 +85,7 @@ def maps_style(dice: Dice, pixel_size: float, *, tinted: bool) -> Style:
         Ink(wall.height, fill_colour),
         Ink(roof.height, varied(wall.colour), 2 * wall.grow * faint / pixel_size),
     ]
-    return Style(ground, inks, widths, "maps")
+    return MapStyle(ground, inks, widths, "maps")
 
 
 def _lines(dice: Dice, pixel_size: float) -> dict[str, list[Ink]]:

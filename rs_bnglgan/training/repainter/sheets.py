@@ -26,7 +26,7 @@ _EQUATOR_AT_16 = 2.389
 _FINE, _COARSE = (0.4, 0.63), (0.8, 1.25)
 
 
-class Sheet(NamedTuple):
+class TrainingSheet(NamedTuple):
     """``pixels`` are rows, columns and ``DEPTH`` layers: the map, then the targets of both heads.
 
     A sheet of a sort that is never repainted has ``NO_CLASS`` as its ``STYLE_CLASS``.
@@ -36,7 +36,7 @@ class Sheet(NamedTuple):
     hints: NDArray[np.uint8]
 
 
-def draw_sheet(seed: int, glyphs: Glyphs) -> Sheet:
+def draw_sheet(seed: int, glyphs: Glyphs) -> TrainingSheet:
     dice = Dice(seed)
     maps, fine = dice.chance(0.27), dice.chance(0.3)
     span = _FINE if fine else _COARSE
@@ -67,7 +67,7 @@ def draw_sheet(seed: int, glyphs: Glyphs) -> Sheet:
     pixels[..., PLANE_COVER], pixels[..., CLASS] = draw_kinds(town, style, SIDE, metres, told)
     if not own and not fine:
         pixels[..., LINE_COVER.start :] = draw_target(town, style, SIDE, SIDE / size, metres)
-    return Sheet(pixels, hints(told, own_style=own))
+    return TrainingSheet(pixels, hints(told, own_style=own))
 
 
 def _tile_pixel(dice: Dice, *, fine: bool) -> tuple[int, float]:

@@ -26,7 +26,7 @@ ROADS = {
 }
 
 
-class Style(NamedTuple):
+class MapStyle(NamedTuple):
     """``widths`` are those of the roads. The Maps family is the style that rsgan draws."""
 
     ground: str
@@ -40,7 +40,7 @@ class Style(NamedTuple):
         return self.family == "standard"
 
 
-def choose_style(dice: Dice, zoom: int, marks: list[Path]) -> Style:
+def choose_style(dice: Dice, zoom: int, marks: list[Path]) -> MapStyle:
     """``marks`` are small symbols, one pixel across, for the patterns of woods and the like."""
     standard = dice.chance(0.8)
     colours = carto_colours(dice) if standard else other_colours(dice, ROADS)
@@ -70,7 +70,7 @@ def choose_style(dice: Dice, zoom: int, marks: list[Path]) -> Style:
             inks[kind].append(pattern._replace(height=inks[kind][0].height + 0.2))
     else:
         inks |= _other_lines(dice, colours)
-    return Style(colours["ground"][0], inks, widths, "standard" if standard else "other")
+    return MapStyle(colours["ground"][0], inks, widths, "standard" if standard else "other")
 
 
 def _carto_lines(dice: Dice, zoom: int) -> dict[str, list[Ink]]:

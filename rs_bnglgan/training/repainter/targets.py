@@ -8,7 +8,7 @@ from ...cartography.style import STYLE
 from ...networks.repainter import CLASSES
 from .canvas import Canvas, Ink
 from .plan import Town
-from .styles import Style
+from .styles import MapStyle
 
 PIXEL_SIZE = 0.9
 
@@ -37,7 +37,7 @@ _NOTHING, _WALL, _RAIL, _PATH = "#000000", "#ff0000", "#00ff00", "#0000ff"
 
 
 def draw_target(
-    town: Town, style: Style, side: int, enlarged: float, pixel_size: float
+    town: Town, style: MapStyle, side: int, enlarged: float, pixel_size: float
 ) -> NDArray[np.uint8]:
     """Areas hide each other as in the foreign style, and roads keep about the width they show."""
     codes: dict[str, list[Ink]] = {}
