@@ -82,12 +82,10 @@ class KindHead(nn.Module):
 
 
 class KindReader(nn.Module):
-    """The graph that gives kinds."""
-
-    def __init__(self, trunk: Trunk, head: KindHead) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.trunk, self.head = trunk, head
+        self.trunk, self.kinds = Trunk(), KindHead()
 
     def forward(self, blocks: Tensor) -> tuple[Tensor, Tensor]:
-        classes, planes = self.head(self.trunk(blocks.float()))
+        classes, planes = self.kinds(self.trunk(blocks.float()))
         return classes, planes

@@ -3,9 +3,7 @@ import torch
 from matplotlib.path import Path
 
 from rs_bnglgan.cartography.map_classes import COVERS, HALO, PLANES, ROADS, hints
-from rs_bnglgan.networks import repainter
 from rs_bnglgan.networks.reader import KindReader, as_blocks
-from rs_bnglgan.quantisation.map_reader import own_colours
 from rs_bnglgan.training.repainter import sheets
 from rs_bnglgan.training.repainter.fit import fit
 
@@ -19,12 +17,10 @@ class Squares:
         return [[(Path.unit_rectangle(), 1.2)] * 4] * count
 
 
-def test_both_heads_give_the_middle_of_the_picture():
-    reader = repainter.Reader().eval()
+def test_the_reader_gives_the_middle_of_the_picture():
     told = torch.from_numpy(hints(1, own_style=False))[None]
     blocks = as_blocks(torch.zeros(1, 3, 16 + 2 * HALO, 48 + 2 * HALO), told)
-    assert repainter.Repainter(reader, own_colours())(blocks).shape == (1, 3, 16, 48)
-    classes, planes = KindReader(reader.trunk, reader.kinds)(blocks)
+    classes, planes = KindReader().eval()(blocks)
     assert classes.shape == (1, len(COVERS) + len(ROADS), 5, 13)
     assert planes.shape == (1, 16 * len(PLANES), 4, 12)
 
@@ -34,11 +30,10 @@ def test_a_sheet_is_labelled_where_it_is_drawn_and_trains():
     assert np.array_equal(sheet.pixels, sheets.draw_sheet(107, Squares()).pixels)
     picture, planes = sheet.pixels[..., sheets.PICTURE], sheet.pixels[..., sheets.PLANE_COVER]
     for name, colour in (("water", (170, 211, 223)), ("building", (217, 208, 201))):
-        to_repaint = sheet.pixels[..., sheets.STYLE_CLASS] == repainter.CLASSES.index(name)
-        for labelled in to_repaint, planes[..., PLANES.index(name)] == 255:
-            assert np.abs(np.median(picture[labelled], axis=0) - colour).max() <= 6, name
+        labelled = planes[..., PLANES.index(name)] == 255
+        assert np.abs(np.median(picture[labelled], axis=0) - colour).max() <= 6, name
 
-    reader, reports = repainter.Reader(), []
+    reader, reports = KindReader(), []
     fit(reader, lambda: iter([sheet]), 0.01, 1e-3, reports.append)
     assert reports and all(weight.isfinite().all() for weight in reader.parameters())
     assert all(weight.grad.any() for weight in reader.parameters())

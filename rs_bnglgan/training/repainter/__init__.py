@@ -1,1 +1,1 @@
-"""Remakes the repainter from invented towns, each drawn in a foreign style and in rsgan's own."""
+"""Trains the map reader on invented towns, drawn in many styles."""

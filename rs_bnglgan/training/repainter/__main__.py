@@ -18,7 +18,7 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m rs_bnglgan.training.repainter", description=__doc__)
     parser.add_argument("assets", type=Path, help="a folder of fonts and SVG symbols")
     parser.add_argument("weights", type=Path, help="the safetensors file, rewritten as it trains")
-    parser.add_argument("--graphs", type=Path, help="a folder to export the ONNX graphs to")
+    parser.add_argument("--graphs", type=Path, help="a folder to export reader.onnx to")
     parser.add_argument("--seconds", type=float, default=300, help="0 only exports the weights")
     parser.add_argument("--from", dest="start", type=Path, help="weights to go on from")
     parser.add_argument("--drawers", type=int, default=max(1, (os.cpu_count() or 1) - 2))
@@ -37,11 +37,11 @@ def main() -> None:
     import torch
     from safetensors.torch import load_file, save
 
-    from ...networks.repainter import Reader
+    from ...networks.reader import KindReader
     from .fit import fit
 
     torch.manual_seed(arguments.seed)
-    reader = Reader()
+    reader = KindReader()
     if start := arguments.start if training else arguments.weights:
         reader.load_state_dict(load_file(start))
 

@@ -10,28 +10,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...cartography.map_classes import BLOCK, COVERS, HALO, HINTS, PLANES
-from ...networks.generator import trim
-from ...networks.reader import as_blocks
-from ...networks.repainter import Reader, as_pixels
+from ...networks.reader import KindReader, as_blocks
 from ..objective import uses_bfloat16
-from .sheets import (
-    CLASS,
-    DEPTH,
-    LINE_COVER,
-    NO_CLASS,
-    PICTURE,
-    PLANE_COVER,
-    SIDE,
-    STYLE_CLASS,
-    TrainingSheet,
-)
+from .sheets import CLASS, DEPTH, PICTURE, PLANE_COVER, SIDE, TrainingSheet
 
 _CROP = 256
 _WARM_UP_STEPS = 200
-_WEIGHTS = {"planes": 8.0, "kinds": 0.6, "style": 0.7, "lines": 2.5}
+_FREEZING, _FROZEN_RATE = 0.75, 0.3
+"""Batch norms are frozen for the last part: a few maps' statistics are not those of all."""
+_WEIGHTS = {"planes": 8.0, "kinds": 0.6}
 # What a missed pixel costs beside a false one. A gap in a wall joins two roofs.
 _MISSED = {"outline": 2.0, "path": 1.5, "rail": 1.5}
-_MISSED_LINE = 3.0
 _HIDDEN = 0.1
 _SAMPLE_STEP = 3  # Kinds are scored at every third pixel, which meets every place in a block.
 
@@ -75,24 +64,21 @@ class Losses:
     def __init__(self, device: torch.device) -> None:
         missed = torch.tensor([_MISSED.get(name, 1.0) for name in PLANES])
         self._missed = missed[:, None, None].to(device)
-        self._missed_line = torch.tensor(_MISSED_LINE, device=device)
         places = (torch.arange(0, _CROP, _SAMPLE_STEP) + 0.5) / BLOCK
         distances = places[:, None] - torch.arange(_CROP // BLOCK + 1)
         self._between = (1 - distances.abs()).clamp(min=0).to(device)
 
-    def __call__(self, reader: Reader, batch: SheetBatch) -> dict[str, Tensor]:
+    def __call__(self, reader: KindReader, batch: SheetBatch) -> dict[str, Tensor]:
         device = batch.blocks.device
         with torch.autocast(device.type, torch.bfloat16, uses_bfloat16(device)):
-            features = reader.trunk(batch.blocks)
-            scores = (*reader.kinds(features), *reader.style(features))
-        kinds, planes, classes, lines = (each.contiguous().float() for each in scores)
+            scores = reader(batch.blocks)
+        kinds, planes = (each.contiguous().float() for each in scores)
         cover = batch.targets[:, PLANE_COVER] / 255
         return {
             "planes": functional.binary_cross_entropy_with_logits(
                 functional.pixel_shuffle(planes, BLOCK), cover, pos_weight=self._missed
             ),
             "kinds": self._kinds(kinds, batch.targets[:, CLASS], cover),
-            **self._style(classes, lines, batch.targets),
         }
 
     def _kinds(self, scores: Tensor, classes: Tensor, cover: Tensor) -> Tensor:
@@ -105,22 +91,9 @@ class Losses:
         weights = (1 - hidden).clamp(min=_HIDDEN)
         return -(chances.gather(1, classes[:, None].long())[:, 0] * weights).mean()
 
-    def _style(self, scores: Tensor, lines: Tensor, targets: Tensor) -> dict[str, Tensor]:
-        classes = targets[:, STYLE_CLASS, None]
-        known = classes[..., :1, :1] != NO_CLASS
-        corners = functional.pixel_unshuffle(classes * known, 2).long()
-        sorting = -trim(scores, 1).log_softmax(1).gather(1, corners)
-        drawing = functional.binary_cross_entropy_with_logits(
-            as_pixels(lines),
-            targets[:, LINE_COVER] / 255,
-            pos_weight=self._missed_line,
-            reduction="none",
-        )
-        return {"style": (sorting * known).mean(), "lines": (drawing * known).mean()}
-
 
 def fit(
-    reader: Reader,
+    reader: KindReader,
     arrivals: Callable[[], Iterator[TrainingSheet]],
     seconds: float,
     rate: float,
@@ -129,7 +102,7 @@ def fit(
     """``arrivals`` gives the sheets drawn since it was last called. ``report`` follows each 5%."""
     started, cuda = time.monotonic(), torch.cuda.is_available()
     device = torch.device("cuda" if cuda else "cpu")
-    batch, capacity = (32, 1200) if cuda else (4, 100)
+    batch, capacity = (32, 1200) if cuda else (4, 300)
     torch.backends.cudnn.benchmark = True
     reader.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(reader.parameters(), 0, (0.9, 0.98), weight_decay=0.02)
@@ -142,8 +115,9 @@ def fit(
     while done < 1:
         for sheet in arrivals():
             shelf.add(sheet)
-        for group in optimiser.param_groups:
-            group["lr"] = rate * min(steps / _WARM_UP_STEPS, math.cos(done * math.pi / 2) ** 1.5)
+        share = min(steps / _WARM_UP_STEPS, math.cos(done * math.pi / 2) ** 1.5)
+        reader.train(done < _FREEZING)
+        optimiser.param_groups[0]["lr"] = rate * share * (1 if reader.training else _FROZEN_RATE)
         terms = losses(reader, shelf.batch(batch))
         optimiser.zero_grad()
         torch.stack([_WEIGHTS[name] * term for name, term in terms.items()]).sum().backward()

@@ -1,4 +1,4 @@
-"""Covers a map with what the repainter must remove: names, numbers, icons, shields and arrows."""
+"""Covers a map with what the reader must see through: names, numbers, icons, shields and arrows."""
 
 import numpy as np
 import shapely

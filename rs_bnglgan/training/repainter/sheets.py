@@ -10,27 +10,22 @@ from PIL import Image
 from ...cartography.map_classes import hints
 from .canvas import Canvas, Picture
 from .glyphs import Glyphs
-from .kind_targets import draw_kinds
+from .labels import draw_kinds
 from .lettering import Letterer
 from .maps_style import maps_style
 from .plan import Dice
 from .styles import choose_style
-from .targets import draw_target
 from .towns import invent_town
 
-SIDE, DEPTH = 768, 14
-PICTURE, PLANE_COVER, CLASS, LINE_COVER, STYLE_CLASS = slice(3), slice(3, 9), 9, slice(10, 13), 13
-NO_CLASS = 255
+SIDE, DEPTH = 768, 10
+PICTURE, PLANE_COVER, CLASS = slice(3), slice(3, 9), 9
 
 _EQUATOR_AT_16 = 2.389
 _FINE, _COARSE = (0.4, 0.63), (0.8, 1.25)
 
 
 class TrainingSheet(NamedTuple):
-    """``pixels`` are rows, columns and ``DEPTH`` layers: the map, then the targets of both heads.
-
-    A sheet of a sort that is never repainted has ``NO_CLASS`` as its ``STYLE_CLASS``.
-    """
+    """``pixels`` are rows, columns and ``DEPTH`` layers: the map, then its labels."""
 
     pixels: NDArray[np.uint8]
     hints: NDArray[np.uint8]
@@ -62,11 +57,9 @@ def draw_sheet(seed: int, glyphs: Glyphs) -> TrainingSheet:
     if dice.chance(0.08 if own else 0.96):
         letterer.letter(town, drawn, zoom)
     metres = size * drawn / SIDE
-    pixels = np.full((SIDE, SIDE, DEPTH), NO_CLASS, np.uint8)
+    pixels = np.empty((SIDE, SIDE, DEPTH), np.uint8)
     pixels[..., PICTURE] = _exported(canvas.picture(), dice, jpeg=0.55 if maps else 0.25)
     pixels[..., PLANE_COVER], pixels[..., CLASS] = draw_kinds(town, style, SIDE, metres, told)
-    if not own and not fine:
-        pixels[..., LINE_COVER.start :] = draw_target(town, style, SIDE, SIDE / size, metres)
     return TrainingSheet(pixels, hints(told, own_style=own))
 
 
