@@ -213,7 +213,7 @@ class AblationFolder:
         elif self.plan.exists():
             saved = _read_json(self.plan)
             saved = saved if isinstance(saved, dict) else {}
-            if changed := [key for key, value in plan.items() if saved.get(key) != _as_read(value)]:
+            if changed := [key for key in plan if not _agrees(saved.get(key), _as_read(plan[key]))]:
                 raise OptionError(
                     f"The ablation in {self.path} differs in {', '.join(changed)}, so its runs "
                     "would not compare. Give the same options, another --out, or --overwrite."
@@ -271,6 +271,13 @@ def _read_json(path: Path) -> object:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):
         return None
+
+
+def _agrees(saved: object, asked: object) -> bool:
+    """Settings that the ablation's release did not have cannot be compared."""
+    if isinstance(saved, dict) and isinstance(asked, dict):
+        return all(_agrees(saved[key], asked[key]) for key in saved.keys() & asked)
+    return saved == asked
 
 
 def _as_read(content: object) -> object:

@@ -56,6 +56,12 @@ def pixel_loss(final: Tensor, target: Tensor, valid: Tensor, cell: int = 1) -> T
     return valid_mean(errors.abs(), valid)
 
 
+def chroma_loss(final: Tensor, target: Tensor, valid: Tensor, cell: int) -> Tensor:
+    """Not in the paper: L1 without brightness, whose larger errors hide those of hue."""
+    errors = functional.avg_pool2d(final - target, cell)
+    return valid_mean((errors - errors.mean(dim=1, keepdim=True)).abs(), valid)
+
+
 def class_loss(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
     """Cross-entropy, which stands in for the pixel loss when the target is classes."""
     return valid_mean(-(logits.log_softmax(dim=1) * target).sum(dim=1, keepdim=True), valid)

@@ -28,9 +28,11 @@ Matrix = NDArray[np.float64]
 
 _DEVIATION = 1 / (2 * REACH)  # It clips floats to 0..1, so the standardised range is put there.
 _MOST_CHANNELS = 127  # OpenCV fails on more.
-_UNDIRECTED, _REPAINTED_ROOFS = 0.2, 0.3
+_UNDIRECTED, _REPAINTED_ROOFS, _FLOODED = 0.2, 0.3, 0.3
+_WATER_SIDE = 25
+_HIGHEST = 240  # The byte of a trait at its fullest, and of the farthest distance from an outline.
 _DIRECTION = slice(KIND_PLANES.index("direction x"), KIND_PLANES.index("direction y") + 1)
-_BUILT = KIND_PLANES.index("built")
+_BUILT, _WET, _DISTANCE = map(KIND_PLANES.index, ("built", "wet", "distance"))
 _GREEN, _MIDDLE = np.array([-0.5, 1, -0.5]), 100
 _TO_GREY = np.full((3, 3), 1 / 3)
 _ABOUT_GREY = np.cross(np.eye(3), np.full(3, 3**-0.5))
@@ -114,6 +116,8 @@ class Recolourer:
         random = np.random.default_rng(seed)
         planes, both = source.transpose(1, 2, 0), np.asarray(cv2.merge(list(target)), np.float32)
         undirected, recoloured = random.random(2) < (_UNDIRECTED, self._share)
+        if random.random() < _FLOODED:
+            planes, both = _open_water(planes, both, random)
         if undirected or recoloured:
             planes = planes.copy()
         if undirected:  # A street map does not tell directions.
@@ -148,6 +152,28 @@ def _groups(planes: Image) -> list[Image]:
 def _channels_last(planes: Image) -> Image:
     """Several times as fast as numpy's copy."""
     return np.asarray(cv2.merge(list(planes))).reshape(*planes.shape[1:], -1)
+
+
+def _open_water(
+    planes: NDArray[np.uint8], target: Image, random: np.random.Generator
+) -> tuple[NDArray[np.uint8], Image]:
+    """The crop's water that lies far from the shore, if it has any, mirrored over all of it.
+
+    An inland town has no water so wide that the generator sees nothing else, as it will at sea.
+    """
+    halo, half = (len(planes) - len(target)) // 2, _WATER_SIDE // 2
+    inner = planes[halo:-halo, halo:-halo]
+    deep = (inner[..., _WET] == _HIGHEST) & (inner[..., _DISTANCE] == _HIGHEST)
+    deep &= target[..., -1] > 0
+    square = np.ones((_WATER_SIDE, _WATER_SIDE), np.uint8)
+    middles = np.argwhere(cv2.erode(deep.view(np.uint8), square, borderValue=(0,)))
+    if not len(middles):
+        return planes, target
+    row, column = random.choice(middles)
+    water = target[row - half : row + half + 1, column - half : column + half + 1]
+    more = (0, len(target) - _WATER_SIDE)
+    flooded = np.tile(inner[row, column], (*planes.shape[:2], 1))
+    return flooded, np.pad(water, (more, more, (0, 0)), "symmetric")
 
 
 def _hue_turn(random: np.random.Generator) -> Matrix:

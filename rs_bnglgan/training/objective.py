@@ -128,6 +128,8 @@ class Objective:
             else losses.pixel_loss(final, target, valid),
             "tone": losses.pixel_loss(final, target, valid, _TONE_CELL),
         }
+        if self._recipe.weights.chroma:
+            terms["chroma"] = losses.chroma_loss(final, target, valid, _TONE_CELL)
         seen = forward.real.valid
         if scores := self._scores(forward.generated):
             terms["final"] = losses.adversarial_loss([each[:count] for each in scores], seen)

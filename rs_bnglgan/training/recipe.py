@@ -19,6 +19,7 @@ class Weights:
     pixel: float
     tone: float
     feature: float
+    chroma: float = 0
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Recipe:
     flips: Flips = "none"
     mixed_precision: bool = True
     recolouring: float = 0
+    norm_steps: int | None = None
 
     @property
     def drafts(self) -> int:

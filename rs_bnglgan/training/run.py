@@ -4,7 +4,7 @@ import copy
 import itertools
 import math
 import platform
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
 
@@ -75,15 +75,31 @@ class Run:
         reader = plan.reader(for_validation=True)
         validation = Validation(plan.split.validation, reader, trainer, plan.settings.model)
         if not trainer.steps and trainer.objective.backbones:
-            with closing(self.batches(0)) as batches:
-                count = math.ceil(_CALIBRATION_CROPS / plan.settings.recipe.batch)
-                for crops in itertools.islice(batches, count):
-                    trainer.objective.calibrate(trainer.load(crops)[1])
+            for crops in self._calibration():
+                trainer.objective.calibrate(trainer.load(crops)[1])
         save = partial(self._save, folder, validation)
         with closing(self.batches(self.group.rank)) as batches:
             Loop(trainer, self.state, self.group, plan.options.seed).run(
-                batches, budget, save, progress
+                self._freezing(batches), budget, save, progress
             )
+
+    def _calibration(self) -> list[Crops]:
+        """The coming batches of the first process, so that all processes fit the same."""
+        count = math.ceil(_CALIBRATION_CROPS / self.plan.settings.recipe.batch)
+        with closing(self.batches(0)) as batches:
+            return list(itertools.islice(batches, count))
+
+    def _freezing(self, batches: Iterator[Crops]) -> Iterator[Crops]:
+        """Freezes the norms before the step that is due. Fine-tuning keeps the parent's."""
+        trainer, due = self.trainer, self.plan.settings.recipe.norm_steps
+        for crops in batches:
+            if due is not None and trainer.model.training:
+                if self.plan.options.parent or trainer.steps > due:
+                    trainer.freeze_norms()
+                elif trainer.steps == due:
+                    torch.manual_seed(self.plan.options.seed)
+                    trainer.freeze_norms(self._calibration())
+            yield crops
 
     def _save(self, folder: RunFolder, validation: Validation) -> None:
         if not self.group.is_main:

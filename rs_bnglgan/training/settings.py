@@ -79,6 +79,7 @@ class Settings(Record):
             "patch_width must be above 0": recipe.patch_width > 0,
             "rarity must be from 0 to 10": 0 <= recipe.rarity <= 10,
             "recolouring must be from 0 to 1": 0 <= recipe.recolouring <= 1,
+            "norm_steps cannot be negative": (recipe.norm_steps or 0) >= 0,
             "source_jitter cannot be negative": recipe.source_jitter >= 0,
             "weights cannot be negative": min(weights.values()) >= 0,
             "weights cannot all be 0": any(weights.values()),

@@ -15,12 +15,15 @@ from torch import Tensor, nn
 from ..networks import losses
 from ..networks.bnglgan import BnGLGAN
 from ..networks.discriminators import Discriminators, FrozenFeatures
+from ..networks.generator import standardised
 from .distributed import ProcessGroup
 from .objective import Objective
 from .recipe import Recipe
 
 _WARM_UP_STEPS = 100
 _EAGER_CALLS = 3
+_FROZEN_RATE = 0.25
+"""Without batch statistics to absorb its steps, the generator takes this share of the rate."""
 
 
 class Trainer:
@@ -44,7 +47,8 @@ class Trainer:
         self.average = copy.deepcopy(model).requires_grad_(False).eval()
         self.steps = 0
         self._rate = torch.tensor(recipe.learning_rate, device=self.device)
-        self._generator = GuardedAdam(model, self._rate, recipe.betas, group)
+        self._generator_rate = self._rate.clone()
+        self._generator = GuardedAdam(model, self._generator_rate, recipe.betas, group)
         self._discriminator = (
             GuardedAdam(discriminators, self._rate, recipe.betas, group) if discriminators else None
         )
@@ -53,8 +57,8 @@ class Trainer:
             for each in (self.average, model)
         )
         self._inputs: list[Tensor] = []
-        replayed = self.device.type == "cuda" and group.size == 1
-        self._run = GraphReplay(self._update) if replayed else self._update
+        self._replayed = self.device.type == "cuda" and group.size == 1
+        self._run = self._runner()
 
     def step(self, crops: Sequence[NDArray[Any]], progress: float) -> dict[str, Tensor]:
         """Update every network once, on a batch of sources, targets and masks, channels last.
@@ -63,11 +67,32 @@ class Trainer:
         """
         warm_up, decay = (self.steps + 1) / _WARM_UP_STEPS, 2 * (1 - progress)
         self._rate.fill_(self._recipe.learning_rate * min(1, warm_up, decay))
+        self._generator_rate.copy_(self._rate * (1 if self.model.training else _FROZEN_RATE))
         self.load(crops)
         terms = self._run()
         self.steps += 1
         torch._foreach_lerp_(self._averaged, self._current, max(1e-3, 20 / (self.steps + 19)))
         return terms
+
+    @torch.no_grad()
+    def freeze_norms(self, batches: Sequence[Sequence[NDArray[Any]]] = ()) -> None:
+        """Fix the batch norms, at the statistics of all ``batches`` together if any are given.
+
+        A few crops of fields or water have statistics that are nothing like the whole region's,
+        so a generator that trains on them to the end is another network when it translates.
+        """
+        if batches:
+            source, target, _ = (
+                torch.cat([*map(torch.as_tensor, side)]).permute(0, 3, 1, 2).to(self.device)
+                for side in zip(*batches, strict=True)
+            )
+            for module in self.model.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.momentum = 1
+            self.model(standardised(source), target, len(source))
+            self.average.load_state_dict(self.model.state_dict())
+        self.model.eval()
+        self._run = self._runner()  # A recorded graph would go on updating them.
 
     def load(self, crops: Sequence[NDArray[Any]]) -> list[Tensor]:
         """Source, target and validity on the device, always in the tensors that a replay reads."""
@@ -85,6 +110,9 @@ class Trainer:
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
         self.steps = state["steps"]
+
+    def _runner(self) -> Callable[[], dict[str, Tensor]]:
+        return GraphReplay(self._update) if self._replayed else self._update
 
     def _update(self) -> dict[str, Tensor]:
         recipe, others, skipped = self._recipe, {}, []

@@ -166,6 +166,14 @@ def test_overwriting_spares_a_copy_of_a_run(tmp_path):
     assert [path.parent.name for path in tmp_path.glob("*/*.rsgan")] == ["full-seed0-kept"]
 
 
+def test_a_plan_from_before_a_setting_existed_is_taken_up(tmp_path):
+    begin = partial(AblationFolder(tmp_path).begin, overwrite=False)
+    begin({"recipe": {"weights": {"tone": 1}}})
+    begin({"recipe": {"weights": {"tone": 1, "chroma": 0}, "norm_steps": None}})
+    with pytest.raises(OptionError, match="differs in recipe"):
+        begin({"recipe": {"weights": {"tone": 1, "chroma": 2}, "norm_steps": None}})
+
+
 def test_a_folder_takes_one_ablation_at_a_time(options, tmp_path):
     with locked(tmp_path), pytest.raises(OutputError, match="Another run is writing"):
         rs_bnglgan.ablate(out=tmp_path, overwrite=True, **options)

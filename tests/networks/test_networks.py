@@ -65,3 +65,12 @@ def test_eq_5_and_8_take_high_scores_as_real():
 def test_eq_9_weighs_the_terms_and_floors_eq_6(code, total):
     terms = {"code": torch.tensor(code), "final": torch.tensor(1.0)}
     assert losses.objective(terms, {"code": 3, "final": 2}, 0.25) == total
+
+
+def test_the_chroma_loss_ignores_brightness():
+    torch.manual_seed(0)
+    target, valid = torch.randn(2, 3, 32, 32), torch.ones(2, 1, 32, 32)
+    brighter = target + 1 + torch.randn(2, 1, 32, 32)
+    redder = brighter + torch.tensor([0.9, 0, 0])[:, None, None]
+    assert losses.chroma_loss(brighter, target, valid, 8) == pytest.approx(0, abs=1e-6)
+    assert losses.chroma_loss(redder, target, valid, 8) == pytest.approx(0.4)

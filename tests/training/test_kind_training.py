@@ -9,6 +9,15 @@ from helpers import TINY_RECIPE, read, texture, write
 import rs_bnglgan
 from rs_bnglgan.cartography.kinds import NUMBERS
 from rs_bnglgan.errors import OptionError
+from rs_bnglgan.geo.box import Box
+from rs_bnglgan.networks import KIND_PLANES
+from rs_bnglgan.pairs.cache import BlockCache
+from rs_bnglgan.pairs.reader import blocks_of
+from rs_bnglgan.pairs.spec import PairSpec
+from rs_bnglgan.progress import silent
+from rs_bnglgan.training.augment import Recolourer
+from rs_bnglgan.training.options import TrainingOptions
+from rs_bnglgan.training.plan import make_plan
 
 SIDE = 320
 """In metres, of 0.5 m pixels."""
@@ -48,6 +57,7 @@ def trained(region, tmp_path_factory):
 def test_the_palette_is_measured_in_the_photo(trained):
     card = trained.card
     assert (card.pixel_size, card.coarse_pixel_size, card.variant) == (0.5, 1, "full")
+    assert card.training.losses["chroma"] > 0
     assert set(card.palette.traits) == {"ground", "wood", "farmland"}
     assert card.palette.borrowed["scrub"] == "wood"
     tables = card.palette.colour_tables
@@ -76,6 +86,32 @@ def test_fine_tuning_osm2sat_takes_the_regions_colours_and_keeps_both_credits(re
     rs_bnglgan.translate(region["source"], tmp_path / "a.tif", model=model, like=region["target"])
     wood = np.median(read(tmp_path / "a.tif")[0][:, :, 170:230], axis=(1, 2))
     assert wood == pytest.approx(WOOD, abs=20)
+
+
+@pytest.mark.parametrize(("width", "deep"), [(50, True), (25, False)])
+def test_open_water_fills_a_crop_only_if_it_has_deep_water(tmp_path, width, deep):
+    """A river of this width in metres crosses a wood, and is narrower than any crop."""
+    river = box(30, -100, 30 + width, 200), {"natural": "water"}
+    source = save(tmp_path / "a.gpkg", (box(0, 0, 128, 128), {"landuse": "forest"}), river)
+    photo = np.full((3, 256, 256), 150, np.uint8)
+    photo[:, :, 60 : 60 + 2 * width] = 30
+    place = {"crs": UTM, "transform": Affine(0.5, 0, EAST, 0, -0.5, NORTH + 128)}
+    pairs = PairSpec.of(source=source, target=write(tmp_path / "a.tif", photo, **place))
+    settings = config(tmp_path, TINY_RECIPE + "recolouring = 0")
+    plan = make_plan(TrainingOptions(pairs, "osm", settings), None, silent, cuda=False)
+    cache = BlockCache(blocks_of(plan.matches.pairs, 256), plan.reader(), 16, capacity=1)
+    source, target, valid = cache.crop(cache.sample(0), Box(40, 40, 200, 200))
+    both, wet = np.concatenate([target, valid]), KIND_PLANES.index("wet")
+
+    augment, flooded = Recolourer(plan.settings.recipe, plan.target), 0
+    for planes, picture in (augment(source, both, seed) for seed in range(20)):
+        if planes[..., wet].min() == source[wet].max():
+            flooded += 1
+            assert (picture == both[:, 0, 45]).all()
+        else:
+            assert np.array_equal(planes[..., wet], source[wet])
+            assert np.array_equal(picture, both.transpose(1, 2, 0))
+    assert 0 < flooded < 20 if deep else flooded == 0
 
 
 def test_a_model_of_kinds_needs_vectors(pairs, region, tmp_path):

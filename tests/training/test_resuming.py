@@ -31,9 +31,9 @@ def finish(pairs, tiny_config, monkeypatch):
     def stop(run, folder):
         raise Finished(run)
 
-    def finish(out, **options):
+    def finish(out, config=tiny_config, **options):
         with pytest.raises(Finished) as caught:
-            rs_bnglgan.train(pairs, out, config=tiny_config, epochs=2, device="cpu", **options)
+            rs_bnglgan.train(pairs, out, config=config, epochs=2, device="cpu", **options)
         return caught.value.args[0]
 
     monkeypatch.setattr("rs_bnglgan.training.run.export_models", stop)
@@ -45,18 +45,71 @@ def tensors(run):
     return {name: part.get("state", part) for name, part in state.items() if name != "steps"}
 
 
-def test_an_interrupted_run_resumes_to_the_same_state(finish, tmp_path):
+def statistics(network):
+    return {name: each.clone() for name, each in network.named_buffers() if "running" in name}
+
+
+def interrupt_after(steps):
     def interrupt(done, activity):
-        if activity == "Training, step 3":
+        if activity == f"Training, step {steps - 1}":
             signal.raise_signal(signal.SIGINT)
 
+    return interrupt
+
+
+def test_an_interrupted_run_resumes_to_the_same_state(finish, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        finish(tmp_path / "broken", progress=interrupt)
+        finish(tmp_path / "broken", progress=interrupt_after(4))
     assert torch.load(tmp_path / "broken" / "checkpoint.pt")["trainer"]["steps"] == 4
     with pytest.raises(OptionError, match="other values of: variant"):
         finish(tmp_path / "broken", resume=True, variant="npil")
     resumed, whole = finish(tmp_path / "broken", resume=True), finish(tmp_path / "whole")
     torch.testing.assert_close(tensors(resumed), tensors(whole), rtol=0, atol=0)
+
+
+@pytest.fixture
+def freezing(tiny_config, tmp_path, monkeypatch):
+    """Settings that freeze the batch norms after two steps."""
+    monkeypatch.setattr("rs_bnglgan.training.run._CALIBRATION_CROPS", 6)
+    monkeypatch.setattr("rs_bnglgan.training.logs.as_curves", lambda history: b"")
+    (tmp_path / "freezing.toml").write_text(tiny_config.read_text() + "norm_steps = 2")
+    return tmp_path / "freezing.toml"
+
+
+def test_the_statistics_stay_fixed_after_norm_steps(finish, freezing, tmp_path, monkeypatch):
+    def step(trainer, crops, progress, step=Trainer.step):
+        terms = step(trainer, crops, progress)
+        seen.append(statistics(trainer.model))
+        heads.append(trainer.model.generator.head.weight.clone())
+        return terms
+
+    seen, heads = [], []
+    monkeypatch.setattr(Trainer, "step", step)
+    average = finish(tmp_path / "run", freezing).trainer.average
+    first, second, frozen, *later = seen
+    assert all(not torch.equal(first[name], second[name]) for name in first)
+    assert all(not torch.equal(second[name], frozen[name]) for name in first)
+    for each in (*later, statistics(average)):
+        torch.testing.assert_close(each, frozen, rtol=0, atol=0)
+    assert later and not torch.equal(heads[2], heads[-1])
+
+
+def test_a_run_resumes_to_the_same_state_before_at_and_after_the_freeze(finish, freezing, tmp_path):
+    broken = tmp_path / "broken"
+    for steps in (1, 2, 3):
+        with pytest.raises(KeyboardInterrupt):
+            finish(broken, freezing, resume=steps > 1, progress=interrupt_after(steps))
+        assert torch.load(broken / "checkpoint.pt")["trainer"]["steps"] == steps
+    resumed, whole = finish(broken, freezing, resume=True), finish(tmp_path / "whole", freezing)
+    torch.testing.assert_close(tensors(resumed), tensors(whole), rtol=0, atol=0)
+
+
+def test_fine_tuning_with_norm_steps_keeps_the_parents_statistics(finish, freezing, tmp_path):
+    parent = rs_bnglgan.load_model(FORMAT_2 / "model.rsgan")
+    before, trainer = load_networks(parent), finish(tmp_path, freezing, start_from=parent).trainer
+    for network in trainer.model, trainer.average:
+        torch.testing.assert_close(statistics(network), statistics(before), rtol=0, atol=0)
+        assert not torch.equal(network.generator.head.weight, before.generator.head.weight)
 
 
 def test_a_replaced_runs_models_do_not_outlive_its_checkpoint(finish, tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from rs_bnglgan.errors import OptionError
-from rs_bnglgan.training.settings import load_settings
+from rs_bnglgan.training.settings import load_settings, preset_names
 
 
 def test_only_the_presets_own_data_gets_its_name_scale_and_credit(tmp_path):
@@ -23,6 +23,7 @@ def test_only_the_presets_own_data_gets_its_name_scale_and_credit(tmp_path):
         ("[recipe]\ncrop = 100", "multiple of 32"),
         ("[recipe]\nlearning_rate = 'fast'", "recipe.learning_rate"),
         ("[cuda]\nbatchs = 3", r"cuda.batchs .*nearest is cuda.batch\)"),
+        ("[recipe]\nnorm_steps = -1", "recipe.norm_steps cannot be negative"),
         ("[recipe", "TOML"),
     ],
 )
@@ -56,3 +57,10 @@ def test_the_papers_data_sets_have_its_settings(preset, crop, epochs):
     settings = load_settings(preset, None, cuda=False)
     assert (settings.recipe.crop, settings.run.epochs) == (crop, epochs)
     assert (settings.recipe.learning_rate, settings.recipe.backbones) == (2e-4, ())
+
+
+@pytest.mark.parametrize("cuda", [False, True])
+def test_only_the_osm_preset_freezes_the_norms_and_holds_the_hue(cuda):
+    recipes = {name: load_settings(name, None, cuda=cuda).recipe for name in preset_names()}
+    assert [name for name, recipe in recipes.items() if recipe.norm_steps is not None] == ["osm"]
+    assert [name for name, recipe in recipes.items() if recipe.weights.chroma] == ["osm"]
