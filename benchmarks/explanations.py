@@ -20,14 +20,15 @@ from rs_bnglgan.explanation.gradcam import GradCam
 from rs_bnglgan.explanation.sheets import sheet
 from rs_bnglgan.inference.codes import chip_noise
 from rs_bnglgan.inference.options import Options
-from rs_bnglgan.inference.scene import Scene, open_scene
-from rs_bnglgan.inference.style import read_style
+from rs_bnglgan.inference.scene import Scene
 from rs_bnglgan.models.archive import Model, load_model
 from rs_bnglgan.models.card import has_npil
 from rs_bnglgan.models.weights import load_discriminator
 from rs_bnglgan.networks.generator import trim
 from rs_bnglgan.parallel import in_order
-from rs_bnglgan.translation.deviation import DEFAULT_SAMPLES, Deviation
+from rs_bnglgan.translation.outputs import DEFAULT_SAMPLES, deviation
+from rs_bnglgan.translation.sources import open_scene
+from rs_bnglgan.translation.style_files import read_style
 
 Array = NDArray[Any]
 SIDE, CELL = 592, 16  # The most of a 600 px tile that is whole strides.
@@ -82,13 +83,11 @@ def blanking(scene: Scene, judge: torch.nn.Module, random: np.random.Generator) 
 
 def deviation_and_error(scene: Scene, real: Array) -> tuple[Array, Array]:
     """What --std writes, and the root mean square error of the output beside it."""
-    box, deviation = scene.grid.box, Deviation(scene.model.card.target)
-    versions = scene.painter.versions(box, DEFAULT_SAMPLES)
-    for index, pixels in enumerate(scene.painter.paint_each(box, versions)):
-        if index == 0:
-            error = scene.finish(pixels, box)[0].astype(np.float32) - real.transpose(2, 0, 1)
-        deviation.add(pixels)
-    return deviation.result()[0], np.sqrt(np.square(error).mean(axis=0))
+    box, painter = scene.grid.box, scene.painter
+    versions = painter.versions(box, DEFAULT_SAMPLES)
+    pictures = [pixels.copy() for pixels in painter.paint_each(box, versions)]
+    error = scene.stored(pictures[0]).astype(np.float32) - real.transpose(2, 0, 1)
+    return deviation(scene.model.card.target, pictures)[0], np.sqrt(np.square(error).mean(axis=0))
 
 
 def correlation(first: Any, second: Any) -> float:
@@ -120,7 +119,7 @@ def measure_styles(model: Model, files: list[Path], folder: Path, picture: Path 
             box = scene.grid.box
             for name, style in {"no": None, **styles}.items():
                 pixels = scene.painter.paint(box, scene.painter.scene_codes(box, style))
-                outputs[name].append(scene.finish(pixels, box)[0].transpose(1, 2, 0))
+                outputs[name].append(scene.stored(pixels).transpose(1, 2, 0))
     print("\n| Style | Green less red: reference | Output | Brightness: reference | Output |")
     print("|---|---|---|---|---|")
     for name, made in outputs.items():

@@ -22,7 +22,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from .job import Job
+from .job import QgisJob
 from .layers import RasterInput, VectorInput, file_of, name_of, same_file
 from .redaction import redact
 from .results import withdraw
@@ -40,7 +40,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def fields(self) -> list[QgsProcessingParameterDefinition]:
         raise NotImplementedError
 
-    def work(self, job: Job) -> dict[str, str] | None:
+    def work(self, job: QgisJob) -> dict[str, str] | None:
         """Run rsgan, and return any results besides the destinations."""
         raise NotImplementedError
 
@@ -108,7 +108,7 @@ class Algorithm(QgsProcessingAlgorithm):
             for path, (file, reason) in product(outputs.values(), self._kept.items()):
                 if same_file(file, path):
                     raise QgsProcessingException(f"{reason} Choose another output name.")
-            job = Job(self, values, context, feedback, scratch, self._inputs, outputs)
+            job = QgisJob(self, values, context, feedback, scratch, self._inputs, outputs)
             results = self.work(job) or {}
             return {**job.outputs, **results}
         except Exception:

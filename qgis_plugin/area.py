@@ -29,7 +29,7 @@ _EDGE_POINTS = 32
 
 
 @dataclass(frozen=True)
-class Area:
+class MapArea:
     """An area with no CRS is taken to be in whichever is asked for."""
 
     shape: QgsGeometry
@@ -43,13 +43,13 @@ class Area:
         box: QgsRectangle,
         crs: QgsCoordinateReferenceSystem,
         transforms: QgsCoordinateTransformContext,
-    ) -> Area:
+    ) -> MapArea:
         return cls(QgsGeometry.fromRect(box).densifyByCount(_EDGE_POINTS), crs, transforms, True)
 
     @classmethod
     def of_polygons(
         cls, source: QgsFeatureSource, transforms: QgsCoordinateTransformContext
-    ) -> Area:
+    ) -> MapArea:
         unchecked = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
         features = source.getFeatures(QgsFeatureRequest().setNoAttributes(), unchecked)
         shapes = [each.geometry().makeValid() for each in features if each.hasGeometry()]
@@ -60,11 +60,11 @@ class Area:
             )
         return cls(shape, source.sourceCrs(), transforms)
 
-    def within(self, other: Area) -> Area:
+    def within(self, other: MapArea) -> MapArea:
         shape = self.shape.intersection(other.shape_in(self.crs))
         if shape.area() <= 0:
             raise QgsProcessingException("The polygons lie outside the extent. Change one of them.")
-        return Area(shape, self.crs, self.transforms)
+        return MapArea(shape, self.crs, self.transforms)
 
     def shape_in(self, crs: QgsCoordinateReferenceSystem) -> QgsGeometry:
         shape = QgsGeometry(self.shape)

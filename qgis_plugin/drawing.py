@@ -20,7 +20,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QImage
 
 from . import settings
-from .area import Area, metres_per_unit
+from .area import MapArea, metres_per_unit
 from .child import check_cancelled
 
 _BLOCK = 1024
@@ -30,7 +30,7 @@ _OPTIONS = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER", "AL
 
 
 @dataclass(frozen=True)
-class Sheet:
+class DrawingGrid:
     """A north-up grid of pixels ``step`` units wide."""
 
     crs: QgsCoordinateReferenceSystem
@@ -45,7 +45,7 @@ class Sheet:
         return QgsRectangle(left, top - height * self.step, left + width * self.step, top)
 
 
-def choose_sheet(layer: QgsRasterLayer, area: Area, metres: float) -> Sheet:
+def choose_grid(layer: QgsRasterLayer, area: MapArea, metres: float) -> DrawingGrid:
     """The layer's own pixels, or those of its zoom level nearest ``metres``, around ``area``."""
     provider, crs, whole = layer.dataProvider(), layer.crs(), layer.extent()
     box, has_pixels = area.box_in(crs), provider.xSize() > 0
@@ -74,29 +74,29 @@ def choose_sheet(layer: QgsRasterLayer, area: Area, metres: float) -> Sheet:
             f"limit is {settings.web_megapixels():g}. Give a smaller extent or, if the service's "
             f"terms allow it, raise the limit in {settings.WHERE}."
         )
-    return Sheet(crs, left, top, step, max(width, 1), max(height, 1))
+    return DrawingGrid(crs, left, top, step, max(width, 1), max(height, 1))
 
 
 def draw(
-    layer: QgsRasterLayer, area: Area, metres: float, path: Path, feedback: QgsProcessingFeedback
+    layer: QgsRasterLayer, area: MapArea, metres: float, path: Path, feedback: QgsProcessingFeedback
 ) -> str:
     """Write RGBA a block at a time. What the layer leaves transparent becomes nodata."""
-    sheet = choose_sheet(layer, area, metres)
-    feedback.setProgressText(f"Drawing {layer.name()}, {sheet.width:,} x {sheet.height:,} px")
+    grid = choose_grid(layer, area, metres)
+    feedback.setProgressText(f"Drawing {layer.name()}, {grid.width:,} x {grid.height:,} px")
     layer.dataProvider().setDpi(96)
-    layer.pipe().projector().setCrs(layer.crs(), sheet.crs, area.transforms)
+    layer.pipe().projector().setCrs(layer.crs(), grid.crs, area.transforms)
     driver = gdal.GetDriverByName("GTiff")
-    dataset = driver.Create(str(path), sheet.width, sheet.height, 4, gdal.GDT_Byte, _OPTIONS)
+    dataset = driver.Create(str(path), grid.width, grid.height, 4, gdal.GDT_Byte, _OPTIONS)
     if dataset is None:
         raise QgsProcessingException(f"Cannot write {path}: {gdal.GetLastErrorMsg()}")
     try:
-        dataset.SetProjection(sheet.crs.toWkt())
-        dataset.SetGeoTransform([sheet.left, sheet.step, 0, sheet.top, 0, -sheet.step])
-        corners = list(product(range(0, sheet.height, _BLOCK), range(0, sheet.width, _BLOCK)))
+        dataset.SetProjection(grid.crs.toWkt())
+        dataset.SetGeoTransform([grid.left, grid.step, 0, grid.top, 0, -grid.step])
+        corners = list(product(range(0, grid.height, _BLOCK), range(0, grid.width, _BLOCK)))
         blank, problem = 0, ""
         for done, (row, column) in enumerate(corners, 1):
-            width, height = min(_BLOCK, sheet.width - column), min(_BLOCK, sheet.height - row)
-            box = sheet.box(column, row, width, height)
+            width, height = min(_BLOCK, grid.width - column), min(_BLOCK, grid.height - row)
+            box = grid.box(column, row, width, height)
             pixels, errors = _render(layer, box, width, height, feedback)
             problem = problem or errors
             blank += pixels[3::4].count(0)
@@ -106,7 +106,7 @@ def draw(
             feedback.setProgress(100 * done / len(corners))
     finally:
         del dataset  # Nothing else closes the file.
-    share = blank / (sheet.width * sheet.height)
+    share = blank / (grid.width * grid.height)
     if share == 1:
         raise QgsProcessingException(
             f"{layer.name()} drew nothing there. Check that it shows on the map. {problem}".strip()

@@ -6,7 +6,7 @@ from qgis.core import QgsProcessingParameterRasterDestination, QgsProcessingPara
 
 from . import fields
 from .algorithm import Algorithm
-from .job import Job
+from .job import QgisJob
 
 
 class Explain(Algorithm):
@@ -34,7 +34,7 @@ class Explain(Algorithm):
             fields.extra_raster("HEAT", "Heat map", "The heat alone, as numbers."),
         ]
 
-    def work(self, job: Job) -> None:
+    def work(self, job: QgisJob) -> None:
         layer = job.raster("INPUT")
         options = [f"--model={job.model}", *job.options("SEED", "BANDS", "RESOLUTION", "DEVICE")]
         options += job.options("SCORE_BAND", "SCORE_CLASS", "HEAT")

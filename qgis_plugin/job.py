@@ -19,7 +19,7 @@ from qgis.core import (
     QgsProcessingFeedback,
 )
 
-from .area import Area
+from .area import MapArea
 from .child import Child
 from .drawing import draw
 from .layers import RasterInput, VectorInput
@@ -38,7 +38,7 @@ _READERS = {
 
 
 @dataclass
-class Job:
+class QgisJob:
     """``inputs`` and ``outputs`` are by parameter name. ``scratch`` goes when the run ends."""
 
     algorithm: QgsProcessingAlgorithm
@@ -98,19 +98,19 @@ class Job:
         return float(card["pixel_size"] or DEFAULT_METRES)
 
     @cached_property
-    def area(self) -> Area | None:
+    def area(self) -> MapArea | None:
         algorithm, transforms = self.algorithm, self.context.transformContext()
         source = algorithm.parameterAsSource(self.values, "AOI", self.context)
         if source is None and self.values.get("AOI"):
             raise QgsProcessingException(algorithm.invalidSourceError(self.values, "AOI"))
-        polygons = None if source is None else Area.of_polygons(source, transforms)
+        polygons = None if source is None else MapArea.of_polygons(source, transforms)
         if not self.values.get("EXTENT"):
             return polygons
         box = algorithm.parameterAsExtent(self.values, "EXTENT", self.context)
         if box.isEmpty():
             raise QgsProcessingException("The extent is empty. Give xmin, xmax, ymin, ymax.")
         crs = algorithm.parameterAsExtentCrs(self.values, "EXTENT", self.context)
-        extent = Area.of_box(box, crs, transforms)
+        extent = MapArea.of_box(box, crs, transforms)
         return polygons.within(extent) if polygons else extent
 
     def area_options(self, raster: RasterInput | None = None) -> list[str]:
@@ -144,7 +144,7 @@ class Job:
             name = layer.gdal_name(stem)
         else:
             whole, transforms = over or layer, self.context.transformContext()
-            area = self.area or Area.of_box(whole.extent, whole.crs, transforms)
+            area = self.area or MapArea.of_box(whole.extent, whole.crs, transforms)
             metres = metres or self.model_metres()
             name = draw(layer.drawable, area, metres, stem.with_suffix(".tif"), self.feedback)
         if name.startswith(str(stem)):

@@ -19,7 +19,7 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from .area import Area
+from .area import MapArea
 from .child import check_cancelled
 from .geopackage import write_geopackage
 from .redaction import redact
@@ -95,7 +95,7 @@ class VectorInput:
         parts = source_parts(layer) if layer.providerType() == "ogr" else {}
         self._table = parts.get("layerName") or Path(parts.get("path") or "").stem or self.name
 
-    def save(self, stem: Path, area: Area | None, feedback: QgsProcessingFeedback) -> str:
+    def save(self, stem: Path, area: MapArea | None, feedback: QgsProcessingFeedback) -> str:
         request = QgsFeatureRequest()
         if self._selection is not None:
             request.setFilterFids(self._selection)

@@ -18,7 +18,7 @@ from qgis.core import (
 
 from . import fields, settings
 from .algorithm import Algorithm
-from .job import DEFAULT_METRES, Job
+from .job import DEFAULT_METRES, QgisJob
 
 _KINDS = ["auto", "picture", "values", "classes"]
 _SIDES = {"SOURCE": "TARGET", "TARGET": "SOURCE"}
@@ -76,7 +76,7 @@ class Train(Algorithm):
             QgsProcessingParameterFolderDestination("OUTPUT", "Run folder"),
         ]
 
-    def work(self, job: Job) -> dict[str, str]:
+    def work(self, job: QgisJob) -> dict[str, str]:
         options = job.options("PRESET", "MINUTES", "SOURCE_BANDS", "TARGET_BANDS", "MAPPING")
         options += job.options("SOURCE_KIND", "TARGET_KIND", "SOURCE_SIDE")
         options += job.options("CONFIG", "SEED", "DEVICE", "RESUME")
@@ -91,7 +91,7 @@ class Train(Algorithm):
         return {"MODEL_FILE": result["model"]}
 
 
-def _pairs(job: Job) -> list[str]:
+def _pairs(job: QgisJob) -> list[str]:
     if job.value("DATA"):
         if any(job.inputs[side] or job.value(f"{side}_FOLDER") for side in _SIDES):
             raise QgsProcessingException(

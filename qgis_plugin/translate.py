@@ -13,7 +13,7 @@ from qgis.core import (
 
 from . import fields
 from .algorithm import SYNTHETIC, Algorithm
-from .job import Job
+from .job import QgisJob
 
 
 def painting_fields() -> list[fields.Field]:
@@ -40,11 +40,11 @@ def output_fields() -> list[fields.Field]:
     ]
 
 
-def painting_options(job: Job) -> list[str]:
+def painting_options(job: QgisJob) -> list[str]:
     return [f"--model={job.model}", *job.options("SEED", "STYLE", "COG", "DEVICE", "PRECISION")]
 
 
-def translate_one(job: Job, name: str, options: list[str], *sources: str) -> None:
+def translate_one(job: QgisJob, name: str, options: list[str], *sources: str) -> None:
     options = [*options, *painting_options(job), *job.options("GRADCAM", "STD")]
     job.run("translate", options, *sources)
     job.present("OUTPUT", f"{name}, synthetic ({Path(job.model).stem}, seed {job.value('SEED')})")
@@ -71,7 +71,7 @@ class Translate(Algorithm):
             *output_fields(),
         ]
 
-    def work(self, job: Job) -> None:
+    def work(self, job: QgisJob) -> None:
         layer = job.raster("INPUT")
         options = [*job.area_options(layer), *job.options("BANDS", "RESOLUTION")]
         translate_one(job, layer.name, options, job.stage(layer))
@@ -101,7 +101,7 @@ class TranslateFolder(Algorithm):
             QgsProcessingParameterFolderDestination("OUTPUT", "Output folder"),
         ]
 
-    def work(self, job: Job) -> dict[str, str]:
+    def work(self, job: QgisJob) -> dict[str, str]:
         options = [*job.area_options(), *job.options("MOSAIC", "BANDS", "RESOLUTION")]
         report = job.run("translate", [*options, *painting_options(job)], job.value("INPUT"))
         counts = (f"{count} {status}" for status, count in report["counts"].items() if count)

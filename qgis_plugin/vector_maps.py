@@ -14,7 +14,7 @@ from qgis.core import (
 
 from . import fields
 from .algorithm import SYNTHETIC, Algorithm
-from .job import DEFAULT_METRES, Job
+from .job import DEFAULT_METRES, QgisJob
 from .translate import output_fields, painting_fields, translate_one
 
 _KINDS = (
@@ -45,7 +45,7 @@ def _grid_fields() -> list[fields.Field]:
     ]
 
 
-def _drawn(job: Job) -> tuple[str, list[str], list[str]]:
+def _drawn(job: QgisJob) -> tuple[str, list[str], list[str]]:
     """A name for the result, the options that place it, and the vector files."""
     job.one_of("LAYERS", "FILE")
     layers = job.inputs["LAYERS"]
@@ -69,7 +69,7 @@ class Render(Algorithm):
             QgsProcessingParameterRasterDestination("OUTPUT", "Map"),
         ]
 
-    def work(self, job: Job) -> None:
+    def work(self, job: QgisJob) -> None:
         name, options, sources = _drawn(job)
         job.run("render", [*options, *job.options("RESOLUTION")], *sources)
         job.present("OUTPUT", f"{name}, map")
@@ -87,6 +87,6 @@ class TranslateVectors(Algorithm):
             *output_fields(),
         ]
 
-    def work(self, job: Job) -> None:
+    def work(self, job: QgisJob) -> None:
         name, options, sources = _drawn(job)
         translate_one(job, name, options, *sources)

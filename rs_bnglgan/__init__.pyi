@@ -21,7 +21,7 @@ from .translation.folders import translate_scenes as translate_scenes
 from .translation.info import info as info
 from .translation.reports import SceneReport as SceneReport
 from .translation.reports import ScenesReport as ScenesReport
-from .translation.translate import Translation as Translation
+from .translation.reports import Translation as Translation
 from .translation.translate import translate as translate
 
 __version__: str

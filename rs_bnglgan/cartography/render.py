@@ -108,12 +108,12 @@ def render(
         layout = Layout(grid, RGB, "uint8", masked=False)
         output = OutputFile(target, layout, form, overwrite)
         # A flat map takes about a tenth of the disk that imagery does.
-        with open_outputs([output], inputs | drawn.files, lambda: 0.1) as outputs:
+        with open_outputs({"map": output}, inputs | drawn.files, lambda: 0.1) as outputs:
             boxes = grid.box.chips(_CHIP, _CHIP)
-            patches = in_order(lambda box: (box, [drawn.read(box)]), boxes, _WORKERS)
+            patches = in_order(lambda box: (box, {"map": drawn.read(box)}), boxes, _WORKERS)
             tags = {"TIFFTAG_SOFTWARE": f"rsgan {__version__}"}
             tags |= {"TIFFTAG_COPYRIGHT": drawn.credit} if drawn.credit else {}
-            outputs.publish(outputs.build(patches, [tags], progress, "Drawing"))
+            outputs.publish(outputs.build(patches, {"map": tags}, progress, "Drawing"))
     shapes = dict(sorted(Counter(PENS.get(kind) or kind for kind in drawn.features.kinds).items()))
     seconds = round(time.monotonic() - started, 3)
     return Rendering(target, grid.width, grid.height, str(grid.crs), shapes, seconds)

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..inference.options import Options
 from ..inference.painter import Painter, Version
-from ..inference.scene import open_scene
 from ..models.archive import Model
 from ..pairs.footprints import is_placed
+from ..translation.sources import open_scene
 from .selection import TileSelection
 from .tiles import Tile
 
@@ -65,7 +65,7 @@ def generate(
                 if count > 1 or own_seed != options.seed:
                     versions = painter.versions(lattice.extent, count)
                 first, *others = (
-                    scene.finish(lattice.to_raster(pixels, where, written), written)[0]
+                    scene.stored(lattice.to_raster(pixels, where, written))
                     for pixels in painter.paint_each(where, versions)
                 )
                 yield Tile(

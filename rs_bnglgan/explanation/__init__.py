@@ -1,1 +1,1 @@
-"""Grad-CAM and its overlays."""
+"""Grad-CAM, its overlays, and sheets of labelled pictures."""

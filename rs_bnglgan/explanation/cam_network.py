@@ -12,19 +12,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..geo.lattice import Pixels
-from ..inference.runtimes import Codes
-from ..inference.torch_worker import TorchWorker
+from ..inference.codes import Codes
+from ..inference.options import LAST, Focus
+from ..inference.torch_runtime import TorchWorker
 from ..models.archive import Model
 from ..models.weights import load_discriminator, load_networks
 from ..networks.detail_generator import DetailGenerator
 from ..networks.generator import CELLS, Generator, standardised, trim
-from .focus import LAST, Focus
 
 Inputs = tuple[Pixels, Codes, NDArray[np.uint8]]
 """What the generator takes for one chip: the source with its halo, the codes and the noise."""
 
 
-class Reading(NamedTuple):
+class ChipGradient(NamedTuple):
     """A chip's part of the score, its gradient summed over each channel, and some features."""
 
     score: float
@@ -40,19 +40,21 @@ class CamNetwork:
     def __init__(self, model: Model, device: str) -> None:
         self._card, self._worker = model.card, TorchWorker(device)
         self._generator = self._worker.place(load_networks(model).generator)
-        judge = load_discriminator(model)
-        self._judge = None if judge is None else self._worker.place(judge)
+        discriminator = load_discriminator(model)
+        self._discriminator = None if discriminator is None else self._worker.place(discriminator)
 
     def score_name(self, focus: Focus) -> str:
-        if focus.band is not None:
-            return f"band {focus.band}"
-        if focus.class_value is not None:
-            return f"class {focus.class_value}"
-        if self._judge is not None:
+        if focus.score_band is not None:
+            return f"band {focus.score_band}"
+        if focus.score_class is not None:
+            return f"class {focus.score_class}"
+        if self._discriminator is not None:
             return "realism"
         return "confidence" if self._card.target.classes else "mean"
 
-    def read(self, focus: Focus, inputs: Inputs, shares: Pixels, sampled: NDArray[Any]) -> Reading:
+    def read(
+        self, focus: Focus, inputs: Inputs, shares: Pixels, sampled: NDArray[Any]
+    ) -> ChipGradient:
         """Sum the score over a chip, weighted by ``shares``, and take its gradient.
 
         ``sampled`` holds the rows and the columns of the pixels whose features are wanted.
@@ -63,7 +65,7 @@ class CamNetwork:
         """The weighted sum of the layer's channels, cut off at 0, on the chip's pixels."""
         return self._worker.fetch(partial(self._heat, layer), *inputs, weights)
 
-    def _read(self, focus: Focus, *tensors: Tensor) -> Reading:
+    def _read(self, focus: Focus, *tensors: Tensor) -> ChipGradient:
         source, codes, noise, shares, sampled = standardised(tensors[0]), *tensors[1:]
         kept: list[Tensor] = []
 
@@ -86,16 +88,16 @@ class CamNetwork:
         cell = self._layer(focus.layer)[1]
         rows, columns = (sampled[0] + _margin(features, cell, image.shape[-1])) // cell
         found = features[0][:, rows, columns].T
-        return Reading(score.item(), gradient.flatten().cpu().numpy(), found.cpu().numpy())
+        return ChipGradient(score.item(), gradient.flatten().cpu().numpy(), found.cpu().numpy())
 
     def _scores(self, focus: Focus, source: Tensor, image: Tensor) -> list[Tensor]:
         classes = self._card.target.classes
-        if focus.band is not None:
-            return [image[:, focus.band - 1]]
-        if focus.class_value is not None:
-            return [image.log_softmax(dim=1)[:, classes.index(focus.class_value)]]
-        if self._judge is not None:
-            return list(self._judge(source, image.softmax(dim=1) if classes else image))
+        if focus.score_band is not None:
+            return [image[:, focus.score_band - 1]]
+        if focus.score_class is not None:
+            return [image.log_softmax(dim=1)[:, classes.index(focus.score_class)]]
+        if self._discriminator is not None:
+            return list(self._discriminator(source, image.softmax(dim=1) if classes else image))
         return [image.log_softmax(dim=1).amax(dim=1) if classes else image.mean(dim=1)]
 
     def _heat(self, layer: str, *tensors: Tensor) -> Tensor:

@@ -8,50 +8,106 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import InputError, ModelError, RsganWarning, needs_extra
+from ..errors import InputError, ModelError, OptionError, RsganWarning, needs_extra
 from ..geo.box import Box
 from ..geo.lattice import Pixels
-from ..inference import feathering
 from ..inference.codes import chip_noise
-from ..inference.coverage import Coverage
+from ..inference.options import LAST, Focus
+from ..inference.painter import FEATHERED_STEP, feathered
+from ..inference.preprocessing import Coverage
 from ..inference.runtimes import resolve_device
 from ..inference.scene import Scene
 from ..models.archive import WEIGHTS, Model
 from ..models.bands import as_picture
+from ..models.card import Card
 from ..parallel import in_order
 from ..progress import Progress, silent
 from ..raster.interface import Values
-from ..translation.tags import PREFIX
-from .focus import DEFAULT_FOCUS, Focus
-from .heat_colours import blended
 
 if TYPE_CHECKING:
-    from .cam_network import CamNetwork, Inputs, Reading
+    from .cam_network import CamNetwork, ChipGradient, Inputs
 
 TILE = 640
-SURVEYED_PIXELS = 32 * TILE**2
+WEIGHED_PIXELS = 32 * TILE**2
 """The first pass stops after this many valid pixels. Up to here it is exact."""
 
-_JUDGE_REACH = 32  # A score of the PatchGAN sees 31 px beyond its own cell, and is padded there.
+_SCORE_REACH = 32  # A score of the PatchGAN sees 31 px beyond its own cell, and is padded there.
 _SCALE_SAMPLES = 50_000
 _SCALE_PERCENTILES = (1, 99)
 _COST = 6  # In translations by ONNX Runtime, to weigh against starting a GPU.
 _GOLDEN = 0.6180339887
 
+# Heat as colour: blue is low, and red is high.
+_STOPS = (
+    (30, 30, 130),
+    (30, 110, 235),
+    (40, 210, 200),
+    (150, 235, 70),
+    (255, 210, 40),
+    (250, 110, 20),
+    (200, 10, 10),
+)
+_STEPS = 1024
+_OPACITY = 0.6
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_RAMP = np.array(
+    [
+        np.interp(np.linspace(0, len(_STOPS) - 1, _STEPS), range(len(_STOPS)), band)
+        for band in zip(*_STOPS, strict=True)
+    ],
+    np.float32,
+)
+
 _latest: dict[tuple[bytes, str, str], "CamNetwork"] = {}
 _opening = threading.Lock()
+
+
+def layer_names(card: Card) -> list[str]:
+    """The feature maps on offer, from input to output."""
+    other = card.architecture.smp_encoder or card.architecture.detail_width
+    parts = ("decoder",) if other else ("encoder", "decoder")
+    return [*(f"{part}{level}" for part in parts for level in range(1, 5)), LAST]
+
+
+def check_gradcam(card: Card, focus: Focus) -> None:
+    """Refuse now what would fail after the work had begun."""
+    target = card.target
+    if focus.layer not in layer_names(card):
+        raise OptionError(
+            f"{card.name} has no layer {focus.layer}. Use one of {', '.join(layer_names(card))}."
+        )
+    classes = ", ".join(map(str, target.classes))
+    if focus.score_band is not None and classes:
+        raise OptionError(
+            f"{card.name} makes classes, not bands. Give --score-class one of {classes}."
+        )
+    if focus.score_class is not None and not classes:
+        raise OptionError(f"{card.name} makes bands, not classes. Use --score-band.")
+    if focus.score_class not in (None, *target.classes):
+        raise OptionError(f"--score-class must be one of {classes}, not {focus.score_class}.")
+    if focus.score_band is not None and not 1 <= focus.score_band <= len(target.names):
+        bands = ", ".join(f"{number} ({name})" for number, name in enumerate(target.names, 1))
+        raise OptionError(
+            f"--score-band must be one of the output's {bands}, not {focus.score_band}."
+        )
+    with needs_extra("Grad-CAM"):
+        for package in ("torch", "safetensors"):
+            if not find_spec(package):
+                raise ModuleNotFoundError(name=package)
 
 
 class GradCam:
     """``score`` is the mean of what is explained, or None if the scene has no valid pixel."""
 
     def __init__(
-        self, scene: Scene, focus: Focus = DEFAULT_FOCUS, progress: Progress = silent
+        self, scene: Scene, focus: Focus | None = None, progress: Progress = silent
     ) -> None:
+        focus = focus or Focus()
         self._scene, self._focus, self._progress = scene, focus, progress
         self._geometry, extent = scene.model.card.geometry, scene.lattice.extent
         self._bounds = extent.snapped(self._geometry.stride)
@@ -61,11 +117,11 @@ class GradCam:
         self.score_name = self._network.score_name(focus)
         self.score: float | None = None
 
-        whole = readings = self._survey(Coverage(scene.source, scene.lattice), self._bounds)
+        whole = readings = self._first_pass(Coverage(scene.source, scene.lattice), self._bounds)
         if focus.region is not None:
-            cutline = focus.region.on(scene.grid)
+            cutline = focus.region.value.on(scene.grid)
             inside = Coverage(scene.source, scene.lattice, cutline.mask)
-            readings = self._survey(inside, scene.lattice.needed_for(cutline.box))
+            readings = self._first_pass(inside, scene.lattice.needed_for(cutline.box))
             if not readings:
                 raise InputError("The region holds no valid pixel of the input.")
         if readings:
@@ -75,24 +131,20 @@ class GradCam:
             self._low, self._high = self._scale(np.vstack([each.features for _, each in whole]))
 
     @property
-    def tags(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
+        """For the tags of an output."""
         facts = {"SCORE": self.score_name, "LAYER": self._focus.layer}
         if self.score is not None:
             facts["RANGE"] = f"{self._low:.6g},{self._high:.6g}"
-        return {f"{PREFIX}GRADCAM_{key}": value for key, value in facts.items()}
+        return {f"GRADCAM_{key}": value for key, value in facts.items()}
 
     def paint(self, where: Box) -> Pixels:
         """One plane of heat over a box of the lattice: 0 is coldest, and about 1 % is above 1."""
         if self.score is None:
             return np.zeros((1, *where.shape), np.float32)
         if self._geometry.feathered:
-            return feathering.feathered(self._paint, where)
+            return feathered(self._paint, where)
         return self._paint(where)
-
-    def overlay(self, heat: Pixels, box: Box) -> Values:
-        """Heat on a box of the raster, in colour over the input."""
-        scene = self._scene
-        return blended(heat[0], as_picture(scene.model.card.source, scene.source.read(box).values))
 
     def _paint(self, where: Box) -> Pixels:
         chip = where.snapped(self._geometry.stride)
@@ -106,14 +158,14 @@ class GradCam:
         (source,) = scene.input.read_each(chip.grown(self._geometry.halo), [scene.options.seed])
         return source, scene.codes, noise
 
-    def _survey(self, coverage: Coverage, box: Box) -> list[tuple[float, "Reading"]]:
+    def _first_pass(self, coverage: Coverage, box: Box) -> list[tuple[float, "ChipGradient"]]:
         """For each tile that was read, how many pixels count in it and what it gave."""
         tiles = list(self._tiles(coverage, box))
         total = sum(count for count, _ in tiles)
 
-        def read(job: tuple[float, Box]) -> tuple[float, "Reading"]:
+        def read(job: tuple[float, Box]) -> tuple[float, "ChipGradient"]:
             count, tile = job
-            chip = tile.grown(_JUDGE_REACH).clipped(self._bounds)
+            chip = tile.grown(_SCORE_REACH).clipped(self._bounds)
             shares = np.zeros((1, *chip.shape), np.float32)
             shares[:, *tile.inside(chip)] = coverage.read(tile)
             places = np.flatnonzero(shares >= shares.max() / 2)
@@ -132,13 +184,13 @@ class GradCam:
 
     def _tiles(self, coverage: Coverage, box: Box) -> Iterator[tuple[float, Box]]:
         """Tiles of ``box`` that count, in an order that spreads them evenly over it."""
-        side = feathering.STEP if self._geometry.feathered else TILE
+        side = FEATHERED_STEP if self._geometry.feathered else TILE
         tiles = list(box.snapped(self._geometry.stride).clipped(self._bounds).chips(side, side))
         found = 0.0
         for index in np.argsort(np.arange(len(tiles)) * _GOLDEN % 1):
             if count := float(coverage.read(tiles[index]).sum()):
                 yield count, tiles[index]
-                if (found := found + count) >= SURVEYED_PIXELS:
+                if (found := found + count) >= WEIGHED_PIXELS:
                     return
 
     def _scale(self, features: Pixels) -> tuple[float, float]:
@@ -160,6 +212,15 @@ class GradCam:
             )
             high = float(abs(heat).max()) or 1
         return low, high
+
+
+def overlay(scene: Scene, heat: Pixels, box: Box) -> Values:
+    """RGB from heat on a box of the raster. The input under it is grey, so hue means heat alone."""
+    picture = as_picture(scene.model.card.source, scene.source.read(box).values)
+    steps = (heat[0].clip(0, 1) * (_STEPS - 1)).astype(np.intp)
+    colours = (_OPACITY * _RAMP + 0.5).take(steps, axis=1)
+    colours += np.einsum("ijk,k->ij", picture, (1 - _OPACITY) * _LUMA)
+    return np.asarray(colours, np.uint8)
 
 
 def _network(model: Model, device: str) -> "CamNetwork":

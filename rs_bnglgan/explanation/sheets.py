@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import OptionError
 from ..geo.box import Box
 from ..inference.preprocessing import READ_SIZE
 from ..models.bands import RGB, Bands, as_picture
@@ -25,11 +24,6 @@ _BYTES = Bands(names=RGB, dtype="uint8", centre=(0, 0, 0), spread=(1, 1, 1), cla
 _GAP, _LABEL, _TEXT = 10, 26, 16
 _LEAST_WIDTH = 200
 _NOTICE = "Made by a GAN: synthetic, and no evidence of what is on the ground."
-
-
-def check_preview(path: Path) -> None:
-    if path.suffix.lower() != ".png":
-        raise OptionError(f"--preview writes a PNG, so {path} must end in .png.")
 
 
 def thumbnail(

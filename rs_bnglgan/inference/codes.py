@@ -1,27 +1,28 @@
-"""All that is random: codes from the seed, and texture noise from the seed and the place."""
+"""All that is random: a scene's codes from the seed, and texture noise from the seed and place."""
+
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..geo.box import Box
+from ..geo.lattice import Pixels
 from ..models.card import Geometry, Profile
 from ..networks import CODE_SIZE
+
+Codes = NDArray[np.float32]
+
+Decode = Callable[[Codes, NDArray[np.uint8]], Pixels]
+"""Takes codes and noise, and gives a standardised target without the source's halo."""
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def draw_codes(profile: Profile, seed: int) -> NDArray[np.float32]:
+def draw_codes(profile: Profile, seed: int) -> Codes:
     """Three rows: z_s, z_t, and the code that fills the second slot of a draft."""
     codes = profile.style_spread * np.random.default_rng(seed).standard_normal((3, CODE_SIZE))
     codes[1] += profile.style_centre
     return codes.astype(np.float32)
-
-
-def _mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's output function."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
 
 
 def hashed(seed: int, keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -50,3 +51,10 @@ def chip_noise(seed: int, chip: Box, geometry: Geometry, profile: Profile) -> ND
     # These bands feed the coarsest level, where a rare extreme draw shows as a blot on open water.
     noise[:layout] = np.rint((noise[:layout] - np.float32(127.5)) * profile.layout_spread + 127.5)
     return noise
+
+
+def _mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's output function."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))

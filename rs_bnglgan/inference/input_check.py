@@ -1,15 +1,26 @@
-"""Judges a sample of a scene: is it what the model knows, a map to repaint, or something else?"""
+"""Samples a scene, and checks it: is it what the model knows, a foreign map, or something else?
 
+The sample's places depend on the scene alone.
+"""
+
+import math
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..cartography.style import GROUND, STYLE, channels
 from ..errors import RsganWarning
+from ..geo.box import Box
 from ..models.bands import Bands
 from ..models.card import Card
-from .probes import Sample
+from ..raster.interface import Raster, Values
+
+_PROBES_A_SIDE, _PROBE_SIZE = 5, 96
+_ENOUGH = 4 * _PROBE_SIZE**2
+_SEARCH_SIZE = 1024
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 # Roofs, streets and car parks are left out, because other styles have much the same colours.
 _TELLING = (
@@ -36,7 +47,32 @@ _FAR, _MOST = 2.75, 0.75
 _SQUEEZED = 0.01
 
 
-def needs_repainting(sample: Sample, card: Card) -> bool:
+class PixelSample(NamedTuple):
+    """Bands by pixels. ``neighbours`` holds the pixel diagonally below each of ``values``."""
+
+    values: Values
+    neighbours: Values
+
+
+def sample_boxes(whole: Box) -> list[Box]:
+    """All of a raster that ``take_sample`` reads, unless it searches."""
+    return list(whole.samples(_PROBES_A_SIDE, _PROBE_SIZE))
+
+
+def take_sample(source: Raster, whole: Box, *, search: bool) -> PixelSample:
+    """With ``search``, a raster whose probes are mostly nodata is read until it shows enough."""
+    parts = [_valid_in(source, box) for box in sample_boxes(whole)]
+    found = sum(part.values.shape[1] for part in parts)
+    if search and source.masked and found < _ENOUGH:
+        chips = list(whole.chips(_SEARCH_SIZE, _SEARCH_SIZE))
+        for index in np.argsort(np.arange(len(chips)) * _GOLDEN % 1):
+            parts.append(_valid_in(source, chips[index]))
+            if (found := found + parts[-1].values.shape[1]) >= _ENOUGH:
+                break
+    return PixelSample(*(np.concatenate(each, axis=1) for each in zip(*parts, strict=True)))
+
+
+def needs_repainting(sample: PixelSample, card: Card) -> bool:
     """Whether the scene is a street map in a foreign style. Warns if it is nothing like it."""
     values = sample.values
     if not ((card.street_map or card.palette) and card.source.is_picture):
@@ -61,11 +97,22 @@ def needs_repainting(sample: Sample, card: Card) -> bool:
     return False
 
 
-def is_openstreetmap(sample: Sample) -> bool:
+def is_openstreetmap(sample: PixelSample) -> bool:
     """Whether a picture is largely in the colours of OpenStreetMap's standard style."""
     colours = sample.values[:, :: 1 + sample.values.shape[1] // 20_000].astype(np.int16)
     near = (np.abs(colours - fill[:, None]).max(axis=0, initial=0) <= 2 for fill in _CARTO)
     return bool(sum(map(np.count_nonzero, near)) > _LEAST_CARTO * colours.shape[1])
+
+
+def _valid_in(source: Raster, box: Box) -> PixelSample:
+    values, valid = source.read(box)
+    down, across = (int(side > 1) for side in box.shape)
+    here = np.s_[: box.shape[0] - down, : box.shape[1] - across]
+    places = np.flatnonzero(valid[here] & valid[down:, across:])
+    places = places[:: 1 + len(places) // _ENOUGH]
+    both = values[:, *here], values[:, down:, across:]
+    # Indexing would interleave the bands, which makes all that follows several times as slow.
+    return PixelSample(*(each.reshape(len(values), -1).take(places, axis=1) for each in both))
 
 
 def _is_light_map(greys: NDArray[np.float64], steps: NDArray[np.int16]) -> bool:

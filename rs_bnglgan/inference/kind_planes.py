@@ -17,7 +17,7 @@ from ..geo.box import Box
 from ..models.card import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
 from .codes import hashed
-from .tint import Colours, Tint
+from .style import Colours, Tint
 
 Planes = NDArray[np.uint8]
 """Planes, rows, columns. The planes of a pixel lie together in memory."""

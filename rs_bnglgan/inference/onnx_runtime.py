@@ -14,7 +14,7 @@ from ..errors import ModelError, needs_extra
 from ..geo.lattice import Pixels
 from ..models import archive
 from ..models.archive import DRAFT_ENCODER, TARGET_ENCODER, Model
-from .runtimes import Codes, Decode
+from .codes import Codes, Decode
 
 _Tensors = Mapping[str, NDArray[Any]]
 

@@ -1,6 +1,6 @@
 """Generates any box of a scene, with the same pixels whichever boxes are asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,15 +11,15 @@ from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.card import Card, has_dgnrl
-from .codes import chip_noise, draw_codes
-from .feathering import FEATHERED_REACH, feathered
+from .codes import Codes, chip_noise, draw_codes
 from .kind_planes import KindInput
 from .preprocessing import PixelInput
-from .runtimes import Codes, Runtime
-from .style import Style
-from .tone import TRIALS, step_towards
+from .runtimes import Runtime
+from .style import TRIALS, ReferenceStyle, step_towards
 
 MAX_SAMPLES = 100
+
+FEATHERED_STEP, _RIM = 224, 32
 
 _PROBE_SIZE = 128
 _PIXELS_A_PROBE = 1024
@@ -38,7 +38,7 @@ def check_samples(count: int, least: int = 1) -> None:
         raise OptionError(f"--samples must be from {least} to {MAX_SAMPLES}, not {count}.")
 
 
-def probe_boxes(card: Card, extent: Box, style: Style | None = None) -> list[Box]:
+def probe_boxes(card: Card, extent: Box, style: ReferenceStyle | None = None) -> list[Box]:
     """All that is painted to find a scene's codes. The places depend on its extent alone."""
     toned = style is not None and style.colour is not None
     boxes = _spread(card, extent, _TONE_PROBES_A_SIDE, _TONE_PROBE_SIZE) if toned else []
@@ -58,14 +58,16 @@ def _spread(card: Card, extent: Box, count: int, size: int) -> list[Box]:
 def reach(card: Card) -> int:
     """The most lattice pixels that are read beyond a side of a painted box."""
     geometry = card.geometry
-    return geometry.halo + (FEATHERED_REACH if geometry.feathered else geometry.stride)
+    return geometry.halo + (FEATHERED_STEP + 2 * _RIM if geometry.feathered else geometry.stride)
 
 
 class Painter:
+    """Runs the generator over chips. ``versions`` chooses the codes of a whole scene."""
+
     def __init__(
-        self, model: Model, runtime: Runtime, feed: PixelInput | KindInput, seed: int
+        self, model: Model, runtime: Runtime, source: PixelInput | KindInput, seed: int
     ) -> None:
-        self._model, self._runtime, self._feed, self._seed = model, runtime, feed, seed
+        self._model, self._runtime, self._input, self._seed = model, runtime, source, seed
 
     def paint(self, box: Box, codes: Codes) -> Pixels:
         """The standardised target over ``box`` of the lattice."""
@@ -84,7 +86,7 @@ class Painter:
         card = self._model.card
         chip = box.snapped(card.geometry.stride)
         seeds = [version.seed for version in versions]
-        sources, encoded = self._feed.read_each(chip.grown(card.geometry.halo), seeds), None
+        sources, encoded = self._input.read_each(chip.grown(card.geometry.halo), seeds), None
         for (seed, codes), source in zip(versions, sources, strict=True):
             if source is not encoded:
                 encoded, decode = source, self._runtime.encode(source)
@@ -99,11 +101,13 @@ class Painter:
                 )
             yield target[:, *box.inside(chip)]
 
-    def scene_codes(self, extent: Box, style: Style | None = None) -> Codes:
+    def scene_codes(self, extent: Box, style: ReferenceStyle | None = None) -> Codes:
         """The pair [recovered z_s, z_t] for a whole scene."""
         return self.versions(extent, 1, style)[0].codes
 
-    def versions(self, extent: Box, count: int = 1, style: Style | None = None) -> list[Version]:
+    def versions(
+        self, extent: Box, count: int = 1, style: ReferenceStyle | None = None
+    ) -> list[Version]:
         """The versions of a scene that the painter's seed and those after it give.
 
         A seed gives z_s and z_t, unless ``style`` does. With DgNRL, E_s then recovers z_s from
@@ -132,9 +136,30 @@ class Painter:
         """The scene's mean colour for each trial. No seed enters, so all versions move alike."""
         trials = [Version(0, np.hstack([0 * z_t, z_t]) + change) for change in TRIALS]
         probes = _spread(self._model.card, extent, _TONE_PROBES_A_SIDE, _TONE_PROBE_SIZE)
-        # Far into nodata, the feed gives the neutral colour, which is 0.
+        # Far into nodata, the input has the neutral colour, which is 0.
         probes = [
-            probe for probe in probes if next(self._feed.read_each(probe, [0])).any()
+            probe for probe in probes if next(self._input.read_each(probe, [0])).any()
         ] or probes
         means = [[each.mean(axis=(1, 2)) for each in self._paint_each(p, trials)] for p in probes]
         return np.asarray(np.mean(means, axis=0))
+
+
+def feathered(paint: Callable[[Box], Pixels], box: Box) -> Pixels:
+    """``box``, blended from tiles, for a generator whose pixels depend on all of its input.
+
+    The tiles are fixed on the lattice, so the blend is still the same whichever box is asked for.
+    Their weights sum to 1 at every pixel.
+    """
+    rising = np.minimum(
+        (np.arange(FEATHERED_STEP + 2 * _RIM, dtype=np.float32) + 0.5) / (2 * _RIM), 1
+    )
+    ramp = np.minimum(rising, rising[::-1])
+    weights, blend = np.outer(ramp, ramp), None
+    for core in box.grown(_RIM).snapped(FEATHERED_STEP).chips(FEATHERED_STEP, FEATHERED_STEP):
+        tile = core.grown(_RIM)
+        pixels, shared = paint(tile) * weights, tile.clipped(box)
+        if blend is None:
+            blend = np.zeros((*pixels.shape[:-2], *box.shape), np.float32)
+        blend[..., *shared.inside(box)] += pixels[..., *shared.inside(tile)]
+    assert blend is not None
+    return blend

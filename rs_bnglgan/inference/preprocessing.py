@@ -1,7 +1,10 @@
-"""The scene as the network sees it: standardised, gap-filled, on the lattice, and endless."""
+"""A raster as the network takes it: its bands chosen, standardised, gap-filled and on the lattice.
+
+``PixelInput.read`` is where a chip is read. ``kind_planes`` does the same for a model of kinds.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -12,20 +15,28 @@ from ..geo.box import Box, read_mirrored
 from ..geo.lattice import Lattice, Pixels
 from ..models.bands import Bands
 from ..progress import Progress
-from ..raster.interface import Raster, Values, read_filled
+from ..raster.interface import Mask, Patch, Raster, Values, read_filled
 from ..raster.reader import RasterReader
 
 READ_SIZE = 1024
 """About the most raster pixels a side that are resampled at once."""
 
+_SHARE = Bands(names=("share",), dtype="uint8", centre=(0,), spread=(1,), classes=())
+
 
 def reader_for(
-    dataset: DatasetReader, side: Bands, bands: Sequence[int] | None, progress: Progress
+    dataset: DatasetReader,
+    side: Bands,
+    bands: Sequence[int] | None,
+    progress: Progress,
+    *,
+    nodata: float | None = None,
 ) -> RasterReader:
     """Reads a model's ``side``. A file like those it was trained on gives the same bands."""
     if bands is None and dataset.count == side.file_bands:
         bands = side.numbers or None
-    reader = RasterReader(dataset, bands, None if side.is_picture else side.names, progress)
+    measurements = None if side.is_picture else side.names
+    reader = RasterReader(dataset, bands, measurements, progress, nodata=nodata)
     # A file that declares no scale is taken to have the side's.
     own = [(dataset.scales[band - 1], dataset.offsets[band - 1]) for band in reader.bands]
     if side.scales and set(own) != {(1, 0)} and not np.allclose(own, side.scales):
@@ -38,6 +49,8 @@ def reader_for(
 
 
 class PixelInput:
+    """The input of a model that takes a raster's own values."""
+
     def __init__(self, source: Raster, lattice: Lattice, bands: Bands) -> None:
         self._source, self._lattice, self._bands = source, lattice, bands
 
@@ -65,3 +78,42 @@ class PixelInput:
 
     def _scaled(self, values: Values) -> Values:
         return self._bands.standardise(values)
+
+
+class Coverage:
+    """How much each pixel of a lattice counts in a scene-wide figure: nodata counts for nothing.
+
+    ``within`` gives a further mask for any box of the raster.
+    """
+
+    def __init__(
+        self, source: Raster, lattice: Lattice, within: Callable[[Box], Mask] | None = None
+    ) -> None:
+        self._extent = lattice.extent
+        partial = source.masked or within is not None
+        self._input = (
+            PixelInput(_MaskAsValues(source, within), lattice, _SHARE) if partial else None
+        )
+
+    def read(self, box: Box) -> Pixels:
+        """One plane from 0 to 1 over any box of the lattice. It is 0 beyond the scene."""
+        shares, inner = np.zeros((1, *box.shape), np.float32), box.clipped(self._extent)
+        if min(inner.shape) > 0:
+            shares[:, *inner.inside(box)] = self._input.read(inner).clip(0, 1) if self._input else 1
+        return shares
+
+
+class _MaskAsValues(Raster):
+    """A source's mask, as the values of another."""
+
+    masked = False
+
+    def __init__(self, source: Raster, within: Callable[[Box], Mask] | None) -> None:
+        self._source, self._within, self.grid = source, within, source.grid
+
+    def read(self, box: Box) -> Patch:
+        everywhere = np.ones(box.shape, bool)
+        valid = self._within(box) if self._within else everywhere
+        if self._source.masked and valid.any():
+            valid = valid & self._source.read(box).valid
+        return Patch(valid[None].view(np.uint8), everywhere)

@@ -1,24 +1,21 @@
 """What runs the networks, and which one a device name means."""
 
+import ctypes
 import importlib.util
 import re
 import shutil
-from collections.abc import Callable
+import sys
+import threading
+import weakref
+from contextlib import suppress
+from dataclasses import replace
 from typing import Protocol
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import OptionError, needs_extra
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..parallel import usable_cores
-from .cuda_driver import wake_driver
-
-Codes = NDArray[np.float32]
-
-Decode = Callable[[Codes, NDArray[np.uint8]], Pixels]
-"""Takes codes and noise, and gives a standardised target without the source's halo."""
+from .codes import Codes, Decode
 
 MAX_WORKERS = 4
 """Chips in the network at once. More cores share these, so memory does not grow with cores."""
@@ -32,6 +29,9 @@ GPU_WORKERS = 8
 # Starting torch and CUDA takes about as long as the CPU needs for this many pixels a core.
 _GPU_PAYS_FROM = 15_000_000
 _INTEGER_DEVICES = "auto", "cpu"
+
+_opened: dict[int, dict[tuple[str, int, str], "Runtime"]] = {}
+_opening = threading.Lock()
 
 
 class Runtime(Protocol):
@@ -79,7 +79,7 @@ def resolve_device(name: str, pixels: int) -> str:
         return name
     worthwhile = pixels >= _GPU_PAYS_FROM * min(usable_cores(), 2 * MAX_WORKERS)
     if worthwhile and shutil.which("nvidia-smi") and importlib.util.find_spec("torch"):
-        wake_driver()
+        _wake_driver()
         import torch
 
         if torch.cuda.is_available() and importlib.util.find_spec("safetensors"):
@@ -98,6 +98,18 @@ def chip_side(device: str) -> int:
     return 1024 if device.startswith("cuda") or usable_cores() <= 2 else 768
 
 
+def runtime_for(model: Model, device: str, workers: int, precision: str) -> Runtime:
+    """A runtime that is opened once, and kept for as long as ``model`` is."""
+    with _opening:
+        if id(model) not in _opened:
+            _opened[id(model)] = {}
+            weakref.finalize(model, _opened.pop, id(model))
+        known, key = _opened[id(model)], (device, workers * (device == "cpu"), precision)
+        if key not in known:  # It gets a copy, or it would keep the model alive.
+            known[key] = open_runtime(replace(model), device, workers, precision)
+        return known[key]
+
+
 def open_runtime(model: Model, device: str, workers: int, precision: str = "float32") -> Runtime:
     """A runtime for a resolved device, to be called from ``workers`` threads."""
     if device == "cpu":
@@ -105,7 +117,21 @@ def open_runtime(model: Model, device: str, workers: int, precision: str = "floa
 
         return OnnxRuntime(model, max(1, usable_cores() - workers + 1), precision)
     if device.startswith("cuda"):
-        wake_driver()
+        _wake_driver()
     with needs_extra(f"--device {device}"):
         from .torch_runtime import TorchRuntime
     return TorchRuntime(model, device)
+
+
+def _wake_driver() -> None:
+    """Start NVIDIA's driver while torch is still being imported, since each takes its time.
+
+    It returns at once. If the driver is missing or fails, torch finds that out and says so.
+    """
+
+    def start() -> None:
+        with suppress(OSError):
+            ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").cuInit(0)
+
+    if "torch" not in sys.modules:
+        threading.Thread(target=start).start()

@@ -1,57 +1,47 @@
-"""One source opened for one model, ready to paint any box."""
+"""``Scene``: a raster, a model and options, ready to paint any box."""
 
+import hashlib
 import logging
 import math
-import threading
-import weakref
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
+from functools import cache
+from importlib.resources.abc import Traversable
 
 from ..cartography.kinds import Drawn
-from ..errors import RsganError
 from ..geo.box import Box
 from ..geo.lattice import Lattice, Pixels
 from ..models.archive import Model
 from ..models.card import Card
 from ..parallel import usable_cores
-from ..progress import Progress, silent
 from ..raster.interface import FILL_REACH, Patch, Raster, Values, to_type
 from ..raster.writer import BLOCK
-from ..translation.sources import open_input
-from . import map_kinds
-from .input_check import is_openstreetmap, needs_repainting
+from . import map_kinds, map_reader
+from .input_check import is_openstreetmap, needs_repainting, sample_boxes, take_sample
 from .kind_planes import MARGIN, KindInput
 from .map_kinds import MapKinds
 from .options import Options
 from .painter import Painter, Version, probe_boxes, reach
 from .preprocessing import PixelInput
-from .probes import sample_boxes, take_sample
-from .resolution import lattice_for, working_size
+from .resolution import working_size
 from .runtimes import (
-    Runtime,
     chip_side,
     choose_precision,
-    open_runtime,
     resolve_device,
+    runtime_for,
     workers_for,
 )
 from .street_maps import REACH, RepaintedInput
-from .tint import Tint
+from .style import ReferenceStyle, Tint
 
 _MOST_VALUES = 32 << 20
 """In all the samples of one chip."""
 
 _log = logging.getLogger(__name__)
-_runtimes: dict[int, dict[tuple[str, int, str], Runtime]] = {}
-_opening = threading.Lock()
 
 
 @dataclass(frozen=True)
 class SceneConstants:
-    """All that is decided once for a scene. With it, a box needs only the pixels around it."""
+    """All that is decided once for a scene. With them, a box needs only the pixels around it."""
 
     versions: tuple[Version, ...]
     repainted: bool = False
@@ -60,9 +50,9 @@ class SceneConstants:
 
 
 class Scene:
-    """Without a ``survey`` it makes one. ``workers`` is how many chips to paint at once.
+    """Without ``constants`` it finds them. ``workers`` is how many chips to paint at once.
 
-    A survey reads only what ``surveyed`` lists, unless it may ``search`` for valid pixels.
+    That reads only what ``probed_boxes`` lists, unless it may ``search`` for valid pixels.
     """
 
     def __init__(
@@ -71,7 +61,7 @@ class Scene:
         options: Options,
         source: Raster,
         lattice: Lattice,
-        survey: SceneConstants | None = None,
+        constants: SceneConstants | None = None,
         *,
         search: bool = False,
     ) -> None:
@@ -87,19 +77,19 @@ class Scene:
         _log.debug("Chips of %s on %s, %d at once", self.chip_shape, self.device, self.workers)
 
         self.runtime = runtime_for(model, self.device, self.workers, precision)
-        known = survey or self._judged(search=search)
-        self.input = feed = self._feed(known)
-        if isinstance(feed, KindInput) and survey is None and (tint := self._tint(feed)):
-            known, self.input = replace(known, tint=tint), replace(feed, tint=tint)
+        known = constants or self._checked(search=search)
+        self.input = plain = self._input(known)
+        if isinstance(plain, KindInput) and constants is None and (tint := self._tint(plain)):
+            known, self.input = replace(known, tint=tint), replace(plain, tint=tint)
         self.painter = Painter(model, self.runtime, self.input, options.seed)
-        self.survey = survey or replace(
+        self.constants = constants or replace(
             known,
-            versions=tuple(self.painter.versions(lattice.extent, options.samples, options.style)),
+            versions=tuple(self.painter.versions(lattice.extent, options.samples, _style(options))),
         )
-        self.versions = self.survey.versions
+        self.versions = self.constants.versions
         self.codes = self.versions[0].codes
 
-    def _judged(self, *, search: bool) -> SceneConstants:
+    def _checked(self, *, search: bool) -> SceneConstants:
         """What a sample of the source shows. It has no versions yet."""
         if self.model.card.palette and isinstance(self.source, Drawn):
             return SceneConstants(())
@@ -107,75 +97,40 @@ class Scene:
         foreign = needs_repainting(sample, self.model.card)
         return SceneConstants((), foreign, foreign and is_openstreetmap(sample))
 
-    def _feed(self, survey: SceneConstants) -> PixelInput | KindInput:
+    def _input(self, constants: SceneConstants) -> PixelInput | KindInput:
         card, source, lattice = self.model.card, self.source, self.lattice
         threads = max(1, usable_cores() - self.workers + 1)
         if card.palette is None:
-            if survey.repainted:
+            if constants.repainted:
                 return RepaintedInput(source, lattice, card.source, threads)
             return PixelInput(source, lattice, card.source)
         size = working_size(self.grid, card, self.options.resolution) or 1
         if isinstance(source, Drawn):
-            return KindInput(source.kinds_on(lattice), card.palette, size, survey.tint)
-        own_style = not survey.repainted
+            return KindInput(source.kinds_on(lattice), card.palette, size, constants.tint)
+        own_style = not constants.repainted
         kinds = MapKinds(source, lattice, card.source, threads, size, own_style=own_style)
-        return KindInput(kinds, card.palette, size, survey.tint)
+        return KindInput(kinds, card.palette, size, constants.tint)
 
-    def _tint(self, feed: KindInput) -> Tint | None:
-        style, target = self.options.style, self.model.card.target
+    def _tint(self, kinds: KindInput) -> Tint | None:
+        style = _style(self.options)
         if style and style.tint and style.photo:
-            return style.photo.by_kind(style.tint, feed.kinds, self.lattice, feed.palette, target)
+            return style.photo.by_kind(style.tint, kinds.kinds, self.lattice, kinds.palette)
         return style.tint if style else None
 
     def paint(self, where: Box) -> Pixels:
         """The standardised target over a box of the lattice."""
         return self.painter.paint(where, self.codes)
 
-    def finish(self, pixels: Pixels, box: Box) -> list[Values]:
-        """Standardised pixels as the one output stores them."""
+    def stored(self, pixels: Pixels) -> Values:
+        """Standardised pixels as a file stores them."""
         target = self.model.card.target
-        return [to_type(target.restore(pixels), target.dtype)]
+        return to_type(target.restore(pixels), target.dtype)
 
     def read(self, box: Box) -> Patch:
         """The finished output over a box of the raster, made in one piece."""
         where = self.lattice.needed_for(box)
-        (values,) = self.finish(self.lattice.to_raster(self.paint(where), where, box), box)
+        values = self.stored(self.lattice.to_raster(self.paint(where), where, box))
         return Patch(values, self.source.read(box).valid)
-
-
-@contextmanager
-def open_scene(
-    source: str | PathLike[str] | Raster,
-    model: Model,
-    options: Options,
-    progress: Progress = silent,
-    scratch: Path | None = None,
-) -> Iterator[Scene]:
-    """Settle all that is scene-wide. An input that needs a working copy gets it in ``scratch``."""
-    card = model.card
-    with ExitStack() as stack:
-        if isinstance(source, str | PathLike):
-            source = stack.enter_context(open_input(source, card.source, options, progress))
-        lattice = lattice_for(source.grid, card, options.resolution)
-        rows = chip_shape(card, options, lattice, chip_side(options.device))[0]
-        rows += 2 * context(card, options, lattice, masked=source.masked)
-        ready = stack.enter_context(source.opened(rows, scratch))
-        try:
-            yield Scene(model, options, ready, lattice, search=True)
-        except MemoryError as error:
-            raise RsganError("The device ran out of memory. Give a smaller --chip.") from error
-
-
-def runtime_for(model: Model, device: str, workers: int, precision: str) -> Runtime:
-    """A runtime that is opened once, and kept for as long as ``model`` is."""
-    with _opening:
-        if id(model) not in _runtimes:
-            _runtimes[id(model)] = {}
-            weakref.finalize(model, _runtimes.pop, id(model))
-        known, key = _runtimes[id(model)], (device, workers * (device == "cpu"), precision)
-        if key not in known:  # It gets a copy, or it would keep the model alive.
-            known[key] = open_runtime(replace(model), device, workers, precision)
-        return known[key]
 
 
 def chip_shape(card: Card, options: Options, lattice: Lattice, usual: int) -> tuple[int, int]:
@@ -201,11 +156,28 @@ def context(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> 
     return beyond + 2 * FILL_REACH * masked
 
 
-def surveyed(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> list[Box]:
-    """The boxes of the raster that making a ``SceneConstants`` reads."""
+def probed_boxes(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> list[Box]:
+    """The boxes of the raster that are read to find the ``SceneConstants``."""
     margin = context(card, options, lattice, masked=masked)
-    boxes = probe_boxes(card, lattice.extent, options.style)
-    if options.style and options.style.photo:
-        boxes += options.style.photo.probes(lattice)
+    style = _style(options)
+    boxes = probe_boxes(card, lattice.extent, style)
+    if style and style.photo:
+        boxes += style.photo.probes(lattice)
     painted = [lattice.under(box).grown(margin).clipped(lattice.grid.box) for box in boxes]
     return painted + sample_boxes(lattice.grid.box)
+
+
+def map_reader_sha256(card: Card, source: Raster) -> str | None:
+    """Of the network that may read ``source`` for the model. It ships with rsgan, not the model."""
+    if card.palette:
+        return None if isinstance(source, Drawn) else _sha256(map_reader.GRAPHS / "reader.onnx")
+    return _sha256(map_reader.GRAPHS / "repainter.onnx") if card.street_map else None
+
+
+@cache
+def _sha256(graph: Traversable) -> str:
+    return hashlib.sha256(graph.read_bytes()).hexdigest()
+
+
+def _style(options: Options) -> ReferenceStyle | None:
+    return options.style.value if options.style else None

@@ -1,40 +1,126 @@
-"""``--style``: codes from a reference picture through NPIL, or from an earlier output's tags."""
+"""What ``--style`` does to a scene. ``translation.style_files`` reads the file that it names.
 
-import os
-import warnings
-from collections.abc import Mapping
+A model of kinds gets a ``Tint``, which moves its palette to a photo's exposure and colours. Any
+other has its codes moved, so that its mean colour goes towards the reference's.
+"""
+
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.io import DatasetReader
+from rasterio.errors import CRSError
+from rasterio.warp import transform
 
-from ..errors import InputError, OptionError, RsganWarning
+from ..cartography.kinds import KINDS, NUMBERS, KindRaster, kin
 from ..geo.box import Box
-from ..models.archive import Model
-from ..models.card import has_npil
+from ..geo.grid import Grid
+from ..geo.lattice import Lattice
+from ..models.bands import Bands
+from ..models.card import Palette
 from ..networks import CODE_SIZE
-from ..progress import Progress, silent
-from ..raster.gdal import files_behind, gdal_session, open_dataset
-from ..translation.tags import PREFIX
-from .coverage import Coverage
-from .preprocessing import PixelInput, reader_for
-from .resolution import lattice_for
-from .runtimes import Codes
-from .tint import Photo, Tint
-from .tone import within
+from ..raster.gdal import GDAL_ERRORS
+from ..raster.interface import Patch
+from .codes import Codes
 
-_PROBE_SIZE = 256  # About the crops that E_t learns from.
-_LEAST_SIZE = 64
-_PROBES_A_SIDE = 4
-_FARTHEST = 3.0  # From the prior's centre. An unfamiliar picture can get a code far beyond it.
-_FARTHEST_WITH_TINT = 1.5  # The palette then gives the colours, and the code only the rest.
+type Colours = NDArray[np.float64]
+"""A row of RGB for each object or kind."""
+
+TRIALS = np.eye(2 * CODE_SIZE + 1, 2 * CODE_SIZE, -1, np.float32)
+"""Changes to the codes whose colours must be measured: none, then 1 in each value."""
+
+_DAMPING = 0.005  # A direction that moves the colour less than this, in spreads, is hardly used.
+_MOST_A_DIRECTION, _MOST_IN_ALL = 3.0, 4.0  # In deviations of the codes.
+
+_GAINS = 0.6, 1.25
+_PROBES_A_SIDE, _PROBE_SIZE = 4, 256
+_LEAST_PIXELS = 600
 
 
 @dataclass(frozen=True)
-class Style:
+class Tint:
+    """A colour is multiplied by ``gain``, and then its kind's row of ``shifts`` is added."""
+
+    gain: float
+    shifts: Colours
+
+    @classmethod
+    def of_photo(cls, pixels: NDArray[np.floating], target: Bands) -> Self:
+        """Takes the training photos' median and contrast to those of a photo's RGB ``pixels``."""
+        gain = round(float(np.clip(np.mean(pixels.std(axis=1) / target.spread), *_GAINS)), 2)
+        shift = np.median(pixels, axis=1) - gain * np.array(target.centre)
+        return cls(gain, np.tile(shift.round(), (len(KINDS), 1)))
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        """Raises ``ValueError`` unless it is what ``text`` gives."""
+        try:
+            rows = json.loads(text)
+            gain = float(rows["gain"])
+            named = (next(filter(rows.__contains__, kin(kind.name)), "") for kind in KINDS)
+            shifts = np.array([rows[name] for name in named], float).reshape(len(KINDS), 3)
+        except (KeyError, TypeError) as error:
+            raise ValueError(text) from error
+        if not np.isfinite(gain * shifts).all():
+            raise ValueError(text)
+        return cls(gain, shifts)
+
+    @property
+    def text(self) -> str:
+        rows = dict(zip(NUMBERS, self.shifts.astype(int).tolist(), strict=True))
+        return json.dumps({"gain": self.gain, **rows}, separators=(",", ":"))
+
+
+@dataclass(frozen=True)
+class StylePhoto:
+    """A style photo, which is read again where it covers a scene. ``read_on`` resamples it."""
+
+    grid: Grid
+    read_on: Callable[[Sequence[Grid]], list[Patch]]
+
+    def probes(self, lattice: Lattice) -> list[Box]:
+        """Boxes of the lattice, spread over the ground that the photo shares with it."""
+        scene = lattice.grid
+        if not all(grid.crs and grid.transform for grid in (self.grid, scene)):
+            return []
+        try:
+            outline = np.column_stack(transform(self.grid.crs, scene.crs, *self.grid.outline().T))
+        except (CRSError, *GDAL_ERRORS):  # It lies where the scene's CRS does not reach.
+            return []
+        if not np.isfinite(outline).all():
+            return []
+        columns, rows = scene.to_pixels(outline).astype(np.int64).T
+        shared = Box.around(rows, columns).clipped(scene.box)
+        if min(shared.shape) <= 0:
+            return []
+        return list(lattice.needed_for(shared).samples(_PROBES_A_SIDE, _PROBE_SIZE))
+
+    def by_kind(self, tint: Tint, kinds: KindRaster, lattice: Lattice, palette: Palette) -> Tint:
+        """``tint``, with the photo's own colour for each kind of which it shows enough."""
+        if not (probes := self.probes(lattice)):
+            return tint
+        numbers, pixels = [], []
+        photos = self.read_on(list(map(lattice.grid_of, probes)))
+        for box, (values, valid) in zip(probes, photos, strict=True):
+            patch = kinds.read(box)
+            numbers.append(patch.kinds[patch.objects[valid]])
+            pixels.append(values[:, valid])
+        medians, sizes = median_colours(np.concatenate(numbers), np.hstack(pixels), len(KINDS))
+        usual = np.array([np.median(table, axis=0) for table in palette.colour_tables])
+        measured, shifts = (medians - tint.gain * usual).round(), tint.shifts.copy()
+        for number, kind in enumerate(KINDS):
+            near = [NUMBERS[name] for name in kin(kind.name)]
+            seen = [n for n in near if KINDS[n].tier == kind.tier and sizes[n] >= _LEAST_PIXELS]
+            if seen:
+                shifts[number] = measured[seen[0]]
+        return Tint(tint.gain, shifts)
+
+
+@dataclass(frozen=True)
+class ReferenceStyle:
     """``z_s`` is None where the seed still chooses it. ``files`` are those that were read.
 
     ``colour`` is a reference picture's mean in each standardised channel, to steer towards. A
@@ -46,7 +132,7 @@ class Style:
     colour: NDArray[np.float32] | None
     files: frozenset[Path]
     tint: Tint | None = None
-    photo: Photo | None = None
+    photo: StylePhoto | None = None
 
     @property
     def content(self) -> list[object]:
@@ -58,89 +144,30 @@ class Style:
         ]
 
 
-def read_style(name: str | PathLike[str], model: Model, progress: Progress = silent) -> Style:
-    """Both codes of an earlier output of this model, or else the z_t that a picture shows."""
-    with gdal_session(), open_dataset(os.fspath(name)) as dataset:
-        tags, files = dataset.tags(), frozenset(files_behind(dataset))
-        if tags.get(f"{PREFIX}MODEL_SHA256") in model.lineage:
-            z_t, z_s = (_tagged(tags, key, dataset.name) for key in ("CODE_T", "CODE_S"))
-            return Style(z_t, z_s, None, files, _tagged_tint(tags, dataset.name))
-        if not (has_npil(model.card.variant) or model.card.palette):
-            raise OptionError(
-                f"{model.card.name} was trained without NPIL, so it cannot read a style from a "
-                "picture. Give --style one of its own outputs, or try another --seed."
-            )
-        return _inferred(dataset, model, progress, files)
+def step_towards(wanted: NDArray[np.float32], colours: NDArray[np.float32]) -> Codes:
+    """The change to both codes, given the mean of each channel for each of the ``TRIALS``.
+
+    E_t gives what it learnt to, which for a starter is little more than brightness. The codes can
+    do more, such as lush or parched ground. So each is tried in turn on a few probes of the scene,
+    and the least change that closes the gap is taken, within the range of natural pictures.
+    """
+    directions, strengths, hues = np.linalg.svd(colours[1:] - colours[0], full_matrices=False)
+    amounts = strengths * (hues @ (wanted - colours[0])) / (strengths**2 + _DAMPING**2)
+    # Each is limited alone, or a gap in brightness that cannot be closed would crowd out hue.
+    step = directions @ amounts.clip(-_MOST_A_DIRECTION, _MOST_A_DIRECTION)
+    return within(step, _MOST_IN_ALL)
 
 
-def _tagged(tags: Mapping[str, str], key: str, name: str) -> Codes:
-    try:
-        code = np.array(tags.get(PREFIX + key, "").split(","), np.float32)
-        if code.shape == (CODE_SIZE,) and np.isfinite(code).all():
-            return code
-    except ValueError:
-        pass
-    raise InputError(
-        f"The tag {PREFIX}{key} of {name} is not {CODE_SIZE} numbers. Give --style another file."
-    )
+def within(code: Codes, radius: float) -> Codes:
+    return np.asarray(code * radius / max(radius, float(np.linalg.norm(code))), np.float32)
 
 
-def _tagged_tint(tags: Mapping[str, str], name: str) -> Tint | None:
-    try:
-        return Tint.from_text(text) if (text := tags.get(f"{PREFIX}TINT")) else None
-    except ValueError:
-        raise InputError(
-            f"The tag {PREFIX}TINT of {name} is damaged. Give --style another file."
-        ) from None
-
-
-def _inferred(
-    dataset: DatasetReader, model: Model, progress: Progress, files: frozenset[Path]
-) -> Style:
-    """E_t's mean over probes of the picture, at the model's scale."""
-    from .onnx_runtime import OnnxRuntime
-
-    card = model.card
-    try:
-        reader = reader_for(dataset, card.target, None, progress)
-    except InputError as error:
-        raise InputError(
-            f"--style takes a raster like the model's output ({', '.join(card.target.names)}), "
-            f"and it cannot tell which bands of {dataset.name} those are. Copy them into a file "
-            "of their own: gdal_translate -b 3 -b 2 -b 1."
-        ) from error
-    # A reference of unknown scale still has its colours, and nothing is drawn from it.
-    with warnings.catch_warnings(action="ignore", category=RsganWarning):
-        lattice = lattice_for(reader.grid, card, "auto")
-    probes = _valid_probes(Coverage(reader, lattice), lattice.extent)
-    if not probes:
-        raise InputError(f"{dataset.name} has no valid pixel, so --style finds no style in it.")
-    feed, runtime = PixelInput(reader, lattice, card.target), OnnxRuntime(model, threads=1)
-    pictures, z_t = list(map(feed.read, probes)), np.array(card.style_centre, np.float32)
-    if has_npil(card.variant):
-        z_t = np.mean(list(map(runtime.infer, pictures)), axis=0)
-    if card.palette:
-        pixels = np.hstack([card.target.restore(each).reshape(3, -1) for each in pictures])
-        name = os.path.abspath(dataset.name) if os.path.lexists(dataset.name) else dataset.name  # noqa: PTH100
-        tint, photo = Tint.of_photo(pixels, card.target), Photo(name, reader.grid)
-        return Style(within(z_t, _FARTHEST_WITH_TINT), None, None, files, tint, photo)
-    colour = np.mean([each.mean(axis=(1, 2)) for each in pictures], axis=0)
-    return Style(within(z_t, _FARTHEST), None, None if card.target.classes else colour, files)
-
-
-def _valid_probes(coverage: Coverage, extent: Box) -> list[Box]:
-    """Evenly spread boxes that are nearly all valid: smaller ones if need be, or else the best."""
-
-    def share(box: Box) -> float:
-        return float(coverage.read(box).mean())
-
-    for size in (_PROBE_SIZE, _PROBE_SIZE // 2, _LEAST_SIZE):
-        boxes = extent.samples(_PROBES_A_SIDE * _PROBE_SIZE // size, size)
-        if probes := [box for box in boxes if share(box) >= 0.95]:
-            break
-    else:
-        best = max(extent.chips(_PROBE_SIZE, _PROBE_SIZE), key=share)
-        best = max(best.chips(_LEAST_SIZE, _LEAST_SIZE), key=share)
-        probes = [best] if share(best) else []
-    # E_t has no padding, so a tiny picture is mirrored outwards.
-    return [box.grown(max(0, _LEAST_SIZE + 1 - min(box.shape)) // 2) for box in probes]
+def median_colours(
+    groups: NDArray[np.integer], pixels: NDArray[np.uint8], count: int
+) -> tuple[Colours, NDArray[np.intp]]:
+    """The median of each of ``count`` groups of RGB ``pixels``, or else 0, and its size."""
+    sizes = np.bincount(groups, minlength=count)
+    middles, medians = (sizes.cumsum() - (sizes + 1) // 2)[sizes > 0], np.zeros((count, 3))
+    for band, values in enumerate(pixels):
+        medians[sizes > 0, band] = np.sort(groups.astype(np.uint32) << 8 | values)[middles] & 255
+    return medians, sizes

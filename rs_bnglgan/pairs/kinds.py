@@ -14,7 +14,7 @@ from ..cartography.kinds import KINDS, NO_COLOUR, Kind, KindPatch, Tier
 from ..geo.box import Box
 from ..inference.kind_planes import MARGIN, kind_planes, object_colours, outline_planes
 from ..inference.resolution import working_size
-from ..inference.tint import Colours, median_colours
+from ..inference.style import Colours, median_colours
 from ..models.bands import Bands, kind_bands
 from ..models.card import Palette, Profile
 from ..parallel import in_order, usable_cores

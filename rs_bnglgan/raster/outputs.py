@@ -23,9 +23,6 @@ from .formats import Format
 from .interface import Patch
 from .writer import Layout, Writer, writing
 
-Patches = Generator[tuple[Box, Sequence[Patch]]]
-"""Boxes that cover a grid, each with a patch for every output, or with none if nothing is valid."""
-
 _BY_NAME = (".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".aux")
 _BY_STEM = (".wld", ".prj", ".aux", ".rrd", ".rpb", "_rpc.txt")
 # Styles and notes. Any other file with the output's stem may own a sidecar named by that stem.
@@ -123,63 +120,68 @@ class _PendingFile:
 
 
 @dataclass(frozen=True)
-class OutputFiles:
-    """Rasters on one grid. ``scratch`` is a folder beside the first, for working files."""
+class OutputFiles[Key]:
+    """Rasters on one grid, by the caller's keys. ``scratch`` is a folder for working files."""
 
-    _parts: Sequence[_PendingFile]
+    _parts: Mapping[Key, _PendingFile]
     scratch: Path
 
     def build(
         self,
-        patches: Patches,
-        tags: Sequence[Mapping[str, str]],
+        patches: Generator[tuple[Box, Mapping[Key, Patch]]],
+        tags: Mapping[Key, Mapping[str, str]],
         progress: Progress,
         activity: str,
-    ) -> list[Path]:
-        """Write each output with its ``tags``, and return the finished files, not yet in place."""
-        done, area = 0, self._parts[0].output.layout.grid.box.area
+    ) -> dict[Key, Path]:
+        """Write each output with its ``tags``, and return the finished files, not yet in place.
+
+        ``patches`` cover the grid. A box where nothing is valid needs none.
+        """
+        done, area = 0, next(iter(self._parts.values())).output.layout.grid.box.area
         with ExitStack() as stack:
-            for part, own in zip(self._parts, tags, strict=True):
-                stack.enter_context(part.writer.started(own))
+            for key, part in self._parts.items():
+                stack.enter_context(part.writer.started(tags[key]))
             for box, group in stack.enter_context(closing(patches)):
-                for index, part in enumerate(self._parts):
+                for key, part in self._parts.items():
                     with writing(part.output.path):
-                        part.writer.put(box, group[index] if group else _blank(part.output, box))
+                        part.writer.put(box, group[key] if group else _blank(part.output, box))
                 done += box.area
                 progress(done / area, activity)
-            finished = []
-            for part in self._parts:
+            finished = {}
+            for key, part in self._parts.items():
                 with writing(part.output.path):
-                    finished.append(part.writer.finish(progress))
+                    finished[key] = part.writer.finish(progress)
         return finished
 
-    def publish(self, finished: Sequence[Path]) -> None:
-        for part in self._parts:
+    def publish(self, finished: Mapping[Key, Path]) -> None:
+        for part in self._parts.values():
             part.destination.check()
-        for part, path in zip(self._parts, finished, strict=True):
+        for key, part in self._parts.items():
             with writing(part.output.path):
-                part.destination.receive(path)
+                part.destination.receive(finished[key])
 
 
 @contextmanager
-def open_outputs(
-    outputs: Sequence[OutputFile], inputs: Collection[Path], valid_share: Callable[[], float]
-) -> Iterator[OutputFiles]:
+def open_outputs[Key](
+    outputs: Mapping[Key, OutputFile], inputs: Collection[Path], valid_share: Callable[[], float]
+) -> Iterator[OutputFiles[Key]]:
     """Refuse all that can be foreseen. ``inputs`` are the files that must survive."""
-    check_distinct([output.path for output in outputs])
-    destinations = [Destination(output.path, output.overwrite, inputs) for output in outputs]
-    for destination in destinations:
+    check_distinct([output.path for output in outputs.values()])
+    places = {key: Destination(each.path, each.overwrite, inputs) for key, each in outputs.items()}
+    for destination in places.values():
         destination.check()
+    first = next(iter(outputs))
     with ExitStack() as stack:
-        folders = [stack.enter_context(scratch_beside(output.path)) for output in outputs]
-        stack.enter_context(writing(outputs[0].path))
-        parts, needed = [], dict[int, float]()
-        for output, destination, folder in zip(outputs, destinations, folders, strict=True):
-            writer, disk = Writer(output.layout, output.form, folder), folder.stat().st_dev
+        folders = {key: stack.enter_context(scratch_beside(outputs[key].path)) for key in outputs}
+        stack.enter_context(writing(outputs[first].path))
+        parts, needed = {}, dict[int, float]()
+        for key, output in outputs.items():
+            writer = Writer(output.layout, output.form, folders[key])
+            disk = folders[key].stat().st_dev
             needed[disk] = needed.get(disk, 0) + writer.least_bytes()
-            destination.check_room(needed[disk], valid_share)
-            parts.append(_PendingFile(output, destination, writer))
-        yield OutputFiles(parts, folders[0])
+            places[key].check_room(needed[disk], valid_share)
+            parts[key] = _PendingFile(output, places[key], writer)
+        yield OutputFiles(parts, folders[first])
 
 
 def claim(

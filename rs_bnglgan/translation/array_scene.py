@@ -1,11 +1,12 @@
 """Translates bands, rows and columns in memory: at once, or block by block as Dask asks."""
 
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -14,10 +15,9 @@ from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
 from ..inference.options import Options
-from ..inference.preprocessing import reader_for
 from ..inference.resolution import lattice_for
 from ..inference.runtimes import chip_side
-from ..inference.scene import Scene, SceneConstants, chip_shape, context, surveyed
+from ..inference.scene import Scene, SceneConstants, chip_shape, context, probed_boxes
 from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.array_dataset import ArrayDataset
@@ -25,14 +25,15 @@ from ..raster.bands import alpha_samples
 from ..raster.interface import Values
 from ..raster.reader import RANGE_SAMPLES, RasterReader
 from ..raster.writer import marked
+from .outputs import Picture
 from .pipeline import Pipeline
 
 Pieces = Sequence[tuple[Box, Values]]
 
 
 @dataclass(frozen=True)
-class ArrayJob:
-    """Invalid pixels come out as ``fill``, or masked. ``white`` and ``survey`` are found first."""
+class ArrayScene:
+    """Invalid pixels come out as ``fill``, or masked. ``settled`` finds the last two fields."""
 
     model: Model
     options: Options
@@ -41,7 +42,7 @@ class ArrayJob:
     masked: bool
     fill: float | None = None
     white: int | None = None
-    survey: SceneConstants | None = None
+    constants: SceneConstants | None = None
 
     @classmethod
     def of(
@@ -64,47 +65,53 @@ class ArrayJob:
         dataset = ArrayDataset(grid, pixels.dtype.name, descriptions, nodata, has_mask)
         side = model.card.source
         likely = dataset.as_rgba() if side.is_picture and dataset.may_be_rgba else dataset
-        masked = reader_for(likely, side, options.bands, silent).masked
+        masked = options.reader(likely, side).masked
         lattice = lattice_for(grid, model.card, options.resolution)
         return cls(model, options, dataset, lattice, masked)
 
-    def run(self, pixels: Any, progress: Progress) -> tuple[Any, SceneConstants | None]:
-        """The output, and its survey unless it is lazy."""
+    def settled(self, pixels: Any) -> Self:
+        """With all that is scene-wide. Of a lazy array, it computes the chunks that this takes."""
         if hasattr(pixels, "dask"):
-            return self._lazily(pixels), None
-        whole = self.lattice.grid.box
-        job = self._settled([whole], pixels, pixels)
-        return job._paint(whole, [(whole, pixels)], progress), job.survey
+            return cast(Self, self._lazily_settled(pixels).compute(scheduler=_client_of(pixels)))
+        return self._settled([self.lattice.grid.box], pixels, pixels)
+
+    def run(self, pixels: Any, progress: Progress) -> Any:
+        """The output, which is lazy if ``pixels`` are."""
+        if hasattr(pixels, "dask"):
+            return self._lazily(pixels)
+        whole, settled = self.lattice.grid.box, self if self.constants else self.settled(pixels)
+        return settled._paint(whole, [(whole, pixels)], progress)
 
     def _reader(self, pieces: Pieces) -> RasterReader:
         dataset = replace(self.dataset, pieces=pieces)
-        reader = reader_for(dataset, self.model.card.source, self.options.bands, silent)
+        reader = self.options.reader(dataset, self.model.card.source)
         reader.white = self.white
         return reader
 
     def _settled(self, boxes: Sequence[Box], sample: Values | None, *parts: Values) -> Self:
         """With all that is scene-wide. ``sample`` shows the range, if the type does not."""
-        job, pieces = self, list(zip(boxes, parts, strict=True))
+        array, pieces = self, list(zip(boxes, parts, strict=True))
         if self.model.card.source.is_picture and self.dataset.may_be_rgba:
             found = replace(self.dataset, pieces=pieces).with_alpha_found(self.options.bands)
-            job = replace(job, dataset=replace(found, pieces=()))
+            array = replace(array, dataset=replace(found, pieces=()))
         if sample is not None:
             grid = Grid(*sample.shape[1:])
-            small = replace(job, dataset=replace(job.dataset, grid=grid))
-            job = replace(job, white=small._reader([(grid.box, sample)]).white)
+            small = replace(array, dataset=replace(array.dataset, grid=grid))
+            array = replace(array, white=small._reader([(grid.box, sample)]).white)
         in_hand = self.lattice.grid.box in boxes
-        scene = Scene(job.model, job.options, job._reader(pieces), job.lattice, search=in_hand)
-        return replace(job, survey=scene.survey)
+        scene = Scene(
+            array.model, array.options, array._reader(pieces), array.lattice, search=in_hand
+        )
+        return replace(array, constants=scene.constants)
 
     def _paint(self, box: Box, pieces: Pieces, progress: Progress) -> Values:
         target = self.model.card.target
-        scene = Scene(self.model, self.options, self._reader(pieces), self.lattice, self.survey)
+        scene = Scene(self.model, self.options, self._reader(pieces), self.lattice, self.constants)
         values = np.full((len(target.names), *box.shape), self.fill or 0, target.dtype)
         valid, done = np.zeros(box.shape if self.masked else 0, bool), 0
-        pipeline = Pipeline(scene, scene.paint, scene.finish)
-        for part, patches in pipeline.patches(box):
+        for part, patches in Pipeline(scene, [Picture()]).patches(box):
             place = part.inside(Box(0, 0, 0, 0))
-            for patch in patches:
+            if patch := patches.get(Picture()):
                 values[:, *place] = marked(patch, self.fill)
                 if self.masked:
                     valid[place] = patch.valid
@@ -114,19 +121,9 @@ class ArrayJob:
             return values
         return np.ma.MaskedArray(values, np.repeat(~valid[None], len(values), axis=0))
 
-    def _lazily(self, pixels: Any) -> Any:
-        """Each block depends on the chunks around it, and on one survey of a few samples."""
-        from dask.array.core import map_blocks
-        from dask.array.overlap import overlap
-        from dask.delayed import delayed
-
-        card, options, lattice, whole = (
-            self.model.card,
-            self.options,
-            self.lattice,
-            self.lattice.grid.box,
-        )
-        boxes = surveyed(card, options, lattice, masked=self.masked)
+    def _lazily_settled(self, pixels: Any) -> Any:
+        card, whole = self.model.card, self.lattice.grid.box
+        boxes = probed_boxes(card, self.options, self.lattice, masked=self.masked)
         boxes += alpha_samples(whole) if self.dataset.may_be_rgba else []
         step = 1 + math.isqrt(whole.area // RANGE_SAMPLES)
         sample = (
@@ -135,9 +132,16 @@ class ArrayJob:
             else None
         )
         parts = [pixels[:, *box.inside(whole)] for box in boxes]
-        settle = delayed(partial(self._settled, boxes), name="rsgan-survey", pure=False)
-        settled = settle(sample, *parts)
+        return _task(self._settled, boxes)(sample, *parts)
 
+    def _lazily(self, pixels: Any) -> Any:
+        """Each block depends on the chunks around it, and on the scene's constants."""
+        from dask.array.core import map_blocks
+        from dask.array.overlap import overlap
+
+        card, options, lattice = self.model.card, self.options, self.lattice
+        whole = lattice.grid.box
+        settled = _task(replace, self)() if self.constants else self._lazily_settled(pixels)
         margin = context(card, options, lattice, masked=self.masked)
         shape = chip_shape(card, options, lattice, chip_side(options.device))
         chunks = [
@@ -148,7 +152,7 @@ class ArrayJob:
         spans = [list(pairwise(accumulate(each, initial=0))) for each in chunks]
         meta = np.empty((0, 0, 0), card.target.dtype)
         return map_blocks(  # type: ignore[no-untyped-call]
-            _Block(spans, margin),
+            _LazyBlock(spans, margin),
             windows,
             settled,
             chunks=((len(card.target.names),), *chunks),
@@ -158,15 +162,29 @@ class ArrayJob:
 
 
 @dataclass(frozen=True)
-class _Block:
+class _LazyBlock:
     spans: Sequence[Sequence[tuple[int, int]]]
     margin: int
 
-    def __call__(self, window: Values, job: ArrayJob, block_id: tuple[int, int, int]) -> Values:
+    def __call__(self, window: Values, array: ArrayScene, block_id: tuple[int, int, int]) -> Values:
         (top, bottom), (left, right) = self.spans[0][block_id[1]], self.spans[1][block_id[2]]
         box = Box(top, left, bottom, right)
-        held = box.grown(self.margin).clipped(job.lattice.grid.box)
-        return job._paint(box, [(held, window)], silent)
+        held = box.grown(self.margin).clipped(array.lattice.grid.box)
+        return array._paint(box, [(held, window)], silent)
+
+
+def _task(function: Callable[..., ArrayScene], first: object) -> Any:
+    """A Dask task with its first argument bound, so that Dask does not search it for arrays."""
+    from dask.delayed import delayed
+
+    return delayed(partial(function, first), name="rsgan-constants", pure=False)
+
+
+def _client_of(pixels: Any) -> Any:
+    """The Dask client that holds a persisted array's chunks. It need not be the default one."""
+    distributed = sys.modules.get("distributed")
+    futures = distributed.futures_of(pixels) if distributed else []
+    return futures[0].client if futures else None
 
 
 def _chunks(size: int, side: int, least: int) -> tuple[int, ...]:

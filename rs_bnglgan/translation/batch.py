@@ -31,7 +31,7 @@ class Attempt[Result]:
     warnings: tuple[str, ...]
 
 
-def side_by_side[Job, Result](
+def attempt_each[Job, Result](
     jobs: Sequence[Job],
     work: Callable[[Job, Progress], Result],
     workers: int,
@@ -82,7 +82,7 @@ def warn_once_each(names: Sequence[str], attempts: Sequence[Attempt[Any]]) -> No
     for message, (first, *others) in givers.items():
         who = f"{first} and {len(others)} more" if others else first
         named = message if redact(first) in message else f"{who}: {message}"
-        warnings.warn(named, RsganWarning, stacklevel=3)
+        warnings.warn(named, RsganWarning, stacklevel=4)
 
 
 @contextmanager

@@ -1,10 +1,13 @@
-"""Runs tasks on a Dask cluster. Dask runs a task again if its worker dies."""
+"""Runs whole scenes, or the blocks of one scene, on a Dask cluster.
+
+A block travels with the pixels around it. Dask runs a task again if its worker dies.
+"""
 
 import logging
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import (
     AbstractContextManager,
     ExitStack,
@@ -13,14 +16,29 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .. import __version__
+from ..cartography.kinds import Drawn, KindPatch, KindRaster
 from ..errors import OptionError, RsganError, RsganWarning, needs_extra
+from ..geo.box import Box
+from ..geo.grid import Grid
+from ..geo.lattice import Lattice
+from ..inference.kind_planes import KindInput
+from ..inference.options import Options
+from ..inference.scene import Scene, SceneConstants, chip_shape, context, lattice_context
 from ..models.archive import Model
+from ..parallel import in_order
+from ..progress import Progress
+from ..raster.interface import Mask, Patch, Raster
+from ..raster.parts import Stencil
 from .batch import overheard
+from .outputs import RasterOutput
+from .pipeline import OutputPatches, Pipeline
 
 with needs_extra("--scheduler", "cluster"):
     import dask.config
@@ -35,6 +53,8 @@ Waiting = Callable[[str], None]
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 300
 _POLL_SECONDS = 0.5
+_USUAL_SIDE, _LARGEST_SIDE = 1024, 2048
+_FINEST = 1 / 8
 _ALIKE = "The scheduler and every worker need the same releases of Python, Dask and rsgan."
 
 
@@ -66,6 +86,18 @@ class Cluster:
                 yield self._result(pending.popleft(), waiting)
         while pending:
             yield self._result(pending.popleft(), waiting)
+
+    def pipeline(
+        self,
+        scene: Scene,
+        options: Options,
+        outputs: Sequence[RasterOutput],
+        part: Stencil,
+        progress: Progress,
+    ) -> "RemotePipeline":
+        # Workers read no source, so what says how to draw or cut it need not go with each block.
+        options = replace(options, aoi=None, mapping=None, like=None)
+        return RemotePipeline(self, scene, options, outputs, part, progress)
 
     def _submit(self, task: Task[Any]) -> "Future[Any]":
         with self._blaming_the_cluster():
@@ -112,6 +144,122 @@ class Cluster:
                 ) from error
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise RsganError(f"The cluster failed: {cause.rstrip('.')}. {_ALIKE}") from error
+
+
+@dataclass
+class _Excerpt(Raster):
+    """A ``Raster`` that holds only ``window`` of its grid."""
+
+    grid: Grid
+    window: Box
+    patch: Patch
+    masked: bool
+
+    def read(self, box: Box) -> Patch:
+        assert box.clipped(self.window) == box, f"{box} is not in {self.window}"
+        place = box.inside(self.window)
+        return Patch(self.patch.values[:, *place], self.patch.valid[place])
+
+
+@dataclass(frozen=True)
+class _HeldKinds:
+    """A ``KindRaster`` that holds only ``window``."""
+
+    window: Box
+    patch: KindPatch
+
+    def read(self, box: Box) -> KindPatch:
+        assert box.clipped(self.window) == box, f"{box} is not in {self.window}"
+        return self.patch._replace(objects=self.patch.objects[box.inside(self.window)])
+
+
+@dataclass
+class _DrawnExcerpt(_Excerpt):
+    """Of vectors, whose kinds travel with it."""
+
+    kinds: _HeldKinds
+
+    def kinds_on(self, lattice: Lattice) -> KindRaster:
+        return self.kinds
+
+
+@dataclass(frozen=True)
+class _RemoteBlock:
+    """A ``Stencil`` of one chip, with all else that painting it takes but the model."""
+
+    box: Box
+    wanted: Mask
+    excerpt: _Excerpt
+    options: Options
+    lattice: Lattice
+    constants: SceneConstants
+    outputs: Sequence[RasterOutput]
+
+    def mask(self, box: Box) -> Mask:
+        return self.wanted[box.inside(self.box)]
+
+    def paint(self, model: Model) -> list[tuple[Box, Mapping[RasterOutput, Patch]]]:
+        scene = Scene(model, self.options, self.excerpt, self.lattice, self.constants)
+        return list(Pipeline(scene, self.outputs, self).patches(shape=self.box.shape))
+
+
+@dataclass
+class RemotePipeline:
+    """A ``Pipeline`` whose chips are read and written here, and painted by the workers."""
+
+    cluster: Cluster
+    scene: Scene
+    options: Options
+    outputs: Sequence[RasterOutput]
+    part: Stencil
+    progress: Progress
+    painted: int = 0
+
+    def patches(self) -> OutputPatches:
+        scene, whole = self.scene, self.part.box
+        if min(scene.lattice.scale) < _FINEST:
+            raise OptionError(
+                "The input is over 8 times as fine as the model, so sending it to workers would "
+                "take longer than painting it. Leave --scheduler out."
+            )
+        sides = chip_shape(scene.model.card, self.options, scene.lattice, _USUAL_SIDE)
+        shape = [min(side, _LARGEST_SIDE) for side in sides]
+        done = 0
+
+        def waiting(activity: str) -> None:
+            self.progress(done / whole.area, activity)
+
+        with (
+            closing(in_order(self._block, whole.chips(*shape), 2)) as blocks,
+            closing(
+                self.cluster.in_order((each.paint if each else None for each in blocks), waiting)
+            ) as results,
+        ):
+            for box, parts in zip(whole.chips(*shape), results, strict=True):
+                self.painted += parts is not None
+                done += box.area
+                for piece, patches in parts or [(box.moved(-box.top, -box.left), {})]:
+                    yield piece.moved(box.top - whole.top, box.left - whole.left), patches
+
+    def _block(self, box: Box) -> _RemoteBlock | None:
+        scene = self.scene
+        if not (wanted := self.part.mask(box)).any():
+            return None
+        source, lattice = scene.source, scene.lattice
+        margin = context(scene.model.card, self.options, lattice, masked=source.masked)
+        window = box.grown(margin).clipped(scene.grid.box)
+        if isinstance(scene.input, KindInput) and isinstance(source, Drawn):
+            where = lattice.needed_for(box).grown(lattice_context(scene.model.card, self.options))
+            blank = Patch(np.empty((0, *box.shape), np.uint8), np.ones(box.shape, bool))
+            kinds = _HeldKinds(where, scene.input.kinds.read(where))
+            excerpt: _Excerpt = _DrawnExcerpt(scene.grid, box, blank, False, kinds)
+        else:
+            excerpt = _Excerpt(scene.grid, window, source.read(window), source.masked)
+        if not (wanted & excerpt.read(box).valid).any():
+            return None
+        return _RemoteBlock(
+            box, wanted, excerpt, self.options, lattice, scene.constants, self.outputs
+        )
 
 
 @contextmanager

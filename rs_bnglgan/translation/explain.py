@@ -1,40 +1,48 @@
-"""``rs_bnglgan.explain``: a translation whose output is the Grad-CAM overlay."""
+"""``rs_bnglgan.explain``: a pass whose main output is the Grad-CAM overlay."""
 
+import math
 import os
+import time
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from ..errors import OptionError
-from ..explanation.class_sheet import write_sheet
-from ..explanation.focus import LAST, Focus
-from ..inference.options import RunKeywords
+from ..errors import OptionError, RsganWarning
+from ..explanation.gradcam import check_gradcam
+from ..explanation.sheets import Panel, file_thumbnail, sheet, thumbnail
+from ..files import Name, write_whole
+from ..inference.options import LAST, FileKeywords, FileOption, Focus, Options
 from ..models import DEFAULT_MODEL
-from ..models.archive import Model, load_model
+from ..models.archive import Model
 from ..progress import Progress, silent
-from ..raster.folders import wants_folder
-from ..raster.parts import choose_area
-from .folders import translate_scenes
-from .reports import ScenesReport
-from .request import AreaKeywords
-from .sources import Name, names_of
-from .translate import Translation, translate
+from ..raster.folders import is_vector, wants_folder
+from ..raster.gdal import open_dataset
+from ..raster.interface import Values
+from ..raster.outputs import Destination
+from .folders import suffix_of, write_scenes
+from .outputs import Heat, OutputPlan, Overlay, Preview
+from .reports import SceneReport, ScenesReport, Translation
+from .request import area_option, as_model, read_options
+from .sources import names_of, open_source
+from .translate import write_scene
 
 if TYPE_CHECKING:
     from ..geo.area import Area
 
+SHEET_NAME = "rsgan_sheet.png"
 
-class ExplainKeywords(RunKeywords, AreaKeywords, total=False):
-    """The options that ``explain`` passes on."""
+_SIZE = 200
+_USUAL_PANELS, _MOST_PANELS = 30, 120
+
+
+class ExplainKeywords(FileKeywords, total=False):
+    """The options of ``explain`` that it shares with ``translate``, and ``heat``."""
 
     heat: Name | None
     preview: Name | None
     mosaic: bool
-    mapping: Name | None
-    crs: str | None
-    like: Name | None
-    cog: bool
     overwrite: bool
 
 
@@ -77,22 +85,76 @@ def explain(
     Raises:
         RsganError: With the cause. A scene of a folder that fails is in the report's ``failed``.
     """
-    if unknown := sorted(options.keys() - ExplainKeywords.__annotations__.keys()):
-        raise TypeError(f"explain() got an unexpected keyword argument {unknown[0]!r}")
-    names, model = names_of(source), model if isinstance(model, Model) else load_model(model)
-    focus = Focus(layer, score_band, score_class, _region(region, region_layer))
-    run: dict[str, Any] = {"model": model, "progress": progress, "focus": focus, **options}
-    if not wants_folder(os.fspath(out), names):
-        if format:
-            raise OptionError(f"--format is for a folder. The name {out} gives a file's format.")
-        return translate(names, out, **run)
-    report = translate_scenes(names, out, format=format or "tif", **run)
-    sheet = write_sheet(report, model, options.get("bands"), options.get("overwrite", False))
-    return ExplainedScenes(**vars(report), sheet=sheet)
+    started, names, model = time.monotonic(), names_of(source), as_model(model)
+    focus = Focus(layer, score_band, score_class, _region(region, region_layer), region_layer)
+    many = wants_folder(os.fspath(out), names)
+    if format and not many:
+        raise OptionError(f"--format is for a folder. The name {out} gives a file's format.")
+    suffix = suffix_of(format or "tif")
+    check_gradcam(model.card, focus)
+    settled = read_options(model, options, ExplainKeywords, progress, focus=focus)
+    plan = OutputPlan(
+        out,
+        main=[Overlay()],
+        extras={Heat(): options.get("heat"), Preview(): options.get("preview")},
+        overwrite=options.get("overwrite", False),
+    )
+    if not many:
+        result = write_scene(names, model, settled, plan, progress)
+        return replace(result, seconds=round(time.monotonic() - started, 3))
+    report = write_scenes(names, model, settled, plan, suffix, progress)
+    return ExplainedScenes(**vars(report), sheet=_sheet(report, model, settled, plan.overwrite))
 
 
-def _region(region: "Name | Area | None", layer: str | None) -> "Area | None":
+def _region(region: "Name | Area | None", layer: str | None) -> "FileOption[Area] | None":
     try:
-        return choose_area(region, layer)
+        return area_option(region, layer)
     except OptionError as error:
         raise OptionError(str(error).replace("--aoi", "--region")) from error
+
+
+def _sheet(report: ScenesReport, model: Model, options: Options, overwrite: bool) -> Path | None:
+    """One picture of the folder: the first scenes of each subfolder, under its name.
+
+    Like the overlays, a sheet that is already there stays unless ``overwrite`` is given.
+    """
+    path, classes = report.output / SHEET_NAME, dict[Path, list[tuple[SceneReport, Path]]]()
+    for scene in report.scenes:
+        if scene.output is not None:
+            folder = scene.output.parent.relative_to(report.output.absolute())
+            classes.setdefault(folder, []).append((scene, scene.output))
+    if not classes:
+        return None
+    if path.exists() and not overwrite:
+        if report.counts["done"]:
+            message = f"{path} is from an earlier run. Delete it and run this again to renew it."
+            warnings.warn(message, RsganWarning, stacklevel=3)
+        return path
+    files = [Path(name) for each in report.scenes for name in (each.source, each.output) if name]
+    Destination(path, overwrite, list(filter(Path.exists, files))).check()
+
+    panels: list[Panel] = []
+    for folder, scenes in list(classes.items())[:_MOST_PANELS]:
+        shown = scenes[: max(1, _USUAL_PANELS // len(classes))]
+        for scene, overlay in shown:
+            name = folder if folder.name and len(shown) == 1 else folder / overlay.stem
+            panels.append((name.as_posix(), _pictures(scene.source, overlay, model, options)))
+    count = sum(map(len, classes.values()))
+    footer = f"Input and Grad-CAM of {len(panels)} of {count} scenes. Red is high, blue is low."
+    write_whole(path, sheet(panels, math.ceil(math.sqrt(len(panels) / 2)), footer))
+    return path
+
+
+def _pictures(source: str, overlay: Path, model: Model, options: Options) -> list[Values]:
+    """The input stands beside its overlay, unless it was drawn from vectors or cut to an area."""
+    heat = file_thumbnail(overlay, size=_SIZE)
+    if is_vector(source):
+        return [heat]
+    with (
+        warnings.catch_warnings(action="ignore", category=RsganWarning),  # It has been read before.
+        open_source(source, model.card, options) as raster,
+        open_dataset(str(overlay)) as written,
+    ):
+        if written.shape != raster.grid.box.shape:
+            return [heat]
+        return [thumbnail(raster, raster.grid.box, model.card.source, _SIZE), heat]

@@ -1,38 +1,55 @@
-"""``rs_bnglgan.translate_scenes``."""
+"""``rs_bnglgan.translate_scenes``: many scenes to a folder that mirrors them.
+
+They run one by one or as a mosaic, here or on a cluster.
+"""
 
 import os
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from ..errors import NoOverlapError, OptionError, OutputError
-from ..files import sweep_beside, write_whole
+from ..errors import NoOverlapError, OptionError, OutputError, RsganError
+from ..files import Name, scratch_beside, sweep_beside, write_whole
 from ..geo.grid import Grid
-from ..inference.runtimes import workers_for
-from ..inference.scene import runtime_for
+from ..inference.options import Options
+from ..inference.runtimes import runtime_for, workers_for
 from ..models import DEFAULT_MODEL
-from ..models.archive import Model, load_model
+from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.folders import INDEX_NAME, MARK_NAME, Found, files_among, find_scenes, is_vector
 from ..raster.gdal import files_named_in, gdal_session
+from ..raster.mosaic import Mosaic, describe_sheet
 from ..raster.outputs import check_distinct
-from ..raster.writer import Writer
-from .batch import Attempt, warn_once_each
-from .index import check_index, write_index
-from .outputs import Targets, output_folders
-from .reports import Outcome, SceneReport, ScenesReport
-from .request import Keywords, Request
-from .resume import is_generated
-from .routes import Batch
-from .sources import Name, check_not_drawn, names_of
-from .translate import cluster_at
+from ..raster.parts import Part
+from ..raster.writer import Writer, writing
+from .batch import Attempt, attempt_each, warn_once_each
+from .outputs import OutputPlan, Overlay, Targets, main_path
+from .reports import (
+    Footprint,
+    SceneReport,
+    ScenesReport,
+    Status,
+    Translation,
+    check_index,
+    write_index,
+)
+from .request import Keywords, as_model, read_request
+from .resume import is_generated, source_digest
+from .scene_writer import Opened, SceneWriter, cluster_at, planned_files
+from .sources import area_to_cut, check_not_drawn, names_of, open_source
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from ..geo.area import Area
+    from .cluster import Cluster
+
 _FORMATS = ("tif", "png", "jpg")
+_LEAST_SENT, _MOST_SENT = 32, 512
 
 
 def translate_scenes(
@@ -65,51 +82,195 @@ def translate_scenes(
     Raises:
         RsganError: For a fault that is not one scene's own.
     """
-    started, given, folder = time.monotonic(), names_of(sources), Path(out)
-    if (suffix := format.lower().lstrip(".")) not in _FORMATS:
+    started, given, suffix = time.monotonic(), names_of(sources), suffix_of(format)
+    model = as_model(model)
+    settled, plan = read_request(model, out, options, progress, mosaic=mosaic)
+    report = write_scenes(given, model, settled, plan, suffix, progress, scheduler)
+    return replace(report, seconds=round(time.monotonic() - started, 3))
+
+
+def suffix_of(format: str) -> str:
+    if (ending := format.lower().lstrip(".")) not in _FORMATS:
         raise OptionError(f"--format must be one of {', '.join(_FORMATS)}, not {format}.")
-    model = model if isinstance(model, Model) else load_model(model)
-    request = Request.of(model, options, progress)
+    return f".{ending}"
+
+
+def write_scenes(
+    given: Sequence[str],
+    model: Model,
+    options: Options,
+    plan: OutputPlan,
+    suffix: str,
+    progress: Progress,
+    scheduler: "str | Client | None" = None,
+) -> ScenesReport:
+    """Write the outputs of each scene that the ``given`` names hold, and the folder's index."""
+    started, folder = time.monotonic(), Path(plan.out)
+    index = folder / INDEX_NAME
     with gdal_session():
-        found = find_scenes(given, folders := output_folders(folder, options))
-        plans = [
-            Targets.within(each, folder, f".{suffix}", request.kept, options) for each in found
-        ]
-        _check(model, request, given, found, plans)
-    check_index(folder / INDEX_NAME, overwrite=request.overwrite)
-    if scheduler is None and (device := request.options.device) not in ("auto", "cpu"):
+        found = find_scenes(given, folders := plan.folders())
+        targets = [plan.files_of(each, suffix) for each in found]
+        _check(model, options, given, found, targets)
+    check_index(index, overwrite=plan.overwrite)
+    if scheduler is None and (device := options.device) not in ("auto", "cpu"):
         runtime_for(model, device, workers_for(device), "float32")  # If it fails, it does for all.
 
-    with cluster_at(scheduler, model, gradcam=mosaic and plans[0].gradcam is not None) as cluster:
+    names = [each.name for each in found]
+    with cluster_at(
+        scheduler, model, gradcam=options.mosaic and Overlay() in targets[0]
+    ) as cluster:
         for extra in folders[1:]:
             among = any(extra.resolve().is_relative_to(Path(name).resolve()) for name in given)
             if among and not extra.exists():  # Or a later run would take its files for scenes.
                 write_whole(extra / MARK_NAME, b"")
-        batch = Batch(model, request, [each.name for each in found], plans, folder, cluster)
-        attempts = batch.as_mosaic(given, progress) if mosaic else batch.one_by_one(progress)
-    scenes = tuple(map(_report, found, plans, attempts))
+        run = _FolderRun(model, options, names, targets, plan.overwrite, index, cluster)
+        attempts = run.as_mosaic(given, progress) if options.mosaic else run.one_by_one(progress)
+    scenes = tuple(map(_report, found, targets, attempts))
     if all(scene.status == "outside" for scene in scenes):
-        raise NoOverlapError(f"No scene is in the area. Take {found[0].name}: {scenes[0].message}")
-    finished = (plan for plan, scene in zip(plans, scenes, strict=True) if scene.is_finished)
-    sweep_beside([folder / INDEX_NAME, *(path for plan in finished for path in plan.paths)])
-    write_index(folder / INDEX_NAME, scenes)
-    warn_once_each(batch.names, attempts)
-    return ScenesReport(folder, folder / INDEX_NAME, scenes, round(time.monotonic() - started, 3))
+        raise NoOverlapError(f"No scene is in the area. Take {names[0]}: {scenes[0].message}")
+    finished = (own for own, scene in zip(targets, scenes, strict=True) if scene.is_finished)
+    sweep_beside([index, *(path for own in finished for path in own.values())])
+    write_index(index, scenes)
+    warn_once_each(names, attempts)
+    return ScenesReport(folder, index, scenes, round(time.monotonic() - started, 3))
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """As much as whoever ran the scene knows."""
+
+    status: Status
+    message: str | None = None
+    translation: Translation | None = None
+    footprint: Footprint = ()
+
+
+@dataclass(frozen=True)
+class _FolderRun:
+    """``targets`` are those of each of ``names``. Working files go beside the ``index``."""
+
+    model: Model
+    options: Options
+    names: Sequence[str]
+    targets: Sequence[Targets]
+    overwrite: bool
+    index: Path
+    cluster: "Cluster | None"
+
+    @property
+    def _at_once(self) -> int:
+        """One more than the network takes, to open and close files while the others paint."""
+        return workers_for(self.options.device, self.options.precision) + 1
+
+    def one_by_one(self, progress: Progress) -> list[Attempt[_Outcome]]:
+        options, cluster = replace(self.options, scenes=len(self.names)), self.cluster
+        with scratch_beside(self.index.absolute()) as scratch:
+
+            def work(number: int, report: Progress) -> _Outcome:
+                name = self.names[number]
+                if cluster and os.path.lexists(name):
+                    name = str(Path(name).absolute())
+                task = partial(_translate, name, options, self.targets[number], self.overwrite)
+                if cluster is None:
+                    return task(self.model, report)
+                return cluster.run(partial(_on_a_worker, scratch, task), partial(report, 0))
+
+            sent = cluster and min(max(2 * cluster.threads, _LEAST_SENT), _MOST_SENT)
+            return attempt_each(range(len(self.names)), work, sent or self._at_once, progress)
+
+    def as_mosaic(self, given: Sequence[str], progress: Progress) -> list[Attempt[_Outcome]]:
+        """A sheet that cannot be opened fails by itself, and leaves a gap."""
+        if vector := next(filter(is_vector, self.names), None):
+            raise OptionError(f"{vector} is vector data, not a sheet. Give --out a file.")
+        model, options = self.model, self.options
+        make_reader = partial(options.reader, side=model.card.source)
+        found = attempt_each(
+            self.names,
+            lambda name, _: describe_sheet(name, make_reader),
+            1,
+            lambda done, _: progress(done, "Finding the sheets"),
+        )
+        attempts = [Attempt[_Outcome](None, each.error, each.warnings) for each in found]
+        sheets = {number: each.result for number, each in enumerate(found) if each.result}
+        if not sheets:
+            return attempts
+        with gdal_session(), ExitStack() as stack:
+            mosaic, places = Mosaic(list(sheets.values()), make_reader), list(sheets)
+            digest, area = source_digest(mosaic, progress), area_to_cut(options, self.names)
+            writer = SceneWriter(model, options, mosaic, given, self.overwrite, self.cluster)
+            scratch = stack.enter_context(scratch_beside(self.index))
+            stack.enter_context(writing(self.index))
+            opened = stack.enter_context(writer.opened(self.targets[0], scratch, progress))
+
+            def work(number: int, report: Progress) -> _Outcome:
+                part, targets = Part.sheet(mosaic, number), self.targets[places[number]]
+                own = replace(
+                    writer, digest=f"{digest}:{number}", files=mosaic.sheets[number].files
+                )
+                return _write(own, part, area, targets, report, opened)
+
+            written = attempt_each(range(len(places)), work, self._at_once, progress)
+        for place, attempt in zip(places, written, strict=True):
+            attempts[place] = replace(attempt, warnings=found[place].warnings + attempt.warnings)
+        return attempts
+
+
+def _translate(
+    name: str,
+    options: Options,
+    targets: Targets,
+    overwrite: bool,
+    model: Model,
+    progress: Progress = silent,
+) -> _Outcome:
+    with open_source(name, model.card, options, progress) as raster:
+        writer = SceneWriter(model, options, raster, [name], overwrite)
+        return _write(writer, Part.whole(raster), area_to_cut(options, [name]), targets, progress)
+
+
+def _on_a_worker(marker: Path, task: Callable[[Model], _Outcome], model: Model) -> _Outcome:
+    """A worker with a disk of its own would write outputs that nobody finds."""
+    if not marker.is_dir():
+        raise OutputError(
+            f"A worker does not see {marker.parent}. Every worker needs the sources and the "
+            "output folder at the same paths as here."
+        )
+    return task(model)
+
+
+def _write(
+    writer: SceneWriter,
+    part: Part,
+    area: "Area | None",
+    targets: Targets,
+    progress: Progress,
+    opened: Opened | None = None,
+) -> _Outcome:
+    footprint = part.grid.footprint()
+    try:
+        part = part.within(area)
+        writer = replace(writer, digest=writer.digest or source_digest(writer.raster, progress))
+        if writer.is_finished(targets):
+            return _Outcome("skipped", footprint=footprint)
+        return _Outcome("done", None, writer.write(part, targets, progress, opened), footprint)
+    except RsganError as error:
+        status: Status = "outside" if isinstance(error, NoOverlapError) else "failed"
+        return _Outcome(status, str(error), footprint=footprint)
 
 
 def _check(
     model: Model,
-    request: Request,
+    options: Options,
     given: Sequence[str],
     found: Sequence[Found],
-    plans: Sequence[Targets],
+    targets: Sequence[Targets],
 ) -> None:
     """Refuse once what would be wrong for every scene, or let one scene harm another."""
-    for output in plans[0].outputs(request, model.card.target, Grid(16, 16), masked=False):
+    for output in planned_files(model, options, targets[0], Grid(16, 16), masked=False).values():
         Writer(output.layout, output.form, Path())
     if not any(is_vector(each.name) for each in found):
-        check_not_drawn(request.drawing, found[0].name)
-    paths = [path for plan in plans for path in plan.paths]
+        check_not_drawn(options, found[0].name)
+    paths = [path for own in targets for path in own.values()]
     check_distinct(paths)
     if existing := {_identity(path): path for path in paths if os.path.exists(path)}:  # noqa: PTH110
         for each in found:
@@ -129,11 +290,11 @@ def _identity(path: Path) -> tuple[int, int]:
     return facts.st_dev, facts.st_ino
 
 
-def _report(found: Found, plan: Targets, attempt: Attempt[Outcome]) -> SceneReport:
-    outcome = attempt.result or Outcome("failed", attempt.error)
+def _report(found: Found, targets: Targets, attempt: Attempt[_Outcome]) -> SceneReport:
+    outcome = attempt.result or _Outcome("failed", attempt.error)
     report = SceneReport(
         found.name,
-        plan.rasters[0],
+        main_path(targets),
         outcome.status,
         outcome.message,
         attempt.warnings,

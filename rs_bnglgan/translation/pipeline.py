@@ -1,54 +1,53 @@
 """Streams a scene through the network: chips are read, painted and finished on threads."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
+from ..explanation.gradcam import GradCam
 from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..inference.preprocessing import READ_SIZE
 from ..inference.runtimes import workers_for
 from ..inference.scene import Scene
 from ..parallel import in_order
-from ..raster.interface import Mask, Patch, Values
-from ..raster.outputs import Patches
+from ..raster.interface import Mask, Patch
 from ..raster.parts import Stencil
+from .outputs import Painted, RasterOutput
 
-
-@cache
-def _places(device: str, precision: str) -> threading.Semaphore:
-    """Scenes that run side by side share these, so that memory stays near what one takes."""
-    return threading.Semaphore(workers_for(device, precision))
+OutputPatches = Generator[tuple[Box, Mapping[RasterOutput, Patch]]]
+"""Boxes that cover a grid, each with a patch for every output, or with none if nothing is valid."""
 
 
 @dataclass(frozen=True)
-class _Painted:
-    """``pixels`` cover ``where`` on the lattice. They are None if the chip has nothing valid."""
+class _PaintedChip:
+    """``planes`` cover ``where`` on the lattice. They are None if the chip has nothing valid."""
 
     box: Box
     where: Box
-    pixels: Pixels | None
+    planes: Painted | None
 
 
 @dataclass
 class Pipeline:
-    """Makes one or more outputs of a scene. ``painted`` counts the chips run.
+    """Makes ``outputs`` in one pass. Those that are made from the heat need a ``cam``.
 
-    ``paint`` makes planes over a box of the lattice. ``finish`` takes them, resampled onto a
-    box of the raster, to the values of each output. Outside ``cutline`` nothing is valid.
+    Outside ``cutline`` nothing is valid. ``painted`` counts the chips run.
     """
 
     scene: Scene
-    paint: Callable[[Box], Pixels]
-    finish: Callable[[Pixels, Box], Sequence[Values]]
+    outputs: Collection[RasterOutput]
     cutline: Stencil | None = None
+    cam: GradCam | None = None
     painted: int = 0
 
-    def patches(self, box: Box | None = None, shape: tuple[int, int] | None = None) -> Patches:
+    def patches(
+        self, box: Box | None = None, shape: tuple[int, int] | None = None
+    ) -> OutputPatches:
         """``box`` in order, as counted from its corner. By default, all that may be valid."""
         box = box or (self.cutline or self.scene.grid).box
         boxes, workers = box.chips(*shape or self.scene.chip_shape), self.scene.workers
@@ -64,25 +63,41 @@ class Pipeline:
         valid = self.cutline.mask(box) if self.cutline else np.ones(box.shape, bool)
         return valid & source.read(box).valid if source.masked and valid.any() else valid
 
-    def _paint(self, box: Box) -> _Painted:
+    def _paint(self, box: Box) -> _PaintedChip:
         scene = self.scene
         margin = max(0, scene.options.overlap - scene.model.card.geometry.halo)
         where = scene.lattice.needed_for(box).grown(margin)
         if not any(self._valid(part).any() for part in box.chips(READ_SIZE, READ_SIZE)):
-            return _Painted(box, where, None)
-        with _places(scene.device, scene.precision):
-            return _Painted(box, where, self.paint(where))
+            return _PaintedChip(box, where, None)
+        with _chip_slots(scene.device, scene.precision):
+            versions = [] if all(each.from_heat for each in self.outputs) else self._versions(where)
+            heat = self.cam.paint(where) if self.cam else None
+        return _PaintedChip(box, where, Painted(versions, heat))
 
-    def _parts(self, chips: Iterable[_Painted]) -> Iterator[tuple[_Painted, Box]]:
+    def _versions(self, where: Box) -> list[Pixels]:
+        scene = self.scene
+        painted = scene.painter.paint_each(where, scene.versions)
+        # Copies free the runtime's own memory, which may be pinned, for the next version.
+        return [each.copy() for each in painted] if scene.versions[1:] else list(painted)
+
+    def _parts(self, chips: Iterable[_PaintedChip]) -> Iterator[tuple[_PaintedChip, Box]]:
         """A chip of a very fine raster covers many of its pixels, so it is finished in parts."""
         for chip in chips:
-            self.painted += chip.pixels is not None
+            self.painted += chip.planes is not None
             for part in chip.box.chips(READ_SIZE, READ_SIZE):
                 yield chip, part
 
-    def _finish(self, job: tuple[_Painted, Box]) -> tuple[Box, list[Patch]]:
+    def _finish(self, job: tuple[_PaintedChip, Box]) -> tuple[Box, dict[RasterOutput, Patch]]:
         chip, box = job
-        if chip.pixels is None:
-            return box, []
-        pixels, valid = self.scene.lattice.to_raster(chip.pixels, chip.where, box), self._valid(box)
-        return box, [Patch(values, valid) for values in self.finish(pixels, box)]
+        if chip.planes is None:
+            return box, {}
+        scene, (versions, heat), valid = self.scene, chip.planes, self._valid(box)
+        on_box = partial(scene.lattice.to_raster, where=chip.where, box=box)
+        planes = Painted(list(map(on_box, versions)), None if heat is None else on_box(heat))
+        return box, {each: Patch(each.values(scene, planes, box), valid) for each in self.outputs}
+
+
+@cache
+def _chip_slots(device: str, precision: str) -> threading.Semaphore:
+    """Scenes that run side by side share these, so that memory stays near what one takes."""
+    return threading.Semaphore(workers_for(device, precision))

@@ -1,24 +1,50 @@
-"""What became of each scene of a run."""
+"""What a run did: the results that the caller gets, and the index of an output folder.
 
+The index is a GeoPackage that lists the scenes, with their footprints.
+"""
+
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from .scene_writer import Translation
+from ..errors import OutputError
+from ..files import publish, scratch_beside
+from ..redaction import redact
 
 Status = Literal["done", "skipped", "outside", "failed"]
 Footprint = tuple[tuple[float, float], ...]
 """Longitudes and latitudes around a scene, or none if it has no place on Earth."""
 
+LAYER = "scenes"
+_COLUMNS = ("source", "output", "status", "message")
+
 
 @dataclass(frozen=True)
-class Outcome:
-    """As much as whoever ran the scene knows."""
+class Translation:
+    """What a finished translation did. ``scale`` is network pixels to a pixel, down and across.
 
-    status: Status
-    message: str | None = None
-    translation: Translation | None = None
-    footprint: Footprint = ()
+    ``samples`` are all the versions that were written, ``output`` first.
+    """
+
+    output: Path
+    width: int
+    height: int
+    model: str
+    seed: int
+    device: str
+    scale: tuple[float, float]
+    chips: int
+    seconds: float
+    samples: tuple[Path, ...] = ()
+    std: Path | None = None
+    gradcam: Path | None = None
+    preview: Path | None = None
+    heat: Path | None = None
+    precision: str = "float32"
 
 
 @dataclass(frozen=True)
@@ -58,3 +84,64 @@ class ScenesReport:
     def counts(self) -> dict[str, int]:
         statuses = [scene.status for scene in self.scenes]
         return {status: statuses.count(status) for status in get_args(Status)}
+
+
+def check_index(path: Path, *, overwrite: bool) -> None:
+    """Each run brings the index up to date, so only somebody else's file is in the way."""
+    if os.path.lexists(path) and not overwrite and not _is_an_index(path):
+        raise OutputError(
+            f"{path} exists, and is not just an index. Add --overwrite to replace it."
+        )
+
+
+def write_index(path: Path, scenes: Sequence[SceneReport]) -> None:
+    """Rows of earlier runs stay for as long as their outputs do."""
+    import geopandas
+    import pyogrio
+    import shapely
+
+    rows: list[dict[str, Any]] = [
+        {
+            "source": _text(scene.source),
+            "output": scene.output
+            and _text(scene.output.relative_to(path.parent.absolute()).as_posix()),
+            "status": scene.status,
+            "message": _text(scene.message or " ".join(scene.warnings)) or None,
+            "geometry": shapely.Polygon(scene.footprint) if scene.footprint else None,
+        }
+        for scene in scenes
+    ]
+    renewed = {row[key] for row in rows for key in ("source", "output")}
+    for row in pyogrio.read_dataframe(path).to_dict("records") if _is_an_index(path) else ():
+        is_there = isinstance(row["output"], str) and (path.parent / row["output"]).exists()
+        if is_there and renewed.isdisjoint([row["source"], row["output"]]):
+            rows.append(row)
+    with scratch_beside(path) as scratch:
+        try:
+            table = geopandas.GeoDataFrame(rows, crs=4326).astype(dict.fromkeys(_COLUMNS, object))
+            # GDAL before 3.7 warns of later versions.
+            options = {"layer": LAYER, "geometry_type": "Polygon", "VERSION": "1.2"}
+            pyogrio.write_dataframe(table, scratch / "index.gpkg", **options)
+            publish(scratch / "index.gpkg", path)
+        except (OSError, RuntimeError) as error:
+            raise OutputError(
+                f"The scenes are written, but not their index, {path}: {error}. Close it in any "
+                "program that has it open, and run this again."
+            ) from error
+
+
+def _is_an_index(path: Path) -> bool:
+    """Whether it holds the one layer, and no column that a user has added."""
+    try:
+        address = f"{path.resolve().as_uri()}?immutable=1"
+        with closing(sqlite3.connect(address, uri=True)) as database:
+            layers = {name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
+            columns = {row[1] for row in database.execute(f"PRAGMA table_info({LAYER})")}
+    except sqlite3.Error:
+        return False
+    return layers == {LAYER} and columns == {"fid", "geom", *_COLUMNS}
+
+
+def _text(name: str) -> str:
+    """A file's name need not be Unicode, and a URL may hold a password or a token."""
+    return redact(name).encode(errors="backslashreplace").decode()

@@ -1,183 +1,114 @@
-"""What a user asks of ``translate``, checked, with the small files that it names already read."""
+"""Turns a caller's keywords into ``Options`` and outputs, and reads the small files they name."""
 
-import hashlib
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypedDict
+from typing import TYPE_CHECKING, Any
 
-from ..cartography.kinds import Purpose
-from ..errors import OptionError
-from ..explanation.focus import DEFAULT_FOCUS, Focus, check_gradcam
-from ..files import is_file
+from ..explanation.gradcam import check_gradcam
+from ..files import Name, is_file
 from ..geo.grid import Grid
-from ..inference.options import Options, RunKeywords, options_from
+from ..inference.options import FileKeywords, FileOption, Focus, Options
 from ..inference.painter import check_samples
-from ..models.archive import Model
+from ..inference.runtimes import choose_precision
+from ..inference.style import ReferenceStyle
+from ..models.archive import Model, load_model
 from ..progress import Progress
-from ..raster.folders import is_vector
-from ..raster.formats import Format
 from ..raster.gdal import files_behind, gdal_session, open_dataset
 from ..raster.parts import choose_area
-from .deviation import DEFAULT_SAMPLES
-from .sources import Drawing, Name
+from .outputs import DEFAULT_SAMPLES, Deviation, OutputPlan, Overlay, Picture, Preview
+from .style_files import read_style
 from .tags import leaf
 
 if TYPE_CHECKING:
     from ..geo.area import Area
 
 
-class AreaKeywords(TypedDict, total=False):
-    aoi: "Name | Area | None"
-    aoi_layer: str | None
-    bounds: Sequence[float] | None
-    bounds_crs: str | None
-
-
-class Keywords(RunKeywords, AreaKeywords, total=False):
+class Keywords(FileKeywords, total=False):
     """The options of ``translate`` and ``translate_scenes``. The former describes each."""
 
-    mapping: Name | None
-    crs: str | None
-    like: Name | None
     layer: str | Sequence[str] | None
     samples: int | None
     keep_samples: bool
     std: Name | None
     gradcam: Name | None
     preview: Name | None
-    cog: bool
     creation_options: Mapping[str, object] | None
     nodata: float | None
     overwrite: bool
-    focus: Focus | None  # Both are ``explain``'s, whose output is the overlay.
-    heat: Name | None
 
 
-@dataclass(frozen=True)
-class Request:
-    """It can be sent to another machine.
-
-    Attributes:
-        kept: How many of the samples are written. With a ``focus``, none is.
-        files: Those that the options name, which must survive.
-        words: The options that shape every output, as they would be typed.
-        sha256: Of the same, with the content of files in place of their names.
-    """
-
-    options: Options
-    drawing: Drawing
-    area: "Area | None"
-    kept: int
-    cog: bool
-    creation_options: Mapping[str, object]
-    nodata: float | None
-    overwrite: bool
-    files: frozenset[Path]
-    words: tuple[str, ...]
-    sha256: str
-    focus: Focus | None = None
-
-    @classmethod
-    def of(cls, model: Model, given: Keywords, progress: Progress) -> Self:
-        samples, has_std = given.get("samples"), given.get("std") is not None
-        samples = (DEFAULT_SAMPLES if has_std else 1) if samples is None else samples
-        check_samples(samples, least=1 + has_std)
-        focus = given.get("focus")
-        if focus or given.get("gradcam") is not None:
-            check_gradcam(model.card, focus or DEFAULT_FOCUS)
-        elif given.get("heat") is not None:
-            raise OptionError("The heat map is a Grad-CAM's. Give gradcam too, or use explain.")
-        region = focus.region if focus else None
-        options = options_from(model, given, Keywords, progress, samples)
-        area = _area(given)
-        drawing, files = _drawing(given, model, area)
-        files |= {*(area.files if area else ()), *(options.style.files if options.style else ())}
-        files |= {*(region.files if region else ())}
-
-        plain, style = _plain_words(given, options) + (focus.words if focus else []), options.style
-        plain += [f"--precision={options.precision}"] * (len(model.precisions) > 1)
-        content = [
-            area and area.sha256,
-            region and region.sha256,
-            style and style.content,
-            drawing.like and drawing.like.profile(),
-            drawing.mapping and is_file(drawing.mapping) and Path(drawing.mapping).read_bytes(),
-        ]
-        return cls(
-            options,
-            drawing,
-            area,
-            0 if focus else samples if given.get("keep_samples") or not has_std else 1,
-            given.get("cog", False),
-            dict(given.get("creation_options") or {}),
-            given.get("nodata"),
-            given.get("overwrite", False),
-            frozenset(path.resolve() for path in files),
-            (*plain, *_file_words(given)),
-            hashlib.sha256(repr((plain, content)).encode()).hexdigest(),
-            focus,
-        )
-
-    def cutting(self, names: Sequence[str]) -> "Area | None":
-        """The area to cut from that source. Vectors may be drawn in another CRS than their own."""
-        area, drawing = self.area, self.drawing
-        if area is None or area.crs or drawing.crs or drawing.like or not is_vector(names[0]):
-            return area
-        from ..cartography.reading import data_crs
-
-        return replace(area, crs=data_crs(area, list(map(Path, names)), drawing.layers))
-
-    def format_of(self, output: Path) -> Format:
-        return Format.choose(output, self.creation_options, self.nodata, cog=self.cog)
+def as_model(model: Name | Model) -> Model:
+    return model if isinstance(model, Model) else load_model(model)
 
 
-def _area(given: Keywords) -> "Area | None":
-    return choose_area(
-        given.get("aoi"), given.get("aoi_layer"), given.get("bounds"), given.get("bounds_crs")
+def read_request(
+    model: Model, out: Name, given: Keywords, progress: Progress, *, mosaic: bool
+) -> tuple[Options, OutputPlan]:
+    """What ``translate`` or ``translate_scenes`` is asked for."""
+    samples, std, gradcam = given.get("samples"), given.get("std"), given.get("gradcam")
+    has_std = std is not None
+    samples = (DEFAULT_SAMPLES if has_std else 1) if samples is None else samples
+    check_samples(samples, least=1 + has_std)
+    if gradcam is not None:
+        check_gradcam(model.card, Focus())
+    kept = samples if given.get("keep_samples") or not has_std else 1
+    plan = OutputPlan(
+        out,
+        main=[Picture(index, kept) for index in range(kept)],
+        extras={Deviation(): std, Overlay(): gradcam, Preview(): given.get("preview")},
+        overwrite=given.get("overwrite", False),
+    )
+    return read_options(model, given, Keywords, progress, samples=samples, mosaic=mosaic), plan
+
+
+def read_options(
+    model: Model, given: Mapping[str, Any], known: type, progress: Progress, **fixed: Any
+) -> Options:
+    """``known`` is the ``TypedDict`` of the caller's keywords. It settles the ``fixed`` fields."""
+    if unknown := sorted(given.keys() - known.__annotations__.keys()):
+        raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
+    readers: dict[str, Callable[[Name], FileOption[Any]]] = {
+        "style": partial(_style, model=model, progress=progress),
+        "mapping": _mapping,
+        "like": _like,
+    }
+    names = {each.name for each in fields(Options)} - {"aoi", *readers}
+    options = Options(**{name: given[name] for name in given.keys() & names} | fixed)
+    read = {key: each(given[key]) for key, each in readers.items() if given.get(key) is not None}
+    return replace(
+        options,
+        precision=choose_precision(model, options.precision, options.device),
+        aoi=area_option(given.get("aoi"), options.aoi_layer, options.bounds, options.bounds_crs),
+        **read,  # type: ignore[arg-type]
     )
 
 
-def _drawing(given: Keywords, model: Model, area: "Area | None") -> tuple[Drawing, set[Path]]:
-    mapping, like, layer = given.get("mapping"), given.get("like"), given.get("layer")
-    grid, files = None, set[Path]()
-    if like is not None:
-        with gdal_session(), open_dataset(os.fspath(like)) as dataset:
-            grid, files = Grid.of(dataset), files_behind(dataset)
-    layers = (layer,) if isinstance(layer, str) else tuple(layer or ())
-    place = None if mapping is None else str(Path(mapping).absolute())
-    card = model.card
-    purpose: Purpose = "kinds" if card.palette else "map"
-    crs = given.get("crs")
-    return Drawing(place, crs, grid, layers, area, card.pixel_size, card.mapping, purpose), files
+def area_option(
+    polygons: "Name | Area | None",
+    layer: str | None,
+    bounds: Sequence[float] | None = None,
+    bounds_crs: str | None = None,
+) -> "FileOption[Area] | None":
+    if (area := choose_area(polygons, layer, bounds, bounds_crs)) is None:
+        return None
+    name = leaf(polygons) if isinstance(polygons, str | os.PathLike) else polygons and "FILE"
+    return FileOption(name, area, area.sha256, area.files)
 
 
-def _plain_words(given: Keywords, options: Options) -> list[str]:
-    layer, nodata = given.get("layer"), given.get("nodata")
-    lists = {"bands": options.bands, "bounds": given.get("bounds")}
-    pairs: list[tuple[str, object]] = [
-        *(
-            (key, ",".join(f"{n:.12g}" for n in each))
-            for key, each in lists.items()
-            if each is not None
-        ),
-        ("resolution", None if options.resolution == "auto" else options.resolution),
-        *((key.replace("_", "-"), given.get(key)) for key in ("bounds_crs", "aoi_layer", "crs")),
-        *(("layer", name) for name in ([layer] if isinstance(layer, str) else layer or ())),
-        ("nodata", None if nodata is None else f"{nodata:.12g}"),
-        *sorted(
-            ("co", f"{k.upper()}={v}") for k, v in (given.get("creation_options") or {}).items()
-        ),
-    ]
-    words = [f"--{key}={value}" for key, value in pairs if value is not None]
-    return words + ["--cog"] * given.get("cog", False)
+def _style(name: Name, model: Model, progress: Progress) -> FileOption[ReferenceStyle]:
+    style = read_style(name, model, progress)
+    return FileOption(leaf(name), style, style.content, style.files)
 
 
-def _file_words(given: Keywords) -> list[str]:
-    named = {key: given.get(key) for key in ("aoi", "style", "mapping", "like")}
-    return [
-        f"--{key}={leaf(os.fspath(name)) if isinstance(name, str | os.PathLike) else 'FILE'}"
-        for key, name in named.items()
-        if name is not None
-    ]
+def _mapping(name: Name) -> FileOption[str]:
+    path = Path(name).absolute()
+    return FileOption(leaf(name), str(path), is_file(path) and path.read_bytes())
+
+
+def _like(name: Name) -> FileOption[Grid]:
+    with gdal_session(), open_dataset(os.fspath(name)) as dataset:
+        grid = Grid.of(dataset)
+        return FileOption(leaf(name), grid, grid.profile(), files_behind(dataset))

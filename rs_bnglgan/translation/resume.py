@@ -10,7 +10,7 @@ from ..parallel import in_order, usable_cores
 from ..progress import Progress
 from ..raster.gdal import open_dataset
 from ..raster.interface import Raster
-from .tags import PREFIX
+from .tags import PREFIX, SOFTWARE
 
 _DIFFERENCES = {
     "MODEL_SHA256": "by another model",
@@ -42,7 +42,11 @@ def difference(path: Path, expected: Mapping[str, str]) -> str | None:
         return "by something other than a run over a folder"
     precision = tags.setdefault(f"{PREFIX}PRECISION", "float32")
     changed = (key for key in _DIFFERENCES if tags.get(PREFIX + key) != expected[PREFIX + key])
-    return next((_DIFFERENCES[key].format(precision) for key in changed), None)
+    if (key := next(changed, None)) is None:
+        return None
+    how, software = _DIFFERENCES[key].format(precision), tags.get("TIFFTAG_SOFTWARE", SOFTWARE)
+    # The settings' hash also covers the map reader, which may change with a release.
+    return f"{how}, or by {software}" if key == "SETTINGS_SHA256" and software != SOFTWARE else how
 
 
 def is_generated(path: Path) -> bool:

@@ -1,58 +1,40 @@
-"""Opens what a user names as a source: a raster, sheets to join, or vectors to draw."""
+"""Opens what a user names as a source (a raster, sheets to join, vectors to draw) as a scene."""
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..cartography.kinds import Purpose
-from ..errors import InputError, OptionError
-from ..geo.grid import Grid
-from ..inference.options import Options
-from ..inference.preprocessing import reader_for
-from ..models.bands import Bands
+from ..errors import InputError, OptionError, RsganError
+from ..files import Name
+from ..inference.options import Options, chosen, flag_of
+from ..inference.resolution import lattice_for
+from ..inference.runtimes import chip_side
+from ..inference.scene import Scene, chip_shape, context
+from ..models.archive import Model
+from ..models.card import Card
 from ..progress import Progress, silent
 from ..raster.folders import is_vector
 from ..raster.gdal import gdal_session, open_dataset
 from ..raster.interface import Raster
-from ..raster.mosaic import MakeReader, Mosaic, describe_sheet
+from ..raster.mosaic import Mosaic, describe_sheet
 
 if TYPE_CHECKING:
     from ..geo.area import Area
 
-Name = str | PathLike[str]
-
 _MOST_BYTES_READ_WHOLE = 20_000_000
 
 
-@dataclass(frozen=True)
-class Drawing:
-    """How vector sources are drawn. ``open_drawn`` describes each."""
-
-    mapping: str | None = None
-    crs: str | None = None
-    like: Grid | None = None
-    layers: tuple[str, ...] = ()
-    area: "Area | None" = None
-    pixel_size: float | None = None
-    carried: str | None = None
-    purpose: Purpose = "map"
-
-
 @contextmanager
-def open_input(
-    source: Name | Sequence[Name],
-    side: Bands,
-    options: Options,
-    progress: Progress = silent,
-    drawing: Drawing | None = None,
+def open_source(
+    source: Name | Sequence[Name], card: Card, options: Options, progress: Progress = silent
 ) -> Iterator[Raster]:
     """Several names are one scene. Of rasters it reads only the headers, so it is quick."""
-    names, drawing = names_of(source), drawing or Drawing()
+    names = names_of(source)
     vectors = [name for name in names if is_vector(name)]
     with gdal_session():
         if vectors:
@@ -61,15 +43,38 @@ def open_input(
                     f"{vectors[0]} is vector data, which cannot be joined with rasters. Draw it "
                     "first, with rsgan render."
                 )
-            yield _drawn(names, side, options, drawing, progress)
+            yield _drawn(names, card, options, progress)
             return
-        check_not_drawn(drawing, names[0])
-        make_reader = readers(side, options, progress)
+        check_not_drawn(options, names[0])
+        make_reader = partial(options.reader, side=card.source, progress=progress)
         if len(names) > 1:
             yield Mosaic([describe_sheet(name, make_reader) for name in names], make_reader)
             return
         with open_dataset(names[0]) as dataset:
             yield make_reader(dataset)
+
+
+@contextmanager
+def open_scene(
+    source: Name | Raster,
+    model: Model,
+    options: Options,
+    progress: Progress = silent,
+    scratch: Path | None = None,
+) -> Iterator[Scene]:
+    """Settle all that is scene-wide. A source that needs a working copy gets it in ``scratch``."""
+    card = model.card
+    with ExitStack() as stack:
+        if not isinstance(source, Raster):
+            source = stack.enter_context(open_source(source, card, options, progress))
+        lattice = lattice_for(source.grid, card, options.resolution)
+        rows = chip_shape(card, options, lattice, chip_side(options.device))[0]
+        rows += 2 * context(card, options, lattice, masked=source.masked)
+        ready = stack.enter_context(source.opened(rows, scratch))
+        try:
+            yield Scene(model, options, ready, lattice, search=True)
+        except MemoryError as error:
+            raise RsganError("The device ran out of memory. Give a smaller --chip.") from error
 
 
 def names_of(source: Name | Sequence[Name]) -> list[str]:
@@ -79,48 +84,54 @@ def names_of(source: Name | Sequence[Name]) -> list[str]:
     return [os.fspath(name) for name in names]
 
 
-def readers(side: Bands, options: Options, progress: Progress) -> MakeReader:
-    return partial(reader_for, side=side, bands=options.bands, progress=progress)
+def area_to_cut(options: Options, names: Sequence[str]) -> "Area | None":
+    """The area to cut from that source. Vectors may be drawn in another CRS than their own."""
+    area = options.aoi.value if options.aoi else None
+    if area is None or area.crs or options.crs or options.like or not is_vector(names[0]):
+        return area
+    from ..cartography.reading import data_crs
+
+    return replace(area, crs=data_crs(area, list(map(Path, names)), options.layer))
 
 
-def check_not_drawn(drawing: Drawing, name: str) -> None:
-    given = {"--mapping": drawing.mapping, "--crs": drawing.crs, "--like": drawing.like}
-    for option, value in (given | {"--layer": drawing.layers}).items():
-        if value:
-            hint = " For a layer of --aoi, give --aoi-layer." if option == "--layer" else ""
-            raise OptionError(f"{option} is for vector sources, and {name} is not one.{hint}")
+def check_not_drawn(options: Options, name: str) -> None:
+    for option in "mapping", "crs", "like", "layer":
+        if getattr(options, option):
+            hint = " For a layer of --aoi, give --aoi-layer." if option == "layer" else ""
+            raise OptionError(f"--{option} is for vector sources, and {name} is not one.{hint}")
 
 
-def _drawn(
-    names: Sequence[str], side: Bands, options: Options, drawing: Drawing, progress: Progress
-) -> Raster:
-    if not side.is_picture:
+def _drawn(names: Sequence[str], card: Card, options: Options, progress: Progress) -> Raster:
+    if not card.source.is_picture:
         raise InputError(
             f"{names[0]} is vector data, which is drawn as a colour map, and the model takes "
-            f"{', '.join(side.names)}. Rasterise it as its training data was."
+            f"{', '.join(card.source.names)}. Rasterise it as its training data was."
         )
-    if options.bands is not None:
-        raise OptionError(f"{names[0]} is vector data, which has no bands. Leave --bands out.")
+    for option, _ in chosen(options):
+        if lacked := option.metadata.get("of_rasters"):
+            raise OptionError(
+                f"{names[0]} is vector data, which has no {lacked}. Leave {flag_of(option)} out."
+            )
     from ..cartography.reading import open_drawn
 
-    size = drawing.pixel_size if isinstance(options.resolution, str) else options.resolution
+    size = card.pixel_size if isinstance(options.resolution, str) else options.resolution
     draw = partial(
         open_drawn,
         names,
-        mapping=drawing.mapping,
-        carried=drawing.carried,
-        crs=drawing.crs,
-        like=drawing.like,
-        resolution=None if drawing.like else size,
-        layer=drawing.layers,
-        purpose=drawing.purpose,
+        mapping=options.mapping.value if options.mapping else None,
+        carried=card.mapping,
+        crs=options.crs,
+        like=options.like.value if options.like else None,
+        resolution=None if options.like else size,
+        layer=options.layer,
+        purpose="kinds" if card.palette else "map",
         progress=progress,
     )
-    if drawing.area is None or drawing.like:
+    if options.aoi is None or options.like:
         return draw()
     # Only the whole scene gives an area the style and the surroundings of a full run.
     files = (path for each in map(Path, names) for path in (each, *each.glob("*")))
     if sum(path.stat().st_size for path in files if path.is_file()) <= _MOST_BYTES_READ_WHOLE:
         with suppress(InputError):  # It may cover too much ground. Any other fault comes again.
             return draw()
-    return draw(area=drawing.area)
+    return draw(area=options.aoi.value)

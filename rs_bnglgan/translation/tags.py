@@ -1,76 +1,147 @@
-"""The tags that mark an output as synthetic and say how to make it again."""
+"""The tags that mark an output as synthetic, and say how to make it again.
 
+What they record of the options is derived from the fields of ``Options``.
+"""
+
+import hashlib
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import Field
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from .. import __version__
 from ..cartography.style import OPENSTREETMAP
+from ..files import Name
 from ..geo.lattice import Lattice
+from ..inference.options import FileOption, Focus, Options, chosen, flag_of
+from ..inference.scene import SceneConstants
 from ..models.archive import Model
 
-if TYPE_CHECKING:
-    from ..inference.scene import SceneConstants
-
 PREFIX = "RSGAN_"
+SOFTWARE = f"rsgan {__version__}"
+
 _NAMED_SOURCES = 8
+# Each has a place of its own in the command, and a rerun compares it by another tag or word.
+_RECORDED_APART = ("seed", "samples", "precision", "mosaic")
+# The hashes in finished folders hold a place for each of these files, whether it was given or not.
+_ALWAYS_HASHED = ("aoi", "region", "style", "like", "mapping")
+# They name no map reader, and this is the one that made them.
+_UNNAMED_READER = "d4cb5ec20d13f27aa4616ee002faa4720f53b34cca8e78158685ac21a3c6f469"
 
 
-def provenance_tags(
+def scene_tags(
     model: Model,
-    seed: int,
+    options: Options,
     lattice: Lattice,
-    precision: str,
-    survey: "SceneConstants | None",
+    constants: SceneConstants,
     credit: str | None = None,
 ) -> dict[str, str]:
-    """``credit`` is the one that the source asks for."""
+    """How the version with the options' seed was painted. ``credit`` is what the source asks."""
+    codes = dict(constants.versions)[options.seed].reshape(2, -1)
+    code_s, code_t = (",".join(f"{value:.6f}" for value in code) for code in codes)
     facts = {
         "SYNTHETIC": "YES",
         "MODEL": _printable(model.card.name) or "unnamed",
-        "MODEL_SHA256": model.sha256,
-        "SEED": str(seed),
-        "PRECISION": precision,
+        **_identity(model, options),
         "SCALE": ",".join(f"{scale:g}" for scale in lattice.scale),
+        "CODE_S": code_s,
+        "CODE_T": code_t,
     }
-    credits = [model.card.training.credit_line, credit]
-    if survey is not None:
-        codes = dict(survey.versions)[seed]
-        texts = (",".join(f"{value:.6f}" for value in code) for code in codes.reshape(2, -1))
-        facts["CODE_S"], facts["CODE_T"] = texts
-        facts |= {"REPAINTED": "YES"} if survey.repainted else {}
-        facts |= {"TINT": survey.tint.text} if survey.tint else {}
-        credits.append(OPENSTREETMAP if survey.openstreetmap else None)
-    notice = {}
+    facts |= {"REPAINTED": "YES"} if constants.repainted else {}
+    facts |= {"TINT": constants.tint.text} if constants.tint else {}
+    credits = [model.card.training.credit_line, credit, OPENSTREETMAP * constants.openstreetmap]
+    tags = {
+        "TIFFTAG_IMAGEDESCRIPTION": "Synthetic pixels from a GAN, not an observation.",
+        "TIFFTAG_SOFTWARE": SOFTWARE,
+    }
     if due := _printable(". ".join(dict.fromkeys(each.rstrip(".") for each in credits if each))):
-        notice["TIFFTAG_COPYRIGHT"] = facts["CREDIT"] = due
-    return (
-        notice
-        | {
-            "TIFFTAG_IMAGEDESCRIPTION": "Synthetic pixels from a GAN, not an observation.",
-            "TIFFTAG_SOFTWARE": f"rsgan {__version__}",
-        }
-        | {PREFIX + key: value for key, value in facts.items()}
-    )
+        tags["TIFFTAG_COPYRIGHT"] = facts["CREDIT"] = due
+    return tags | prefixed(facts)
 
 
-def command_line(
-    sources: Sequence[str], model: Model, seed: int, words: Sequence[str], verb: str = "translate"
-) -> str:
-    """The command that makes an output again, but for ``--out``."""
-    names = list(map(leaf, sources)) if len(sources) <= _NAMED_SOURCES else ["SHEETS"]
-    options = f"--model={model.argument}", f"--seed={seed}", *words
-    return shlex.join(map(_printable, ["rsgan", verb, *names, *options]))
+def command_tags(
+    model: Model, options: Options, sources: Sequence[str], output_words: Sequence[str]
+) -> dict[str, str]:
+    """With the command that makes an output again, but for ``--out``."""
+    words = [
+        "rsgan",
+        "explain" if options.focus else "translate",
+        *(map(leaf, sources) if len(sources) <= _NAMED_SOURCES else ["SHEETS"]),
+        f"--model={model.argument}",
+        f"--seed={options.seed}",
+        *["--mosaic"] * options.mosaic,
+        *_plain_words(model, options),
+        *_words(pair for pair in chosen(options) if isinstance(pair[1], FileOption)),
+        *output_words,
+    ]
+    return prefixed(_identity(model, options) | {"COMMAND": shlex.join(map(_printable, words))})
 
 
-def leaf(name: str) -> str:
+def resume_tags(
+    model: Model, options: Options, digest: str, reader: str | None, output_words: Sequence[str]
+) -> dict[str, str]:
+    """The hashes by which a rerun knows an output. Files count by content, and not by name.
+
+    ``digest`` is the source's hash, and ``reader`` that of any map reader which it may go through.
+    """
+    contents = {name: each.content for name, each in options.file_options.items()}
+    content = [contents.pop(name, None) for name in _ALWAYS_HASHED] + sorted(contents.items())
+    content += [] if reader in (None, _UNNAMED_READER) else [reader]
+    settings = _sha256(_sha256(_plain_words(model, options), content), list(output_words))
+    return prefixed({"SOURCE_SHA256": digest, "SETTINGS_SHA256": settings})
+
+
+def prefixed(facts: Mapping[str, str]) -> dict[str, str]:
+    return {PREFIX + key: value for key, value in facts.items()}
+
+
+def leaf(name: Name) -> str:
     """A file's own name. Outputs get passed on, and folders or a URL may say too much."""
     if not os.path.lexists(name):
         return "SOURCE"
     own = Path(name).absolute().name
     return f"./{own}" if own.startswith("-") else own
+
+
+def _identity(model: Model, options: Options) -> dict[str, str]:
+    return {"MODEL_SHA256": model.sha256, "SEED": str(options.seed), "PRECISION": options.precision}
+
+
+def _plain_words(model: Model, options: Options) -> list[str]:
+    """The options that name no file, as they would be typed."""
+    plain = (
+        (option, value)
+        for option, value in chosen(options)
+        if option.name not in _RECORDED_APART and not isinstance(value, FileOption)
+    )
+    return [*_words(plain), *[f"--precision={options.precision}"] * (len(model.precisions) > 1)]
+
+
+def _words(given: Iterable[tuple[Field[Any], Any]]) -> Iterator[str]:
+    for option, value in given:
+        flag, digits = flag_of(option), option.metadata.get("format", ".12g")
+        match value:
+            case bool():
+                yield flag
+            case Focus():
+                yield from _words(chosen(value))
+            case FileOption():
+                yield from [f"{flag}={value.name}"] if value.name else []
+            case dict():
+                yield from sorted(f"{flag}={key.upper()}={each}" for key, each in value.items())
+            case (str(), *_):
+                yield from (f"{flag}={each}" for each in value)
+            case tuple():
+                yield f"{flag}={','.join(format(each, digits) for each in value)}"
+            case _:
+                yield f"{flag}={format(value, digits) if isinstance(value, Real) else value}"
+
+
+def _sha256(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
 def _printable(text: str) -> str:

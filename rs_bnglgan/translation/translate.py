@@ -1,28 +1,28 @@
-"""``rs_bnglgan.translate``."""
+"""``rs_bnglgan.translate``: one scene to one file, with any extras."""
 
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ..errors import OptionError
+from ..files import Name
+from ..inference.options import Options
 from ..models import DEFAULT_MODEL
-from ..models.archive import Model, load_model
+from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.folders import find_scenes, is_glob, is_vector
 from ..raster.outputs import Destination
 from ..raster.parts import Part
-from .outputs import Targets
-from .request import Keywords, Request
-from .scene_writer import Job, Translation
-from .sources import Name, names_of, open_input
+from .outputs import OutputPlan, Overlay, Picture, Targets, main_path
+from .reports import Translation
+from .request import Keywords, as_model, read_request
+from .scene_writer import SceneWriter, cluster_at
+from .sources import area_to_cut, names_of, open_source
 
 if TYPE_CHECKING:
     from distributed import Client
-
-    from .cluster import Cluster
 
 
 def translate(
@@ -71,44 +71,36 @@ def translate(
     Raises:
         RsganError: With the cause. ``out`` is then as it was.
     """
-    started, given = time.monotonic(), names_of(source)
-    model = model if isinstance(model, Model) else load_model(model)
-    request = Request.of(model, options, progress)
-    request.format_of(Path(out))
-    targets = Targets.named(Path(out), request.kept, options)
-    if mosaic:
-        request = replace(request, words=("--mosaic", *request.words))
-    names = _one_scene(given, targets, mosaic=mosaic)
-    if is_vector(names[0]):  # Reading them may take minutes.
-        for path in targets.paths:
-            Destination(path, request.overwrite).check()
-    with (
-        cluster_at(scheduler, model, gradcam=targets.gradcam is not None) as cluster,
-        open_input(names, model.card.source, request.options, progress, request.drawing) as raster,
-    ):
-        part = Part.whole(raster).within(request.cutting(names))
-        raster.check_output(part.box)
-        job = Job(
-            model, request, raster, names if any(map(is_glob, given)) else given, None, cluster
-        )
-        result = job.write(part, targets, progress)
+    started, given, model = time.monotonic(), names_of(source), as_model(model)
+    settled, plan = read_request(model, out, options, progress, mosaic=mosaic)
+    result = write_scene(given, model, settled, plan, progress, scheduler)
     return replace(result, seconds=round(time.monotonic() - started, 3))
 
 
-def cluster_at(
-    scheduler: "str | Client | None", model: Model, *, gradcam: bool
-) -> AbstractContextManager["Cluster | None"]:
-    """``gradcam`` says that one scene, spread over the workers, would need a Grad-CAM."""
-    if scheduler is None:
-        return nullcontext()
-    if gradcam:
-        raise OptionError(
-            "The Grad-CAM of one scene or mosaic is made on one machine. Leave --gradcam out, and "
-            "run rsgan explain as well."
-        )
-    from .cluster import connected
-
-    return connected(scheduler, model)
+def write_scene(
+    given: list[str],
+    model: Model,
+    options: Options,
+    plan: OutputPlan,
+    progress: Progress,
+    scheduler: "str | Client | None" = None,
+) -> Translation:
+    """Write the outputs of the one scene that the ``given`` names make up."""
+    Picture().form(options, Path(plan.out))  # Refuses a name that the format's options do not suit.
+    targets = plan.files()
+    names = _one_scene(given, targets, mosaic=options.mosaic)
+    if is_vector(names[0]):  # Reading them may take minutes.
+        for path in targets.values():
+            Destination(path, plan.overwrite).check()
+    with (
+        cluster_at(scheduler, model, gradcam=Overlay() in targets) as cluster,
+        open_source(names, model.card, options, progress) as raster,
+    ):
+        part = Part.whole(raster).within(area_to_cut(options, names))
+        raster.check_output(part.box)
+        recorded = names if any(map(is_glob, given)) else given
+        writer = SceneWriter(model, options, raster, recorded, plan.overwrite, cluster)
+        return writer.write(part, targets, progress)
 
 
 def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]:
@@ -116,7 +108,7 @@ def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]
     if not any(map(is_glob, given)) and (all(map(is_vector, given)) or not (mosaic or given[1:])):
         return given
     for folder in filter(Path.is_dir, map(Path, given)):
-        for path in targets.paths:
+        for path in targets.values():
             if mosaic and path.resolve().is_relative_to(folder.resolve()):
                 raise OptionError(
                     f"{path} is in {folder}, so a later run would take it for a sheet. Write it "
@@ -125,7 +117,7 @@ def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]
     names = [found.name for found in find_scenes(given)]
     if names[1:] and not (mosaic or all(map(is_vector, names))):
         raise OptionError(
-            f"{len(names)} scenes cannot all be {targets.rasters[0]}. Give --out a folder, or join "
+            f"{len(names)} scenes cannot all be {main_path(targets)}. Give --out a folder, or join "
             "them with --mosaic."
         )
     return names

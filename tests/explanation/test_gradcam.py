@@ -14,22 +14,21 @@ from tiny_models import CLASSES, tiny_model
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError
 from rs_bnglgan.explanation import gradcam
-from rs_bnglgan.explanation.focus import Focus, check_gradcam, layer_names
-from rs_bnglgan.explanation.gradcam import GradCam
+from rs_bnglgan.explanation.gradcam import GradCam, check_gradcam, layer_names, overlay
 from rs_bnglgan.geo.area import Area
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.codes import chip_noise
-from rs_bnglgan.inference.options import Options
-from rs_bnglgan.inference.scene import open_scene
+from rs_bnglgan.inference.options import FileOption, Focus, Options
 from rs_bnglgan.models.weights import load_discriminator, load_networks
 from rs_bnglgan.networks.generator import trim
+from rs_bnglgan.translation.sources import open_scene
 
 IN_TORCH = Options(device="torch-cpu")
 AT_THE_ORIGIN = {"transform": Affine(0.9, 0, 0, 0, -0.9, 0), "crs": "EPSG:3857"}
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing in the")
 
 
-def heat_of(source, model, focus=gradcam.DEFAULT_FOCUS):
+def heat_of(source, model, focus=None):
     with open_scene(source, model, IN_TORCH) as scene:
         return GradCam(scene, focus).paint(scene.lattice.extent)[0]
 
@@ -114,7 +113,7 @@ def test_nodata_does_not_count(town, tmp_path, pixel):
 
 def test_a_large_scene_is_sampled_evenly(town_file, monkeypatch):
     monkeypatch.setattr(gradcam, "TILE", 32)
-    monkeypatch.setattr(gradcam, "SURVEYED_PIXELS", 8 * 32**2)
+    monkeypatch.setattr(gradcam, "WEIGHED_PIXELS", 8 * 32**2)
     steps = []
     with open_scene(town_file, tiny_model(), IN_TORCH) as scene:
         cam = GradCam(scene, progress=lambda done, _: steps.append(done))
@@ -129,8 +128,8 @@ def test_a_band_in_a_region_is_that_band_s_mean_there(town_file):
     region = Area(shapely.box(*corners[0], *corners[1]))
     with open_scene(town_file, tiny_model(), IN_TORCH) as scene:
         green = scene.paint(scene.lattice.extent)[1]
-        assert GradCam(scene, Focus(band=2)).score == pytest.approx(green.mean(), abs=1e-3)
-        cam = GradCam(scene, Focus(band=2, region=region))
+        assert GradCam(scene, Focus(score_band=2)).score == pytest.approx(green.mean(), abs=1e-3)
+        cam = GradCam(scene, Focus(score_band=2, region=FileOption("region", region)))
     assert cam.score == pytest.approx(green[30:90, 20:120].mean(), abs=1e-3)
 
 
@@ -138,7 +137,7 @@ def test_a_region_of_nodata_is_refused(town, tmp_path):
     source = write(tmp_path / "a.tif", town, mask=np.indices(town.shape[1:])[1] > 100)
     region = Area(shapely.box(*UTM["transform"] @ (0, 50), *UTM["transform"] @ (50, 0)))
     with pytest.raises(InputError, match="no valid pixel"):
-        heat_of(source, tiny_model(), Focus(region=region))
+        heat_of(source, tiny_model(), Focus(region=FileOption("region", region)))
 
 
 @pytest.mark.parametrize(
@@ -147,23 +146,23 @@ def test_a_region_of_nodata_is_refused(town, tmp_path):
         ({"judged": False}, Focus(), "mean"),
         ({"judged": False, "target": CLASSES}, Focus(), "confidence"),
         ({"target": CLASSES}, Focus(), "realism"),
-        ({"target": CLASSES}, Focus(class_value=9), "class 9"),
+        ({"target": CLASSES}, Focus(score_class=9), "class 9"),
     ],
 )
 def test_each_kind_of_model_has_a_score(town_file, kind, focus, name):
     with open_scene(town_file, tiny_model(**kind), IN_TORCH) as scene:
         cam = GradCam(scene, focus)
-        assert cam.tags["RSGAN_GRADCAM_SCORE"] == name and cam.paint(scene.lattice.extent).std() > 0
+        assert cam.facts["GRADCAM_SCORE"] == name and cam.paint(scene.lattice.extent).std() > 0
 
 
 @pytest.mark.parametrize(
     ("kind", "focus", "cause"),
     [
         ({}, Focus("head"), "encoder1"),
-        ({}, Focus(band=4), r"3 \(blue\)"),
-        ({}, Focus(class_value=1), "makes bands"),
-        ({"target": CLASSES}, Focus(band=1), "makes classes"),
-        ({"target": CLASSES}, Focus(class_value=2), "1, 5, 9"),
+        ({}, Focus(score_band=4), r"3 \(blue\)"),
+        ({}, Focus(score_class=1), "makes bands"),
+        ({"target": CLASSES}, Focus(score_band=1), "makes classes"),
+        ({"target": CLASSES}, Focus(score_class=2), "1, 5, 9"),
     ],
 )
 def test_a_focus_that_the_model_lacks_is_refused(kind, focus, cause):
@@ -173,8 +172,8 @@ def test_a_focus_that_the_model_lacks_is_refused(kind, focus, cause):
 
 def test_warm_is_high(town_file):
     with open_scene(town_file, tiny_model(), IN_TORCH) as scene:
-        cam, box = GradCam(scene), Box(0, 0, 1, 2)
+        box = Box(0, 0, 1, 2)
         (cold, hot), beyond = (
-            cam.overlay(np.float32([[x]]), box)[:, 0].T for x in ([0, 1], [0, 9])
+            overlay(scene, np.float32([[x]]), box)[:, 0].T for x in ([0, 1], [0, 9])
         )
     assert cold.argmax() == 2 and hot.argmax() == 0 and largest_difference(hot, beyond[1]) == 0

@@ -16,8 +16,7 @@ from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.geo.lattice import Lattice
 from rs_bnglgan.inference import street_maps
-from rs_bnglgan.inference.input_check import needs_repainting
-from rs_bnglgan.inference.probes import take_sample
+from rs_bnglgan.inference.input_check import needs_repainting, take_sample
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.raster.interface import Patch
 

@@ -6,7 +6,9 @@ import sys
 import dask.array
 import numpy as np
 import pytest
+import rasterio
 import rioxarray
+import xarray
 from affine import Affine
 from helpers import EXAMPLE, ROOT, UTM, largest_difference, read, write
 
@@ -97,10 +99,33 @@ def test_a_dask_array_stays_lazy(tmp_path, run, size, dtype):
     source = write(tmp_path / "map.tif", pixels, transform=transform, nodata=0)
     array, reads = rioxarray.open_rasterio(source, chunks={"x": 170}), []
     array.data = array.data.map_blocks(lambda part: reads.append(1) or part, meta=array.data._meta)
+    bare = translated(array.data, nodata=0, transform=transform, crs=array.rio.crs, chip=256)
+    assert not reads and len(bare.chunks[2]) > 1
     result = translated(array, chip=256)
-    assert not reads and len(result.chunks[2]) > 1
+    assert result.chunks == bare.chunks
+    reads.clear()  # Those that its attributes took.
     assert largest_difference(result.to_numpy(), run(source, model=MODEL, nodata=0)[0]) <= 1
     assert len(reads) >= array.data.npartitions
+
+
+def test_a_lazy_data_array_has_the_tags_of_a_file(small, tmp_path):
+    source = write(tmp_path / "map.tif", small)
+    rs_bnglgan.translate(source, tmp_path / "sat.tif", model=MODEL, seed=5)
+    with rasterio.open(tmp_path / "sat.tif") as output:
+        tags = {key: tag for key, tag in output.tags().items() if key.startswith("RSGAN_")}
+    del tags["RSGAN_COMMAND"]
+    result = translated(rioxarray.open_rasterio(source, chunks=50), seed=5)
+    assert result.chunks and {"RSGAN_CODE_S", "RSGAN_CODE_T"} <= tags.keys()
+    assert tags.items() <= result.attrs.items()
+
+
+def test_the_attributes_of_a_large_array_take_few_of_its_chunks(small):
+    reads, side = [], 64
+    tile = np.tile(small, (1, 2, 1))[:, :side, :side]
+    lazy = dask.array.zeros((3, 2 * side, 400 * side), dtype="uint8", chunks=(3, side, side))
+    lazy = lazy.map_blocks(lambda _: reads.append(1) or tile, meta=lazy._meta)
+    result = translated(xarray.DataArray(lazy, dims=("band", "y", "x")))
+    assert "RSGAN_CODE_S" in result.attrs and 0 < len(reads) < lazy.npartitions / 4
 
 
 def test_what_is_not_one_scene_is_refused(small, tmp_path):

@@ -17,10 +17,9 @@ from helpers import ROOT, command, largest_difference, read, rsgan, write
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError, OutputError, RsganWarning
-from rs_bnglgan.inference import scene
+from rs_bnglgan.inference import runtimes
 from rs_bnglgan.raster.folders import find_scenes
-from rs_bnglgan.translation.index import write_index
-from rs_bnglgan.translation.reports import SceneReport
+from rs_bnglgan.translation.reports import SceneReport, write_index
 
 MODEL = rs_bnglgan.load_model()
 
@@ -247,7 +246,7 @@ def test_a_warning_comes_once_and_names_its_scenes(scenes, town):
 
 def test_a_loaded_model_keeps_its_runtime(scenes, monkeypatch):
     rs_bnglgan.translate("in/a.tif", "1.tif", model=MODEL)
-    monkeypatch.setattr(scene, "open_runtime", lambda *_: pytest.fail("opened again"))
+    monkeypatch.setattr(runtimes, "open_runtime", lambda *_: pytest.fail("opened again"))
     rs_bnglgan.translate("in/a.tif", "2.tif", model=MODEL)
     assert np.array_equal(read("1.tif")[0], read("2.tif")[0])
 

@@ -16,12 +16,12 @@ from rs_bnglgan.errors import InputError, OptionError
 from rs_bnglgan.explanation import sheets as preview
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.inference.options import Options
-from rs_bnglgan.inference.scene import open_scene
-from rs_bnglgan.inference.style import read_style
-from rs_bnglgan.inference.tone import TRIALS, step_towards
+from rs_bnglgan.inference.style import TRIALS, step_towards
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.raster.interface import Patch
-from rs_bnglgan.translation.deviation import Deviation
+from rs_bnglgan.translation.outputs import deviation
+from rs_bnglgan.translation.sources import open_scene
+from rs_bnglgan.translation.style_files import read_style
 
 GREEN, DRY = (45, 80, 40), (140, 115, 85)
 
@@ -103,27 +103,20 @@ def test_tags_give_both_codes_for_the_same_model_only(starter, tmp_path):
         read_style(earlier, rs_bnglgan.load_model("sat2map"))
 
 
-def deviation_of(target, versions):
-    deviation = Deviation(target)
-    for version in versions:
-        deviation.add(version)
-    return deviation.result()
-
-
 def test_deviation_is_numpy_s(starter):
     versions = np.random.default_rng(0).standard_normal((6, 3, 5, 7), np.float32)
     target = starter.card.target
     variance = target.restore(versions).clip(0, 255).var(axis=0, ddof=1)
-    assert np.allclose(deviation_of(target, versions)[0], np.sqrt(variance.mean(axis=0)))
+    assert np.allclose(deviation(target, versions)[0], np.sqrt(variance.mean(axis=0)))
     heights = Bands(names=tuple("abc"), dtype="float32", centre=(9000,) * 3, spread=(0.5, 1, 2))
     expected = heights.restore(versions).astype(float).std(axis=0, ddof=1)
-    assert np.allclose(deviation_of(heights, versions), expected, rtol=1e-4)
+    assert np.allclose(deviation(heights, versions), expected, rtol=1e-4)
 
 
 def test_classes_deviate_by_their_disagreement():
     chosen = np.array([[0, 0, 2], [0, 1, 1], [0, 1, 0], [0, 1, 1]])
     logits = np.eye(3, dtype=np.float32)[chosen].transpose(0, 2, 1)[:, :, None]
-    assert deviation_of(CLASSES, logits).tolist() == [[[0, 0.25, 0.5]]]
+    assert deviation(CLASSES, logits).tolist() == [[[0, 0.25, 0.5]]]
 
 
 @given(st.integers(1, 150), st.integers(1, 150), st.integers(4, 40), st.integers(7, 60))
