@@ -6,16 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cartography.kinds import KindPatch
-from ..cartography.map_classes import BLOCK, COVERS, PLANES, ROADS, SCORE_ZERO, hints
+from ..cartography.map_classes import BLOCK, COVERS, HALO, PLANES, ROADS, SCORE_ZERO, STRIDE, hints
 from ..geo.box import Box, read_mirrored
 from ..geo.lattice import Lattice
 from ..models.bands import Bands
 from ..raster.interface import Raster
-from . import map_reader
 from .map_objects import CODES, MARGIN, OUTLINED, find_objects
-from .map_reader import Bytes, EdgeCache, MapReader, PictureInput
+from .map_reader import Bytes, EdgeCache, MapNetwork
 
-REACH = MARGIN + map_reader.REACH
+REACH = MARGIN + HALO + STRIDE
 """The most lattice pixels that are read beyond a side of a box."""
 
 _EDGE = 2 * MARGIN + 304
@@ -25,8 +24,10 @@ _COVER_CODES, _ROAD_CODES = (
 
 _CORNERS = tuple(product((0, 1), repeat=2))
 _RAMPS = np.arange(1, 2 * BLOCK, 2)[::-1], np.arange(1, 2 * BLOCK, 2)
-_BILINEAR = np.array([np.outer(_RAMPS[y], _RAMPS[x]).ravel() for y, x in _CORNERS], np.float32)
-"""Each corner's weight at each pixel of a block. Whole numbers keep the sums exact."""
+_BILINEAR = np.array(
+    [*(256 * np.outer(_RAMPS[y], _RAMPS[x]).ravel() for y, x in _CORNERS), np.ones(BLOCK**2)], "f4"
+)
+"""From a class's four scores and its code to a whole number for each pixel, the code lowest."""
 
 
 class MapKinds:
@@ -46,8 +47,13 @@ class MapKinds:
         own_style: bool,
     ) -> None:
         told = hints(pixel_metres, own_style=own_style)
-        reader = MapReader("reader.onnx", PictureInput(source, lattice, bands), told, threads)
-        self._codes = EdgeCache(lambda chip: pixel_codes(*reader.run(chip))[None], 1, _EDGE)
+        reader = MapNetwork("reader.onnx", source, lattice, bands, threads)
+
+        def codes(chip: Box) -> Bytes:
+            blocks = _as_blocks(reader.picture(chip.grown(HALO)), told)
+            return pixel_codes(*reader.run(blocks=blocks))[None]
+
+        self._codes = EdgeCache(codes, 1, _EDGE)
         self._extent, self._pixel_metres = lattice.extent, pixel_metres
 
     def read(self, box: Box) -> KindPatch:
@@ -59,10 +65,11 @@ def pixel_codes(corners: Bytes, planes: Bytes) -> Bytes:
     """The reader's outputs as one of ``CODES`` for each pixel, or 0 on an object's outline."""
     found = dict(zip(PLANES, _as_pixels(planes) > SCORE_ZERO, strict=True))
     scores = np.ascontiguousarray(corners.swapaxes(1, 2))
-    codes = _best(scores[:, : len(COVERS)], _COVER_CODES)
+    covers, roads, _ = np.split(scores, np.cumsum([len(COVERS), len(ROADS)]), axis=1)
+    codes = _best(covers, _COVER_CODES, ~(found["building"] | found["water"] | found["road"]))
     for name in "water", "path", "rail":
         _lay(codes, np.uint8(CODES[name]), found[name])
-    _lay(codes, _best(scores[:, len(COVERS) :][:, : len(ROADS)], _ROAD_CODES), found["road"])
+    _lay(codes, _best(roads, _ROAD_CODES, found["road"]), found["road"])
     _lay(codes, np.uint8(CODES["building"]), found["building"])
     codes *= ~(found["outline"] & (codes >= OUTLINED))
     return codes
@@ -75,6 +82,17 @@ def _lay(codes: Bytes, over: Bytes | np.uint8, where: NDArray[np.bool_]) -> None
     codes ^= change
 
 
+def _as_blocks(picture: Bytes, hints: Bytes) -> Bytes:
+    """Rows, columns and channels of blocks. A row of a block moves as one word."""
+    words = np.ascontiguousarray(picture).view(np.uint32)
+    bands, height, columns = words.shape
+    planes = np.empty((height // BLOCK, bands * BLOCK + 1, columns), np.uint32)
+    for band, rows in enumerate(words):
+        planes[:, band * BLOCK : (band + 1) * BLOCK] = rows.reshape(-1, BLOCK, columns)
+    planes[:, -1] = hints.view(np.uint32)
+    return np.ascontiguousarray(planes.swapaxes(1, 2)).view(np.uint8)
+
+
 def _as_pixels(blocks: Bytes) -> Bytes:
     """Planes, rows and columns, from blocks that have each plane's pixels as channels."""
     rows, columns, _ = blocks.shape
@@ -82,24 +100,26 @@ def _as_pixels(blocks: Bytes) -> Bytes:
     return np.ascontiguousarray(words).view(np.uint8).reshape(-1, BLOCK * rows, BLOCK * columns)
 
 
-def _best(scores: Bytes, codes: Bytes) -> Bytes:
-    """The code of each pixel's best class, from the corners' rows, classes and columns.
+def _best(scores: Bytes, codes: Bytes, shown: NDArray[np.bool_]) -> Bytes:
+    """The code of the best class of each pixel that is ``shown``.
 
-    Scores are interpolated only in blocks whose corners disagree, and only for their winners.
+    ``scores`` has the corners' rows, classes and columns. They are interpolated only in blocks
+    whose corners disagree, and only for the corners' winners.
     """
-    ranked = scores.astype(np.uint16)
-    ranked <<= 8
+    ranked = np.multiply(scores, 256, dtype=np.uint16)
     ranked |= np.arange(len(codes), dtype=np.uint16)[:, None]
     winners = ranked.max(axis=1).astype(np.uint8)
-    height, width = np.subtract(winners.shape, 1)
-    first, *others = around = [winners[y : y + height, x : x + width] for y, x in _CORNERS]
+    height, width = (side - 1 for side in winners.shape)
+    first, *others = (winners[y : y + height, x : x + width] for y, x in _CORNERS)
     words = (codes * np.uint32(0x01010101)).take(first)[:, None].repeat(BLOCK, axis=1)
 
-    mixed = np.flatnonzero(np.logical_or.reduce([first != other for other in others]))
-    rows, columns = np.divmod(mixed, width)
-    rivals = np.array([each[rows, columns] for each in around])
-    at_corners = [scores[rows + y, rivals, columns + x] for y, x in _CORNERS]
-    pixels = (np.stack(at_corners, -1, dtype=np.float32) @ (256 * _BILINEAR)).astype(np.int32)
-    pixels |= codes[rivals][..., None]
-    words[rows, :, columns] = pixels.max(axis=0).astype(np.uint8).view(np.uint32)
-    return words.view(np.uint8).reshape(BLOCK * height, BLOCK * width)
+    mixed = shown.view(np.uint32).reshape(words.shape).max(axis=1) > 0
+    mixed &= np.logical_or.reduce([first != other for other in others])
+    rows, columns = np.divmod(np.flatnonzero(mixed), width)
+    rivals = np.array([winners[rows + y, columns + x] for y, x in _CORNERS], np.intp)
+    places = (rows * len(codes) + rivals) * (width + 1) + columns
+    flat, row = np.ascontiguousarray(scores).ravel(), scores[0].size
+    terms = [flat[y * row + x :].take(places) for y, x in _CORNERS] + [codes.take(rivals)]
+    pixels = (np.stack(terms, -1, dtype=np.float32) @ _BILINEAR).max(axis=0)
+    words[rows, :, columns] = pixels.astype(np.int32).astype(np.uint8).view(np.uint32)
+    return words.view(np.uint8).reshape(shown.shape)

@@ -1,4 +1,4 @@
-"""Runs a graph of the map reader over any box of a street map, on the CPU. No torch."""
+"""Runs the map reader or the repainter over any box of a street map, on the CPU. No torch."""
 
 import math
 import threading
@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cartography.map_classes import BLOCK, HALO, STRIDE
+from ..cartography.map_classes import STRIDE
 from ..geo.box import Box
-from ..raster.interface import Values, to_type
+from ..geo.lattice import Lattice, Pixels
+from ..models.bands import Bands
+from ..raster.interface import Raster, Values, to_type
 from .preprocessing import PixelInput
 
 if TYPE_CHECKING:
@@ -23,43 +25,59 @@ if TYPE_CHECKING:
 
 Bytes = NDArray[np.uint8]
 
-REACH = HALO + STRIDE
-"""The most lattice pixels that are read beyond a side of a box."""
+REPAINTER_HALO = 63
+REACH = REPAINTER_HALO + STRIDE
+"""The most lattice pixels that are read beyond a side of a repainted box."""
 
 GRAPHS = files("rs_bnglgan.models")
 
 _LARGEST_SIDE = 1792
-_BOTTOMS_KEPT, _SIDES_KEPT = 64, 8
+_REPAINTED_EDGE, _BOTTOMS_KEPT, _SIDES_KEPT = 256, 64, 8
 _opening = threading.Lock()
 
 
-class PictureInput(PixelInput):
-    """The map in its own levels, not standardised."""
+class MapNetwork(PixelInput):
+    """One of the two graphs, on ``threads`` threads for each caller. It reads the map's bytes."""
 
-    def _scaled(self, values: Values) -> Values:
-        return values if self._lattice.is_native else values.astype(np.float32)
+    def __init__(
+        self, graph: str, source: Raster, lattice: Lattice, bands: Bands, threads: int
+    ) -> None:
+        super().__init__(source, lattice, bands)
+        self._graph, self._threads = GRAPHS / graph, threads
 
+    def picture(self, box: Box) -> Bytes:
+        picture: Values = self.read(box)
+        return picture if picture.dtype == np.uint8 else to_type(picture, "uint8")
 
-class MapReader:
-    """A graph on ``threads`` threads for each caller, which is told ``hints`` about the map."""
-
-    def __init__(self, graph: str, picture: PictureInput, hints: Bytes, threads: int) -> None:
-        self._graph, self._picture, self._hints = GRAPHS / graph, picture, hints
-        self._threads = threads
-
-    def run(self, chip: Box) -> list[Bytes]:
-        """The graph's outputs for a box whose edges lie on the stride."""
-        picture: Values = self._picture.read(chip.grown(HALO))
-        picture = picture if picture.dtype == np.uint8 else to_type(picture, "uint8")
+    def run(self, **inputs: Bytes) -> list[Bytes]:
         with _opening:
             session = _session(self._graph, self._threads)
         try:
-            outputs = session.run(None, {"blocks": _as_blocks(picture, self._hints)[None]})
+            outputs = session.run(None, {name: each[None] for name, each in inputs.items()})
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             if "alloc" in str(error):
                 raise MemoryError(str(error)) from error
             raise
         return [output[0] for output in outputs]
+
+    def _scaled(self, values: Values) -> Values:
+        return values if self._lattice.is_native else values.astype(np.float32)
+
+
+class RepaintedInput(PixelInput):
+    """Any light street map in rsgan's own style, for a model that knows only that one."""
+
+    def __init__(self, source: Raster, lattice: Lattice, bands: Bands, threads: int = 1) -> None:
+        super().__init__(source, lattice, bands)
+        network = MapNetwork("repainter.onnx", source, lattice, bands, threads)
+
+        def repainted(chip: Box) -> Bytes:
+            return network.run(picture=network.picture(chip.grown(REPAINTER_HALO)))[0]
+
+        self._repainted = EdgeCache(repainted, 3, _REPAINTED_EDGE)
+
+    def read(self, box: Box) -> Pixels:
+        return self._bands.standardise(self._repainted.read(box))
 
 
 class EdgeCache:
@@ -107,17 +125,6 @@ class EdgeCache:
             for kept, edge in (self._bottoms, bottom), (self._sides, side):
                 edge = edge.snapped(STRIDE).clipped(box)
                 kept.append((edge, pixels[:, *edge.inside(box)].copy()))
-
-
-def _as_blocks(picture: Bytes, hints: Bytes) -> Bytes:
-    """Rows, columns and channels of blocks. A row of a block moves as one word."""
-    words = np.ascontiguousarray(picture).view(np.uint32)
-    bands, height, columns = words.shape
-    planes = np.empty((height // BLOCK, bands * BLOCK + 1, columns), np.uint32)
-    for band, rows in enumerate(words):
-        planes[:, band * BLOCK : (band + 1) * BLOCK] = rows.reshape(-1, BLOCK, columns)
-    planes[:, -1] = hints.view(np.uint32)
-    return np.ascontiguousarray(planes.swapaxes(1, 2)).view(np.uint8)
 
 
 @cache

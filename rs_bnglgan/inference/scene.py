@@ -19,6 +19,7 @@ from . import map_kinds, map_reader
 from .input_check import is_openstreetmap, needs_repainting, sample_boxes, take_sample
 from .kind_planes import MARGIN, KindInput
 from .map_kinds import MapKinds
+from .map_reader import RepaintedInput
 from .options import Options
 from .painter import Painter, Version, probe_boxes, reach
 from .preprocessing import PixelInput
@@ -30,7 +31,6 @@ from .runtimes import (
     runtime_for,
     workers_for,
 )
-from .street_maps import REACH, RepaintedInput
 from .style import ReferenceStyle, Tint
 
 _MOST_VALUES = 32 << 20
@@ -150,7 +150,7 @@ def lattice_context(card: Card, options: Options) -> int:
 def context(card: Card, options: Options, lattice: Lattice, *, masked: bool) -> int:
     """The most raster pixels beyond a side of a box that painting it reads."""
     beyond = lattice_context(card, options)
-    beyond += map_kinds.REACH if card.palette else REACH * card.street_map
+    beyond += map_kinds.REACH if card.palette else map_reader.REACH * card.street_map
     if not lattice.is_native:  # Cubic resampling reads two coarser pixels, there and back.
         beyond = max(math.ceil((beyond + 6) / scale) + 6 for scale in lattice.scale)
     return beyond + 2 * FILL_REACH * masked

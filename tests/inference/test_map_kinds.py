@@ -4,7 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rs_bnglgan.cartography.kinds import KINDS
+from rs_bnglgan.cartography.map_classes import COVERS, PLANES, ROADS
 from rs_bnglgan.geo.box import Box
+from rs_bnglgan.inference.map_kinds import pixel_codes
 from rs_bnglgan.inference.map_objects import BOUND, CODES, MARGIN, find_objects
 
 WHOLE = Box(0, 0, 400, 400)
@@ -86,3 +88,18 @@ def test_objects_are_the_same_in_any_box(seed, corner, shape):
     box = Box(*corner, *np.add(corner, shape))
     expected = per_pixel(found(codes), box.inside(WHOLE))
     np.testing.assert_equal(per_pixel(found(codes, box)), expected)
+
+
+@given(seed=st.integers(0, 1000))
+def test_a_cover_is_the_best_of_its_interpolated_scores(seed):
+    random, names = np.random.default_rng(seed), ("grass", "wood")
+    corners = np.zeros((4, 6, len(COVERS) + len(ROADS)), np.uint8)
+    scores = random.integers(1, 256, (2, 4, 6))
+    corners[..., list(map(COVERS.index, names))] = scores.transpose(1, 2, 0)
+    down, across = (
+        (1 - abs((np.arange(4 * side)[:, None] + 0.5) / 4 - np.arange(side + 1))).clip(0)
+        for side in (3, 5)
+    )
+    lead = down @ (scores[0] - scores[1]) @ across.T
+    codes = pixel_codes(corners, np.zeros((3, 5, 16 * len(PLANES)), np.uint8))
+    assert (codes[lead > 0] == CODES["grass"]).all() and (codes[lead < 0] == CODES["wood"]).all()

@@ -15,7 +15,7 @@ from rs_bnglgan.cartography.style import GROUND, STYLE, channels
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.geo.lattice import Lattice
-from rs_bnglgan.inference import street_maps
+from rs_bnglgan.inference import map_reader
 from rs_bnglgan.inference.input_check import needs_repainting, take_sample
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.raster.interface import Patch
@@ -55,7 +55,7 @@ def foreign_map(*, lettered=True):
 
 def feed_of(values, scale=1.0):
     lattice = Lattice(Grid(*values.shape[1:]), (scale, scale))
-    return street_maps.RepaintedInput(Held(values), lattice, MAP2SAT.source)
+    return map_reader.RepaintedInput(Held(values), lattice, MAP2SAT.source)
 
 
 def judged(values, card=MAP2SAT, valid=None):
@@ -97,21 +97,25 @@ def test_any_box_has_the_same_pixels(top, left, shape, scale):
 @given(st.lists(st.tuples(*[st.sampled_from([0, 30, 50, 60, 75])] * 2), min_size=2, max_size=5))
 def test_kept_edges_change_no_pixel(corners):
     whole = Box(0, 0, 150, 150)
-    expected, feed = feed_of(foreign_map()).read(whole), feed_of(foreign_map())
-    with patch.object(street_maps, "_EDGE", 25):
+    expected = feed_of(foreign_map()).read(whole)
+    with patch.object(map_reader, "_REPAINTED_EDGE", 25):
+        feed = feed_of(foreign_map())
         for top, left in corners:
             box = Box(top, left, top + 75, left + 75)
             assert np.array_equal(feed.read(box), expected[:, *box.inside(whole)])
 
 
-def test_what_neighbours_share_is_repainted_once(monkeypatch):
-    monkeypatch.setattr(street_maps, "_EDGE", 32)
-    feed = feed_of(foreign_map())
-    with patch.object(feed, "_repainted", wraps=feed._repainted) as network:
-        for chip in Box(0, 0, 128, 128).chips(64, 64):
-            feed.read(chip.grown(16))
-    sides = np.array([call.args[0].shape[1:] for call in network.call_args_list])
-    assert (sides - 2 * street_maps.HALO).prod(axis=1).sum() == 160**2
+def test_what_neighbours_share_is_repainted_once():
+    computed = []
+
+    def compute(chip):
+        computed.append(chip.area)
+        return np.zeros((1, *chip.shape), np.uint8)
+
+    cache = map_reader.EdgeCache(compute, 1, 32)
+    for chip in Box(0, 0, 128, 128).chips(64, 64):
+        cache.read(chip.grown(16))
+    assert sum(computed) == 160**2
 
 
 @pytest.mark.parametrize("model", ["map2sat", "osm2sat"])

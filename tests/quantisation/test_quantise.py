@@ -17,7 +17,7 @@ from tiny_models import CLASSES, tiny_model
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, ModelError, OptionError, OutputError
-from rs_bnglgan.inference import street_maps
+from rs_bnglgan.inference import map_reader
 from rs_bnglgan.models import archive
 from rs_bnglgan.models.export import export_again
 from rs_bnglgan.quantisation import quantise
@@ -175,7 +175,7 @@ def test_the_starter_s_precisions_differ_only_in_grain(run, model):
 def test_no_shipped_weight_can_saturate_without_vnni():
     members = rs_bnglgan.load_model("map2sat").members
     graphs = [members[archive.INTEGER_ENCODER], members[archive.INTEGER_DECODER]]
-    for graph in (*graphs, street_maps.GRAPH.read_bytes()):
+    for graph in (*graphs, *(graph.read_bytes() for graph in map_reader.GRAPHS.glob("*.onnx"))):
         arrays = map(onnx.numpy_helper.to_array, onnx.load_from_string(graph).graph.initializer)
         largest = max(abs(each.astype(int)).max() for each in arrays if each.dtype == np.int8)
         assert 32 < largest <= (2**15 - 1) // (2 * 255)
