@@ -8,6 +8,8 @@ from affine import Affine
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "map.tif"
+RELEASE_030 = ROOT / "tests" / "translation" / "release030"
+"""A map, and what rsgan 0.3.0 made of it in a folder run with map2sat and seed 3."""
 UTM = {"crs": "EPSG:32618", "transform": Affine(0.9, 0, 585000.9, 0, -0.9, 4500004.5)}
 
 # The command, after whatever a test wants to run first. It needs no install.

@@ -13,11 +13,11 @@ import pytest
 import rasterio
 from affine import Affine
 from drawing import box, save
-from helpers import ROOT, command, largest_difference, read, rsgan, write
+from helpers import RELEASE_030, ROOT, command, largest_difference, read, rsgan, write
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError, OutputError, RsganWarning
-from rs_bnglgan.inference import runtimes
+from rs_bnglgan.inference import map_reader, runtimes
 from rs_bnglgan.raster.folders import find_scenes
 from rs_bnglgan.translation.reports import SceneReport, write_index
 
@@ -110,6 +110,23 @@ def test_a_rerun_skips_only_what_is_the_same(scenes, town):
         report = rs_bnglgan.translate_scenes("in/a.tif", "sat", **{"model": MODEL} | change)
         assert cause in report.failed[0].message
     assert len(pyogrio.read_dataframe("sat/rsgan_index.gpkg")) == 3
+
+
+@pytest.mark.parametrize(("model", "graph"), [("osm2sat", "reader"), ("map2sat", "repainter")])
+def test_another_map_reader_makes_other_outputs(scenes, tmp_path, monkeypatch, model, graph):
+    save(scenes / "town.gpkg", (box(0, 0, 30, 30), {"building": "yes"}))
+    statuses("in/a.tif", "sat", model=model)
+    statuses("in/town.gpkg", "sat", model="osm2sat")
+    (tmp_path / f"{graph}.onnx").write_bytes(b"other weights")
+    monkeypatch.setattr(map_reader, "GRAPHS", tmp_path)
+    (failed,) = rs_bnglgan.translate_scenes("in/a.tif", "sat", model=model).failed
+    assert "with other options" in failed.message
+    assert statuses("in/town.gpkg", "sat", model="osm2sat") == ["skipped"]
+
+
+def test_what_release_0_3_0_finished_is_done(tmp_path):
+    shutil.copy(RELEASE_030 / "sat.tif", tmp_path / "map.tif")
+    assert statuses(RELEASE_030 / "map.tif", tmp_path, model="map2sat", seed=3) == ["skipped"]
 
 
 def test_earlier_previews_are_not_taken_for_scenes(scenes):

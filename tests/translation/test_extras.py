@@ -15,6 +15,8 @@ from tiny_models import CLASSES, tiny_model
 
 import rs_bnglgan
 from rs_bnglgan.errors import OptionError, OutputError
+from rs_bnglgan.models.bands import Bands
+from rs_bnglgan.translation.outputs import deviation
 
 MODEL = rs_bnglgan.load_model()
 TOWN = ROOT / "examples" / "town.geojson"
@@ -41,6 +43,22 @@ def test_each_sample_is_a_seed_and_std_is_their_deviation(small, tmp_path):
     rs_bnglgan.translate(small, "lone/a.tif", model=MODEL, samples=3, std="lone/std.tif", seed=4)
     assert names_in(tmp_path / "lone") == ["a.tif", "std.tif"]
     assert np.array_equal(read("lone/std.tif")[0], read("std.tif")[0])
+
+
+def test_deviation_is_numpy_s():
+    versions = np.random.default_rng(0).standard_normal((6, 3, 5, 7), np.float32)
+    target = MODEL.card.target
+    variance = target.restore(versions).clip(0, 255).var(axis=0, ddof=1)
+    assert np.allclose(deviation(target, versions)[0], np.sqrt(variance.mean(axis=0)))
+    heights = Bands(names=tuple("abc"), dtype="float32", centre=(9000,) * 3, spread=(0.5, 1, 2))
+    expected = heights.restore(versions).astype(float).std(axis=0, ddof=1)
+    assert np.allclose(deviation(heights, versions), expected, rtol=1e-4)
+
+
+def test_classes_deviate_by_their_disagreement():
+    chosen = np.array([[0, 0, 2], [0, 1, 1], [0, 1, 0], [0, 1, 1]])
+    logits = np.eye(3, dtype=np.float32)[chosen].transpose(0, 2, 1)[:, :, None]
+    assert deviation(CLASSES, logits).tolist() == [[[0, 0.25, 0.5]]]
 
 
 def test_an_earlier_output_is_a_style_and_is_never_replaced(small):
