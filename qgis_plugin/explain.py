@@ -36,7 +36,7 @@ class Explain(Algorithm):
 
     def work(self, job: QgisJob) -> None:
         layer = job.raster("INPUT")
-        options = [f"--model={job.model}", *job.options("SEED", "BANDS", "RESOLUTION", "DEVICE")]
+        options = [f"--model={job.model}", *job.reading_options(), *job.options("SEED", "DEVICE")]
         options += job.options("SCORE_BAND", "SCORE_CLASS", "HEAT")
         job.run("explain", [*job.area_options(layer), *options], job.stage(layer))
         job.present("OUTPUT", f"{layer.name}, Grad-CAM")

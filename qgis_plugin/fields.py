@@ -110,6 +110,7 @@ def precision() -> Field:
 
 
 def reading() -> list[Field]:
+    """How to read a raster. Each that is set is passed on as the option of its name."""
     return [
         text("BANDS", "Bands", "The source bands to use, from 1, such as 3,2,1."),
         text(

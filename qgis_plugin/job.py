@@ -22,6 +22,7 @@ from qgis.core import (
 from .area import MapArea
 from .child import Child
 from .drawing import draw
+from .fields import reading
 from .layers import RasterInput, VectorInput
 from .redaction import redact
 from .results import present
@@ -82,6 +83,9 @@ class QgisJob:
             for option, value in values.items()
             if value is not None
         ]
+
+    def reading_options(self) -> list[str]:
+        return self.options(*(each.name() for each in reading()))
 
     def one_of(self, first: str, second: str) -> None:
         if bool(self.inputs.get(first)) == bool(self.value(second)):

@@ -73,7 +73,7 @@ class Translate(Algorithm):
 
     def work(self, job: QgisJob) -> None:
         layer = job.raster("INPUT")
-        options = [*job.area_options(layer), *job.options("BANDS", "RESOLUTION")]
+        options = [*job.area_options(layer), *job.reading_options()]
         translate_one(job, layer.name, options, job.stage(layer))
 
 
@@ -102,7 +102,7 @@ class TranslateFolder(Algorithm):
         ]
 
     def work(self, job: QgisJob) -> dict[str, str]:
-        options = [*job.area_options(), *job.options("MOSAIC", "BANDS", "RESOLUTION")]
+        options = [*job.area_options(), *job.options("MOSAIC"), *job.reading_options()]
         report = job.run("translate", [*options, *painting_options(job)], job.value("INPUT"))
         counts = (f"{count} {status}" for status, count in report["counts"].items() if count)
         job.feedback.pushInfo(f"Scenes: {', '.join(counts)}.")

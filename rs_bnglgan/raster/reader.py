@@ -107,6 +107,12 @@ class RasterReader(Raster):
         return f"{self.dataset.dtypes[self.bands[0] - 1]} {bits}"
 
     @property
+    def nodata(self) -> float | None:
+        """The value that was declared, or else the file's own."""
+        value: float | None = self._validity.nodatavals[self.bands[0] - 1]
+        return value
+
+    @property
     def traits(self) -> str:
         """All that a sidecar may change in how the file is read."""
         palette = None if self._palette is None else zlib.crc32(self._palette.tobytes())
@@ -238,7 +244,9 @@ class _Validity:
     ) -> None:
         self._dataset, self._alpha = dataset, alpha
         self._across_bands = np.any if picture else np.all
-        self.nodatavals = dataset.nodatavals if declared is None else (declared,) * dataset.count
+        self.nodatavals = dataset.nodatavals
+        if declared is not None:  # As a float, so that 0 and 0.0 have one fingerprint.
+            self.nodatavals = (float(declared),) * dataset.count
         nodata = [self.nodatavals[band - 1] for band in bands]
         self._nodata = [] if picture and None in nodata else nodata
         flags = {band: set(dataset.mask_flag_enums[band - 1]) for band in bands}

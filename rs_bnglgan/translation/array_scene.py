@@ -40,6 +40,7 @@ class ArrayScene:
     dataset: ArrayDataset
     lattice: Lattice
     masked: bool
+    nodata: float | None
     fill: float | None = None
     white: int | None = None
     constants: SceneConstants | None = None
@@ -65,9 +66,9 @@ class ArrayScene:
         dataset = ArrayDataset(grid, pixels.dtype.name, descriptions, nodata, has_mask)
         side = model.card.source
         likely = dataset.as_rgba() if side.is_picture and dataset.may_be_rgba else dataset
-        masked = options.reader(likely, side).masked
+        reader = options.reader(likely, side)
         lattice = lattice_for(grid, model.card, options.resolution)
-        return cls(model, options, dataset, lattice, masked)
+        return cls(model, options, dataset, lattice, reader.masked, reader.nodata)
 
     def settled(self, pixels: Any) -> Self:
         """With all that is scene-wide. Of a lazy array, it computes the chunks that this takes."""

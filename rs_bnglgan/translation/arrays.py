@@ -137,7 +137,8 @@ def _translate_labelled(
         names = (*RGB, "")  # RGBA opened with masked=True, whose alpha is now NaN.
     scene = ArrayScene.of(pixels, grid, names, nodata, model, options)
     target = model.card.target
-    scene = replace(scene, fill=_fill(target, nodata) if scene.masked else None).settled(pixels)
+    fill = _fill(target, scene.nodata) if scene.masked else None
+    scene = replace(scene, fill=fill).settled(pixels)
     assert scene.constants is not None
     values = scene.run(pixels, progress)
 

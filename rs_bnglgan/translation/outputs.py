@@ -1,6 +1,6 @@
 """``Output``: each thing that one pass over a scene can write, and the files that they go to.
 
-An output is a value that says what it holds and how it is made from the painted ``Painted``. Paths,
+An output is a value that says what it holds and how it is made from what was ``Painted``. Paths,
 patches and tags are all looked up by it. A new kind is a subclass, and a line in an ``OutputPlan``.
 """
 

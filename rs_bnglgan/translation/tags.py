@@ -28,7 +28,7 @@ _NAMED_SOURCES = 8
 _RECORDED_APART = ("seed", "samples", "precision", "mosaic")
 # The hashes in finished folders hold a place for each of these files, whether it was given or not.
 _ALWAYS_HASHED = ("aoi", "region", "style", "like", "mapping")
-# They name no map reader, and this is the one that made them.
+# Those of 0.3.0 cover no map reader. This is its repainter.onnx, so that they still count as done.
 _UNNAMED_READER = "d4cb5ec20d13f27aa4616ee002faa4720f53b34cca8e78158685ac21a3c6f469"
 
 
