@@ -300,6 +300,8 @@ def _whereabouts(file: RasterFile) -> str:
 def _trained_side(card: Card) -> Side:
     """A card from before fingerprints does not say, but there were only two presets then."""
     training = card.training
+    if card.palette:  # It learnt from vectors, and pix2pix's street maps are on the right.
+        return "right"
     if training.fingerprint is None and "--preset sat2map" not in training.command:
         return training.source_side or "right"
     return training.source_side or "left"

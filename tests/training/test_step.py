@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import timm
 import torch
+from affine import Affine
+from drawing import EAST, NORTH, UTM, box, save
 from helpers import placed, texture, write
 
 from rs_bnglgan.networks.discriminators import FrozenFeatures
@@ -137,9 +139,14 @@ def test_steps_learn(tmp_path, tiny_config, classes):
 
 
 @pytest.mark.parametrize("preset", preset_names())
-def test_every_preset_takes_a_step(pairs, preset):
-    assert load_settings(preset, None, cuda=True).recipe.batch > 0
-    run = run_on(PairSpec(pairs), preset=preset)
+def test_every_preset_takes_a_step(pairs, preset, town, tmp_path):
+    settings, spec = load_settings(preset, None, cuda=True), PairSpec(pairs)
+    assert settings.recipe.batch > 0
+    if settings.data.kinds:
+        wood = save(tmp_path / "wood.gpkg", (box(0, 0, 60, 60), {"landuse": "forest"}))
+        place = {"crs": UTM, "transform": Affine(0.5, 0, EAST, 0, -0.5, NORTH + 80)}
+        spec = PairSpec.of(source=wood, target=write(tmp_path / "photo.tif", town, **place))
+    run = run_on(spec, preset=preset)
     terms = run.trainer.step(first_crops(run), 0)
     assert all(term.isfinite() for term in terms.values()) and not terms["skipped"]
 
