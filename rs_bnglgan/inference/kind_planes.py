@@ -16,6 +16,7 @@ from ..cartography.kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, KindRaster
 from ..geo.box import Box
 from ..models.card import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
+from ..raster.interface import Values
 from .codes import hashed
 from .style import Colours, Tint
 
@@ -48,7 +49,8 @@ def object_colours(
     tables = palette.colour_tables
     counts = np.array(list(map(len, tables)))
     draws = hashed(seed, patch.keys) % counts[patch.kinds].astype(np.uint64)
-    colours = np.vstack(tables)[(counts.cumsum() - counts)[patch.kinds] + draws.astype(np.intp)]
+    rows = (counts.cumsum() - counts)[patch.kinds] + draws.astype(np.intp)
+    colours: Colours = np.vstack(tables)[rows]
     stated = patch.colours != NO_COLOUR
     colours[stated] = patch.colours[stated, None] >> np.array([16, 8, 0]) & 255
     return colours if tint is None else colours * tint.gain + tint.shifts[patch.kinds]
@@ -101,7 +103,7 @@ class KindInput:
     pixel_size: float
     tint: Tint | None = None
 
-    def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[Planes]:
+    def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[Values]:
         """The planes for each seed in turn. Only their colours differ."""
         patch = self.kinds.read(box.grown(MARGIN))
         outlines = outline_planes(patch)

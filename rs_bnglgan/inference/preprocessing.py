@@ -58,7 +58,7 @@ class PixelInput:
         """Any box of the lattice. Past its edges the scene is mirrored, as it was in training."""
         return read_mirrored(self._read_lattice, self._lattice.extent, box)
 
-    def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[Pixels]:
+    def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[Values]:
         """The source of each seed's version. It is one array, so it is encoded once."""
         return repeat(self.read(box), len(seeds))
 

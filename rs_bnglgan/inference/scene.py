@@ -169,9 +169,11 @@ def probed_boxes(card: Card, options: Options, lattice: Lattice, *, masked: bool
 
 def map_reader_sha256(card: Card, source: Raster) -> str | None:
     """Of the network that may read ``source`` for the model. It ships with rsgan, not the model."""
-    if card.palette:
-        return None if isinstance(source, Drawn) else _sha256(map_reader.GRAPHS / "reader.onnx")
-    return _sha256(map_reader.GRAPHS / "repainter.onnx") if card.street_map else None
+    may_read = not isinstance(source, Drawn) if card.palette else card.street_map
+    if not may_read:
+        return None
+    graph = map_reader.GRAPHS / ("reader.onnx" if card.palette else "repainter.onnx")
+    return _sha256(graph)  # type: ignore[arg-type]  # A path is hashable.
 
 
 @cache
