@@ -91,6 +91,9 @@ def _area(
 
 def _reading(
     bands: BandNumbers = None,
+    src_nodata: Annotated[
+        float | None, option("V", "The source's nodata value, in place of its own.")
+    ] = None,
     resolution: Annotated[
         str, option("auto|native|METRES", "The size of a source pixel on the ground.")
     ] = "auto",

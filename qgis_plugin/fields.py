@@ -113,6 +113,7 @@ def reading() -> list[Field]:
     """How to read a raster. Each that is set is passed on as the option of its name."""
     return [
         text("BANDS", "Bands", "The source bands to use, from 1, such as 3,2,1."),
+        text("SRC_NODATA", "Source nodata value", "A number, in place of the source's own."),
         text(
             "RESOLUTION",
             "Source pixel size",

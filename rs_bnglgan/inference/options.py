@@ -40,6 +40,7 @@ class RunKeywords(TypedDict, total=False):
     device: str
     precision: str
     bands: Sequence[int] | None
+    src_nodata: float | None
     resolution: str | float
     style: Name | None
 
@@ -107,6 +108,7 @@ class Options:
     precision: str = "auto"
     mosaic: bool = False
     bands: Sequence[int] | None = field(default=None, metadata={"of_rasters": "bands"})
+    src_nodata: float | None = field(default=None, metadata={"of_rasters": "nodata value"})
     bounds: Sequence[float] | None = None
     resolution: str | float = field(default="auto", metadata={"format": ""})
     bounds_crs: str | None = None
@@ -155,7 +157,7 @@ class Options:
         self, dataset: DatasetReader, side: Bands, progress: Progress = silent
     ) -> RasterReader:
         """Reads a source that is open: a file, a sheet of a mosaic, or an array."""
-        return reader_for(dataset, side, self.bands, progress)
+        return reader_for(dataset, side, self.bands, progress, nodata=self.src_nodata)
 
 
 def chosen(options: Options | Focus) -> Iterator[tuple[Field[Any], Any]]:

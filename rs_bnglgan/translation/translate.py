@@ -53,6 +53,7 @@ def translate(
         precision: ``int8`` or ``float32``. ``auto`` is int8 if the model has it and ``device`` is
             ``auto`` or ``cpu``.
         bands: The source bands to use, counted from 1, in the model's order.
+        src_nodata: The source's nodata value, in place of the one that it declares.
         resolution: ``auto``, ``native``, or the size of a source pixel on the ground in metres.
         style: A picture to take the style from, or an earlier output to take both codes from.
         aoi, aoi_layer: A file of polygons, and its layer. The output is cut to them.
