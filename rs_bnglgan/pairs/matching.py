@@ -169,7 +169,7 @@ def _match(spec: PairSpec, card: Card | None, unmatched: list[str], *, kinds: bo
         if kinds or (card and card.palette):
             purpose = "kinds"
         return _pair_with_vectors(
-            targets, sources, mapping, card and card.mapping, purpose, unmatched
+            targets, sources, mapping, card.mapping if card else None, purpose, unmatched
         )
     if mapping is not None or any(map(is_vector, sources)):
         raise OptionError("--source takes rasters or vectors, not both; --mapping is for vectors.")

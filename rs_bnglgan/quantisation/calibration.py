@@ -93,7 +93,7 @@ class Coding:
 
     def covering(self, span: Floats) -> Self:
         """With the finest step that takes in the least and greatest value of each channel."""
-        units = (span - self.centre) / self.unit
+        units: Any = (span - self.centre) / self.unit
         low, high = min(units.min(), 0), max(units.max(), 1e-6)
         step = float(high - low) / 255
         return replace(self, step=step, zero=round(-low / step))

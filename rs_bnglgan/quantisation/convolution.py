@@ -91,7 +91,7 @@ class Convolution:
         if np.ptp(scale) == 0 and (flat == np.rint(flat).clip(-127, 127)).all():
             return self.kernel, np.full(len(flat), scale[0]), constant
         if self.patches is None:
-            steps = np.abs(weights).max(axis=1) / _UNSIGNED_LIMIT
+            steps: Floats = np.abs(weights).max(axis=1) / _UNSIGNED_LIMIT
             return np.rint(weights / steps[:, None]).reshape(self.kernel.shape), steps, constant
         inputs = np.divide(self.patches - offset.astype(np.float32), scale, dtype=np.float32)
         whole, steps = rounded(weights, inputs, _UNSIGNED_LIMIT if self.style else SIGNED_LIMIT)

@@ -119,7 +119,7 @@ def rarity_weights(counts: NDArray[np.int64], rarity: float) -> NDArray[np.float
     A pixel counts for ``share ** -rarity``, where ``share`` is the part of all pixels that have
     about its colour. That gives parks, water and motorways more of the steps.
     """
-    share = np.maximum(counts.sum(axis=0) / max(1, counts.sum()), 1e-3)
+    share = np.maximum(counts.sum(axis=0) / max(1, int(counts.sum())), 1e-3)
     weights: NDArray[np.float64] = counts @ share**-rarity + 1e-9
     return weights
 
