@@ -6,6 +6,7 @@ winds the same way round its inside, so that overlapping shapes add up to their 
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -43,7 +44,7 @@ class Segments:
     def stroked(self, radii: NDArray[np.float64], near: Edges, *, flat_ends: bool) -> Edges:
         """A round-ended bar along each segment that comes within its radius of the box ``near``."""
         seen = np.ones(len(radii), bool)
-        for axis in (np.real, np.imag):
+        for axis in map(attrgetter, ("real", "imag")):
             starts, ends = axis(self.starts), axis(self.ends)
             seen &= np.maximum(starts, ends) + radii >= axis(near.starts)
             seen &= np.minimum(starts, ends) - radii <= axis(near.ends)

@@ -28,7 +28,7 @@ _NO = frozenset(("", "no", "false", "f", "n", "0", "none"))
 
 def plain(value: object) -> str:
     """A name or value as it is compared: without case or spare spaces, and 3.0 as 3."""
-    if isinstance(value, float | np.floating) and value.is_integer():
+    if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
 

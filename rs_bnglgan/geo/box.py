@@ -96,4 +96,4 @@ def read_mirrored[Value: np.generic](
     if inner == box.clipped(extent):  # As at the edge of a scene, and several times as fast.
         widths: list[tuple[int, int]] = [(0, 0), *zip(before, after, strict=True)]
         return np.pad(pixels, widths, "symmetric")
-    return pixels.take(rows - inner.top, axis=1).take(columns - inner.left, axis=2)
+    return np.asarray(pixels.take(rows - inner.top, axis=1).take(columns - inner.left, axis=2))

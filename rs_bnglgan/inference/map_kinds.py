@@ -122,4 +122,4 @@ def _best(scores: Bytes, codes: Bytes, shown: NDArray[np.bool_]) -> Bytes:
     terms = [flat[y * row + x :].take(places) for y, x in _CORNERS] + [codes.take(rivals)]
     pixels = (np.stack(terms, -1, dtype=np.float32) @ _BILINEAR).max(axis=0)
     words[rows, :, columns] = pixels.astype(np.int32).astype(np.uint8).view(np.uint32)
-    return words.view(np.uint8).reshape(shown.shape)
+    return np.asarray(words.view(np.uint8).reshape(shown.shape))

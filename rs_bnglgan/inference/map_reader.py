@@ -5,12 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import models
 from ..cartography.map_classes import STRIDE
 from ..geo.box import Box
 from ..geo.lattice import Lattice, Pixels
@@ -19,8 +20,6 @@ from ..raster.interface import Raster, Values, to_type
 from .preprocessing import PixelInput
 
 if TYPE_CHECKING:
-    from importlib.resources.abc import Traversable
-
     from onnxruntime import InferenceSession
 
 Bytes = NDArray[np.uint8]
@@ -29,7 +28,7 @@ REPAINTER_HALO = 63
 REACH = REPAINTER_HALO + STRIDE
 """The most lattice pixels that are read beyond a side of a repainted box."""
 
-GRAPHS = files("rs_bnglgan.models")
+GRAPHS = Path(models.__file__).parent
 
 _LARGEST_SIDE = 1792
 _REPAINTED_EDGE, _BOTTOMS_KEPT, _SIDES_KEPT = 256, 64, 8
@@ -128,7 +127,7 @@ class EdgeCache:
 
 
 @cache
-def _session(graph: "Traversable", threads: int) -> "InferenceSession":
+def _session(graph: Path, threads: int) -> "InferenceSession":
     from .onnx_runtime import open_session
 
     return open_session(graph.read_bytes(), threads)

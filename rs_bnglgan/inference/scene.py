@@ -5,7 +5,7 @@ import logging
 import math
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.resources.abc import Traversable
+from pathlib import Path
 
 from ..cartography.kinds import Drawn
 from ..geo.box import Box
@@ -177,7 +177,7 @@ def map_reader_sha256(card: Card, source: Raster) -> str | None:
 
 
 @cache
-def _sha256(graph: Traversable) -> str:
+def _sha256(graph: Path) -> str:
     return hashlib.sha256(graph.read_bytes()).hexdigest()
 
 

@@ -86,7 +86,7 @@ class RasterReader(Raster):
             self.masked |= not self._palette[3].all()
 
     @cached_property
-    def files(self) -> Collection[Path]:
+    def files(self) -> Collection[Path]:  # type: ignore[override]
         return files_behind(self.dataset)
 
     @property

@@ -97,7 +97,9 @@ def draw_kinds(
 
     planes = np.dstack([drawn(areas), drawn(ways)])
     # A wall reaches past its building, so it cannot share the buildings' canvas.
-    planes[..., 2] = np.maximum(planes[..., 2], np.minimum(drawn(walls)[..., 2], ~planes[..., 3]))
+    outlines, off_road = planes[..., 2], ~planes[..., 3]
+    seen = np.minimum(drawn(walls)[..., 2], off_road)
+    np.maximum(outlines, seen, out=outlines)
     return planes, drawn(classes, smooth=False)[..., 0]
 
 
