@@ -134,7 +134,12 @@ class Choices:
             rows = np.concatenate([rows[~rings], rows[rings][owners]])
         drawn = self.drawn[rows]
         rows = rows[drawn]
-        columns: tuple[np.ndarray, ...]
-        columns = self.kinds, self.widths, self.levels, self.colours, self._verges
+        columns: list[np.ndarray] = [
+            self.kinds,
+            self.widths,
+            self.levels,
+            self.colours,
+            self._verges,
+        ]
         kinds, widths, levels, colours, verges = (column[rows] for column in columns)
         return Features(geometries[drawn], kinds, widths, levels, colours, verges, table.crs)
