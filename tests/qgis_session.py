@@ -130,8 +130,8 @@ def vectors(folder):
     model, source = QgsProcessingModelAlgorithm(), QgsProcessingModelChildParameterSource
     steps = {
         "render": {**drawn, "OUTPUT": str(folder / "drawn.tif")},
-        "translate": {"OUTPUT": str(folder / "chained.tif")},
-        "translatevectors": {**drawn, "OUTPUT": str(folder / "direct.tif")},
+        "translate": {"MODEL": "map2sat", "OUTPUT": str(folder / "chained.tif")},
+        "translatevectors": {**drawn, "MODEL": "map2sat", "OUTPUT": str(folder / "direct.tif")},
     }
     for name, values in steps.items():
         step = QgsProcessingModelChildAlgorithm(f"rsgan:{name}")

@@ -155,8 +155,8 @@ class GradCam:
     def _inputs(self, chip: Box) -> "Inputs":
         scene = self._scene
         noise = chip_noise(scene.options.seed, chip, self._geometry, scene.model.card)
-        (source,) = scene.input.read_each(chip.grown(self._geometry.halo), [scene.options.seed])
-        return source, scene.codes, noise
+        (given,) = scene.input.read_each(chip.grown(self._geometry.halo), [scene.options.seed])
+        return given.source, scene.codes, noise
 
     def _first_pass(self, coverage: Coverage, box: Box) -> list[tuple[float, "ChipGradient"]]:
         """For each tile that was read, how many pixels count in it and what it gave."""

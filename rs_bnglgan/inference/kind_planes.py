@@ -16,8 +16,8 @@ from ..cartography.kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, KindRaster
 from ..geo.box import Box
 from ..models.card import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
-from ..raster.interface import Values
 from .codes import hashed
+from .preprocessing import GeneratorInput
 from .style import Colours, Tint
 
 Planes = NDArray[np.uint8]
@@ -31,6 +31,7 @@ _DISTANCE_STEPS, _SLOPE_STEPS, _TRAIT_STEPS = 12, 4, 22
 _STRIP_ROWS = 160
 
 _VARIED = np.array([kind.varied for kind in KINDS])
+_PLAIN = np.array([kind.name in ("grass", "bare") for kind in KINDS])
 # The long axis of a wood or a district says nothing of what is in it.
 _DIRECTED = _VARIED | np.array([kind.tier in (Tier.PAVING, Tier.WAY) for kind in KINDS])
 # Roads of all classes are one surface, so that junctions have no outline across them.
@@ -42,9 +43,7 @@ _SURFACES = np.array(
 )
 
 
-def object_colours(
-    patch: KindPatch, palette: Palette, seed: int, tint: Tint | None = None
-) -> Colours:
+def object_colours(patch: KindPatch, palette: Palette, seed: int) -> Colours:
     """The stated colour of each object, or the one that the seed and its place choose."""
     tables = palette.colour_tables
     counts = np.array(list(map(len, tables)))
@@ -53,7 +52,17 @@ def object_colours(
     colours: Colours = np.vstack(tables)[rows]
     stated = patch.colours != NO_COLOUR
     colours[stated] = patch.colours[stated, None] >> np.array([16, 8, 0]) & 255
-    return colours if tint is None else colours * tint.gain + tint.shifts[patch.kinds]
+    return colours
+
+
+def is_coded(patch: KindPatch) -> NDArray[np.bool_]:
+    """The objects that a mapping draws as a bare colour. In training it stands for their class."""
+    return np.asarray(_PLAIN[patch.kinds] & (patch.colours != NO_COLOUR))
+
+
+def _hues(colours: Colours) -> Colours:
+    """Colours without their brightness."""
+    return np.asarray(colours - colours.mean(axis=1, keepdims=True))
 
 
 def outline_planes(patch: KindPatch) -> NDArray[np.uint32]:
@@ -96,20 +105,45 @@ def kind_planes(
 
 @dataclass(frozen=True)
 class KindInput:
-    """Any box of a kind raster, for a model that works at ``pixel_size``."""
+    """Any box of a kind raster, for a model that works at ``pixel_size``.
+
+    The generator follows any brightness, but only hues like those that it has seen. So it is given
+    a hue of its palette, and what a stated colour or a tint has beyond that is added to its
+    picture. A model that ``knows_codes`` learnt from a mapping's bare colours, so it gets those.
+    """
 
     kinds: KindRaster
     palette: Palette
     pixel_size: float
     tint: Tint | None = None
+    knows_codes: bool = False
 
-    def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[Values]:
+    def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[GeneratorInput]:
         """The planes for each seed in turn. Only their colours differ."""
         patch = self.kinds.read(box.grown(MARGIN))
         outlines = outline_planes(patch)
+        beyond, objects = self._beyond_palette(patch), patch.objects[MARGIN:-MARGIN, MARGIN:-MARGIN]
         for seed in seeds:
-            colours = object_colours(patch, self.palette, seed, self.tint)
-            yield kind_planes(patch, outlines, colours, self.palette, self.pixel_size)
+            colours, hues = object_colours(patch, self.palette, seed), beyond
+            if tint := self.tint:
+                shifts = tint.shifts[patch.kinds]
+                colours, hues = colours * tint.gain + shifts, beyond * tint.gain + _hues(shifts)
+            planes = kind_planes(patch, outlines, colours - hues, self.palette, self.pixel_size)
+            yield GeneratorInput(planes, hues if hues.any() else None, objects)
+
+    def _beyond_palette(self, patch: KindPatch) -> Colours:
+        """How far each stated colour's hue lies from the nearest in its kind's palette."""
+        stated = (patch.colours != NO_COLOUR) & ~(is_coded(patch) & self.knows_codes)
+        beyond = np.zeros((len(stated), 3))
+        if stated.any():
+            wanted = _hues(object_colours(patch, self.palette, 0))
+            for kind in np.unique(patch.kinds[stated]):
+                rows = np.flatnonzero(stated & (patch.kinds == kind))
+                gaps = wanted[rows, None] - _hues(self.palette.colour_tables[kind])
+                beyond[rows] = gaps[
+                    np.arange(len(rows)), np.square(gaps).sum(axis=2).argmin(axis=1)
+                ]
+        return beyond
 
 
 def _outlines(parts: NDArray[np.integer]) -> NDArray[np.bool_]:

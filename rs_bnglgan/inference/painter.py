@@ -86,8 +86,9 @@ class Painter:
         card = self._model.card
         chip = box.snapped(card.geometry.stride)
         seeds = [version.seed for version in versions]
-        sources, encoded = self._input.read_each(chip.grown(card.geometry.halo), seeds), None
-        for (seed, codes), source in zip(versions, sources, strict=True):
+        around = chip.grown(card.geometry.halo)
+        sources, encoded = self._input.read_each(around, seeds), None
+        for (seed, codes), (source, hues, objects) in zip(versions, sources, strict=True):
             if source is not encoded:
                 encoded, decode = source, self._runtime.encode(source)
             target = decode(
@@ -99,7 +100,11 @@ class Painter:
                     "card. The model is damaged, or the input is far outside the range it was "
                     "trained on."
                 )
-            yield target[:, *box.inside(chip)]
+            target = target[:, *box.inside(chip)]
+            if hues is not None and objects is not None:
+                shifts = np.divide(hues, card.target.spread, dtype=np.float32).T
+                target = target + shifts.take(objects[box.inside(around)], axis=1)
+            yield target
 
     def scene_codes(self, extent: Box, style: ReferenceStyle | None = None) -> Codes:
         """The pair [recovered z_s, z_t] for a whole scene."""
@@ -138,7 +143,7 @@ class Painter:
         probes = _spread(self._model.card, extent, _TONE_PROBES_A_SIDE, _TONE_PROBE_SIZE)
         # Far into nodata, the input has the neutral colour, which is 0.
         probes = [
-            probe for probe in probes if next(self._input.read_each(probe, [0])).any()
+            probe for probe in probes if next(self._input.read_each(probe, [0])).source.any()
         ] or probes
         means = [[each.mean(axis=(1, 2)) for each in self._paint_each(p, trials)] for p in probes]
         return np.asarray(np.mean(means, axis=0))

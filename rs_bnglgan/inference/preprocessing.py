@@ -6,8 +6,10 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from rasterio.io import DatasetReader
 
 from ..errors import InputError
@@ -48,6 +50,14 @@ def reader_for(
     return reader
 
 
+class GeneratorInput(NamedTuple):
+    """``hues`` has a row of RGB levels to add to the picture for each number in ``objects``."""
+
+    source: Values
+    hues: NDArray[np.float64] | None = None
+    objects: NDArray[np.intp] | None = None
+
+
 class PixelInput:
     """The input of a model that takes a raster's own values."""
 
@@ -58,9 +68,9 @@ class PixelInput:
         """Any box of the lattice. Past its edges the scene is mirrored, as it was in training."""
         return read_mirrored(self._read_lattice, self._lattice.extent, box)
 
-    def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[Values]:
+    def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[GeneratorInput]:
         """The source of each seed's version. It is one array, so it is encoded once."""
-        return repeat(self.read(box), len(seeds))
+        return repeat(GeneratorInput(self.read(box)), len(seeds))
 
     def _read_lattice(self, box: Box) -> Pixels:
         lattice = self._lattice

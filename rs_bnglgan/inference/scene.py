@@ -106,7 +106,8 @@ class Scene:
             return PixelInput(source, lattice, card.source)
         size = working_size(self.grid, card, self.options.resolution) or 1
         if isinstance(source, Drawn):
-            return KindInput(source.kinds_on(lattice), card.palette, size, constants.tint)
+            drawn, knows_codes = source.kinds_on(lattice), card.mapping is not None
+            return KindInput(drawn, card.palette, size, constants.tint, knows_codes)
         own_style = not constants.repainted
         kinds = MapKinds(source, lattice, card.source, threads, size, own_style=own_style)
         return KindInput(kinds, card.palette, size, constants.tint)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cartography.canvas import DrawnKinds, DrawnMap
-from ..cartography.kinds import KINDS, NO_COLOUR, Kind, KindPatch, Tier
+from ..cartography.kinds import KINDS, Kind, KindPatch, Tier
 from ..geo.box import Box
-from ..inference.kind_planes import MARGIN, kind_planes, object_colours, outline_planes
+from ..inference.kind_planes import MARGIN, is_coded, kind_planes, object_colours, outline_planes
 from ..inference.resolution import working_size
 from ..inference.style import Colours, median_colours
 from ..models.bands import Bands, kind_bands
@@ -29,9 +29,6 @@ _VARIANTS = 64
 _LIGHTNESS_KEPT = (0.04, 0.96)
 _LEAFY = 5
 """Where green is this far above red and blue, a roof or a road lies under trees."""
-
-# A class that a mapping draws as a bare colour is one of these, and known by that colour alone.
-_PLAIN = np.array([kind.name in ("grass", "bare") for kind in KINDS])
 
 
 @dataclass(frozen=True)
@@ -81,7 +78,7 @@ class KindPairReader(PairReader):
         colours = object_colours(patch, self._palette, seed=0)
         if self._measured:
             found, measured = self._measured.find(patch)
-            coded = _PLAIN[patch.kinds] & (patch.colours != NO_COLOUR)
+            coded = is_coded(patch)
             colours[found & ~coded] = measured[~coded[found]]
         size = working_size(block.pair.grid, self._profile, "auto")
         assert size is not None

@@ -128,20 +128,22 @@ def scattered(tmp_path_factory):
     path = save(tmp_path_factory.mktemp("kinds") / "scattered.gpkg", *rows)
     feed = KindInput(kinds_of(path), PALETTE, 1.0)
     whole = LATTICE.extent.grown(40)
-    return feed, whole, next(feed.read_each(whole, [0]))
+    return feed, whole, next(feed.read_each(whole, [0])).source
 
 
 @given(corner=st.tuples(*[st.integers(0, 200)] * 2), shape=st.tuples(*[st.integers(1, 80)] * 2))
 def test_planes_are_the_same_in_any_box(scattered, corner, shape):
     feed, whole, planes = scattered
     part = Box(*corner, *np.add(corner, shape).tolist()).moved(whole.top, whole.left)
-    np.testing.assert_array_equal(next(feed.read_each(part, [0])), planes[:, *part.inside(whole)])
+    np.testing.assert_array_equal(
+        next(feed.read_each(part, [0])).source, planes[:, *part.inside(whole)]
+    )
 
 
 def test_the_distance_to_an_outline_is_euclidean(tmp_path):
     path = save(tmp_path / "a.gpkg", (box(100, 0, 200, 100), {"building": "yes"}))
-    (planes,) = KindInput(kinds_of(path), PALETTE, 1.0).read_each(LATTICE.extent, [0])
-    distance = planes[KIND_PLANES.index("distance")] / 12
+    (given,) = KindInput(kinds_of(path), PALETTE, 1.0).read_each(LATTICE.extent, [0])
+    distance = given.source[KIND_PLANES.index("distance")] / 12
     assert distance[150, 100:126:5].tolist() == [0, 5, 10, 15, 20, 20]
     assert distance[88, 90] == pytest.approx(np.hypot(11, 10), abs=0.1)
 

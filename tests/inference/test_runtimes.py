@@ -62,7 +62,7 @@ def test_the_graphs_equal_torch_at_any_size(request, file, shape):
 
 
 def test_a_new_file_holds_each_kernel_in_one_graph(exported):
-    assert exported.card.format_version == 2
+    assert exported.card.format_version == 3
     encoder, decoder = (
         {w.name for w in onnx.load_from_string(exported.members[name]).graph.initializer}
         for name in (archive.ENCODER, archive.DECODER)

@@ -100,8 +100,8 @@ def test_texture_is_tied_to_the_ground(scene, tmp_path, run, monkeypatch):
     monkeypatch.setattr(painter.Painter, "versions", lambda *_: [version])
     moved = UTM["transform"] @ Affine.translation(37, 21)
     cut = write(tmp_path / "cut.tif", read(scene[0])[0][:, 21:421, 37:437], transform=moved)
-    inside = run(cut)[0][:, 120:280, 120:280]
-    assert largest_difference(inside, run(scene[0])[0][:, 141:301, 157:317]) <= 1
+    inside = run(cut, model="map2sat")[0][:, 120:280, 120:280]
+    assert largest_difference(inside, run(scene[0], model="map2sat")[0][:, 141:301, 157:317]) <= 1
 
 
 def test_a_seed_repeats_and_another_differs(town_file, run):

@@ -112,10 +112,12 @@ def test_xyz_tiles_come_from_the_zoom_nearest_the_models_scale(qgis, folder, tow
     folder.with_name("tiles").symlink_to(folder)
     url = folder.with_name("tiles").as_uri() + "/{z}/{x}/{y}.png"
     values = {"INPUT": f"wms://type=xyz&url={url}&zmin=0&zmax=19", "OUTPUT": folder / "sat.tif"}
+    values["MODEL"] = "map2sat"
     assert "Give a smaller extent" in qgis.run("rsgan:translate", **values).stdout
     result = qgis.run("rsgan:translate", **values, EXTENT=extent(box, "EPSG:3857"))
     assert result.returncode == 0, result.stdout
-    whole = run(write(folder / "joined.tif", picture, crs="EPSG:3857", transform=grid))[0]
+    joined = write(folder / "joined.tif", picture, crs="EPSG:3857", transform=grid)
+    whole = run(joined, model="map2sat")[0]
     with rasterio.open(folder / "sat.tif") as dataset:
         assert np.allclose(dataset.res, step) and np.allclose(
             dataset.bounds, box, rtol=0, atol=0.01
@@ -131,7 +133,7 @@ def test_what_is_set_in_the_project_counts_and_the_result_loads(qgis, folder, to
     pixels[:, :40] = 7
     write(folder / "bare.tif", pixels, crs=None)
     report = qgis.session("project_layers", folder)
-    assert report["name"] == "Plan <b>1</b>, synthetic (map2sat, seed 3)"
+    assert report["name"] == "Plan <b>1</b>, synthetic (osm2sat, seed 3)"
     assert report["smooth"] and report["alpha"] == 4
     assert report["replaced"] == [140, 110]
     assert "plots gives no polygon" in report["unselected"]
