@@ -59,7 +59,7 @@ def blanking(scene: Scene, judge: torch.nn.Module, random: np.random.Generator) 
     """How the realism score moves when a tenth of the input takes the model's neutral colour."""
     card, box = scene.model.card, scene.grid.box
     halo = card.geometry.halo
-    source = scene.input.read(box.grown(halo))
+    source = next(scene.input.read_each(box.grown(halo), [0])).source
     noise = chip_noise(scene.options.seed, box, card.geometry, card)
 
     def score(blanked: Array) -> float:

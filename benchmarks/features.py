@@ -26,12 +26,12 @@ PEER = [sys.executable, Path(__file__).with_name("pix2pix.py")]
 QGIS = os.environ.get("QGIS_PROCESS", "/usr/bin/qgis_process.bin")
 TILE = 600
 
-_PYTHON = "import sys, rs_bnglgan; rs_bnglgan.translate(*sys.argv[1:], overwrite=True)"
+_PYTHON = "import sys, rs_bnglgan; rs_bnglgan.translate(*sys.argv[1:3], model=sys.argv[3], overwrite=True)"
 _XARRAY = """
 import sys, rioxarray, rs_bnglgan
 as_the_cli = dict(tiled=True, compress="deflate", zlevel=1, predictor=2, num_threads="all_cpus")
 with rioxarray.open_rasterio(sys.argv[1], chunks=1024) as array:
-    rs_bnglgan.translate_array(array).rio.to_raster(sys.argv[2], lock={lock}, **as_the_cli)
+    rs_bnglgan.translate_array(array, model=sys.argv[3]).rio.to_raster(sys.argv[2], lock={lock}, **as_the_cli)
 """
 
 
@@ -51,6 +51,7 @@ class Features:
     side: int
     folder: Path
     repeats: int
+    model: str
     notes: list[str] = field(default_factory=list)
 
     def translate(self) -> Cost:
@@ -107,12 +108,14 @@ class Features:
         return self._translate(self._map, f"--bounds={bounds}")
 
     def python(self) -> Cost:
-        return timed([sys.executable, "-c", _PYTHON, self._map, self._out], self.repeats)
+        return timed(
+            [sys.executable, "-c", _PYTHON, self._map, self._out, self.model], self.repeats
+        )
 
     def xarray(self, lock: bool | None = None) -> Cost:
         _need("rioxarray")
         script = _XARRAY.format(lock=lock)
-        command = [sys.executable, "-W", "ignore", "-c", script, self._map, self._out]
+        command = [sys.executable, "-W", "ignore", "-c", script, self._map, self._out, self.model]
         return timed(command, self.repeats)
 
     def xarray_streamed(self) -> Cost:
@@ -145,11 +148,13 @@ class Features:
             [*qgis, "plugins", "enable", "rsgan"],
         ):
             subprocess.run(step, check=True, capture_output=True)
-        fields = [f"INPUT={self._map}", f"OUTPUT={self._out}", "OVERWRITE=1"]
+        fields = [f"INPUT={self._map}", f"OUTPUT={self._out}", "OVERWRITE=1", f"MODEL={self.model}"]
         return timed([*qgis, "run", "rsgan:translate", "--", *fields], self.repeats)
 
     def gradcam(self) -> Cost:
-        return self._rsgan("explain", self._map, "-o", self._out, "--device", "cpu")
+        return self._rsgan(
+            "explain", self._map, "-o", self._out, "--device", "cpu", "--model", self.model
+        )
 
     def samples(self) -> Cost:
         return self._translate(self._map, "--samples", 8)
@@ -168,7 +173,9 @@ class Features:
 
     def evaluate(self) -> Cost:
         options = ["--metrics", "fid,ssim", "--tile", min(TILE, self.side // 2), "--device", "cpu"]
-        return self._rsgan("evaluate", *self._pairs, *options, "-o", self.folder / "scores")
+        return self._rsgan(
+            "evaluate", *self._pairs, *options, "--model", self.model, "-o", self.folder / "scores"
+        )
 
     def pix2pix(self) -> Cost:
         return timed([*PEER, self._map, self._out])
@@ -205,10 +212,21 @@ class Features:
         return timed([*RSGAN, *arguments, "--overwrite", "-q"], self.repeats)
 
     def _translate(self, *arguments: object) -> Cost:
-        return self._rsgan("translate", *arguments, "-o", self._out)
+        return self._rsgan("translate", *arguments, "--model", self.model, "-o", self._out)
 
     def _into_folder(self, *arguments: object) -> Cost:
         """Once, because a second run would skip what is finished."""
-        cost = timed([*RSGAN, "translate", *arguments, "-q", "-o", f"{self.folder}/sat/"])
+        cost = timed(
+            [
+                *RSGAN,
+                "translate",
+                *arguments,
+                "--model",
+                self.model,
+                "-q",
+                "-o",
+                f"{self.folder}/sat/",
+            ]
+        )
         rmtree(self.folder / "sat")
         return cost

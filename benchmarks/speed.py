@@ -1,6 +1,6 @@
 """Times every feature on a small and a large input, beside the peers. Run it on an idle machine.
 
-    python benchmarks/speed.py [--only translate,pix2pix] [--side PX] [--repeats N] [--huge]
+    python benchmarks/speed.py [--model NAME] [--only translate,pix2pix] [--side PX] [--huge]
 
 It exits with 1 if a target is missed.
 """
@@ -16,6 +16,7 @@ from features import Features, Unavailable
 from scenes import make_scene
 from timing import RSGAN, Cost, timed
 
+from rs_bnglgan.models import DEFAULT_MODEL
 from rs_bnglgan.parallel import usable_cores
 
 SMALL, LARGE = 600, 7072
@@ -74,9 +75,11 @@ def table(*columns: str) -> None:
 
 
 def time_features(
-    names: list[str], folder: Path, side: int, repeats: int
+    names: list[str], folder: Path, side: int, repeats: int, model: str
 ) -> dict[str, tuple[Cost, Cost]]:
-    sizes = [Features(each, Path(tempfile.mkdtemp(dir=folder)), repeats) for each in (SMALL, side)]
+    sizes = [
+        Features(each, Path(tempfile.mkdtemp(dir=folder)), repeats, model) for each in (SMALL, side)
+    ]
     table("Run", "600 px, seconds", "Peak MB", f"{side**2 / 1e6:.0f} Mpx, seconds", "Peak MB")
     costs = {}
     for name in names:
@@ -91,7 +94,7 @@ def time_features(
     return costs
 
 
-def time_sizes(folder: Path, side: int, *, huge: bool) -> float:
+def time_sizes(folder: Path, side: int, model: str, *, huge: bool) -> float:
     """Returns the seconds for ten times the large input."""
     cases = [(f"{side**2 / 1e5:.0f} Mpx", (round(side * math.sqrt(10)),) * 2, True)]
     if huge:
@@ -101,7 +104,19 @@ def time_sizes(folder: Path, side: int, *, huge: bool) -> float:
     times = []
     for label, (height, width), tiled in cases:
         source = make_scene(folder / "map.tif", height, width, tiled=tiled)
-        cost = timed([*RSGAN, "translate", source, "-o", folder / "out.tif", "--overwrite", "-q"])
+        cost = timed(
+            [
+                *RSGAN,
+                "translate",
+                source,
+                "-o",
+                folder / "out.tif",
+                "--model",
+                model,
+                "--overwrite",
+                "-q",
+            ]
+        )
         rate = height * width / cost.seconds / 1e6
         row(label, f"{cost.seconds:.1f}", f"{rate:.1f}", f"{cost.megabytes:.0f}")
         times.append(cost.seconds)
@@ -123,6 +138,7 @@ def targets(
 def main() -> None:
     known = [*ROWS, BARE, SCALING]
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a starter")
     parser.add_argument("--only", default=",".join(known), help=f"any of {', '.join(known)}")
     parser.add_argument("--side", type=int, default=LARGE, help="of the large input (50 Mpx)")
     parser.add_argument("--repeats", type=int, default=3, help="of each run under 20 s")
@@ -134,10 +150,14 @@ def main() -> None:
     print(f"{usable_cores()} cores")
     with tempfile.TemporaryDirectory() as folder:
         names = [name for name in ROWS if name in chosen]
-        costs = time_features(names, Path(folder), arguments.side, arguments.repeats)
+        costs = time_features(
+            names, Path(folder), arguments.side, arguments.repeats, arguments.model
+        )
         large = {name: cost.seconds for name, (_, cost) in costs.items()}
         if SCALING in chosen or arguments.huge:
-            large[SCALING] = time_sizes(Path(folder), arguments.side, huge=arguments.huge)
+            large[SCALING] = time_sizes(
+                Path(folder), arguments.side, arguments.model, huge=arguments.huge
+            )
     if BARE in chosen:
         from pix2pix import bare_rate
 

@@ -1,6 +1,6 @@
-"""Measures what map2sat makes of OpenStreetMap exports.
+"""Measures what a model makes of OpenStreetMap exports.
 
-python benchmarks/street_maps.py FOLDER [--keep FOLDER]
+python benchmarks/street_maps.py FOLDER [--model NAME] [--keep FOLDER]
 """
 
 import argparse
@@ -12,8 +12,9 @@ import rasterio
 from numpy.typing import NDArray
 
 import rs_bnglgan
+from rs_bnglgan.models import DEFAULT_MODEL
 
-# The fills of the standard style, so that no mask depends on the repainter.
+# The fills of the standard style, so that no mask depends on the map reader.
 BUILDING, WATER = ["d9d0c9"], ["aad3df"]
 GREEN = ["c8facc", "cdebb0", "add19e"]
 
@@ -28,8 +29,8 @@ def where(picture: NDArray[np.float32], colours: list[str]) -> NDArray[np.bool_]
     return np.asarray((np.abs(picture - fills).max(axis=1) <= 2).any(axis=0))
 
 
-def describe(source: Path, out: Path) -> None:
-    rs_bnglgan.translate(source, out, overwrite=True)
+def describe(source: Path, out: Path, model: str) -> None:
+    rs_bnglgan.translate(source, out, model=model, overwrite=True)
     street_map, picture = read(source), read(out)
     roofs, water, green = (where(street_map, fills) for fills in (BUILDING, WATER, GREEN))
     grey, greenness = picture.mean(axis=0), 2 * picture[1] - picture[0] - picture[2]
@@ -43,6 +44,7 @@ def describe(source: Path, out: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="GeoTIFFs in the standard OpenStreetMap style")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--keep", type=Path, help="an existing folder for the pictures")
     arguments = parser.parse_args()
     sources = sorted(arguments.folder.glob("*.tif"))
@@ -50,7 +52,11 @@ def main() -> None:
     print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         for source in sources:
-            describe(source, Path(arguments.keep or scratch, f"{source.stem}_aerial.tif"))
+            describe(
+                source,
+                Path(arguments.keep or scratch, f"{source.stem}_aerial.tif"),
+                arguments.model,
+            )
 
 
 if __name__ == "__main__":

@@ -67,7 +67,9 @@ def report_roofs(source: Path, folder: Path) -> None:
         roofs = (drawn.read().transpose(1, 2, 0) == ROOF).all(axis=2).astype(float)
     pictures = {"The drawn map": roofs}
     for seed in range(3):
-        with rasterio.open(translate(source, folder / f"{seed}.tif", seed=seed).output) as image:
+        with rasterio.open(
+            translate(source, folder / f"{seed}.tif", model="map2sat", seed=seed).output
+        ) as image:
             pictures[f"The image, seed {seed}"] = image.read().mean(axis=0)
     corners = product(*(range(0, side - PART + 1, PART) for side in shares.shape))
     parts = [np.s_[top : top + PART, left : left + PART] for top, left in corners]

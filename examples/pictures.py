@@ -29,7 +29,9 @@ TOWN = 330, 60, 1410, 660
 
 def save(path: Path, left: Path, right: Path, box: tuple[int, int, int, int] | None = None) -> None:
     """Two rasters side by side. ``right`` is a translation, whose tags hold the credit."""
-    first, second = (Image.open(x).convert("RGB").resize(PANEL, box=box) for x in (left, right))
+    first, second = (
+        np.asarray(Image.open(x).convert("RGB").resize(PANEL, box=box)) for x in (left, right)
+    )
     gap = np.full((PANEL[1], GAP, 3), 255, np.uint8)
     credit = rs_bnglgan.info(right)["generated"]["credit"]
     Image.fromarray(np.hstack([first, gap, second])).save(path, quality=82, comment=credit)

@@ -108,7 +108,7 @@ def render(
         layout = Layout(grid, RGB, "uint8", masked=False)
         output = OutputFile(target, layout, form, overwrite)
         # A flat map takes about a tenth of the disk that imagery does.
-        with open_outputs({"map": output}, inputs | drawn.files, lambda: 0.1) as outputs:
+        with open_outputs({"map": output}, {*inputs, *drawn.files}, lambda: 0.1) as outputs:
             boxes = grid.box.chips(_CHIP, _CHIP)
             patches = in_order(lambda box: (box, {"map": drawn.read(box)}), boxes, _WORKERS)
             tags = {"TIFFTAG_SOFTWARE": f"rsgan {__version__}"}

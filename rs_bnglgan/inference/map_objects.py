@@ -177,7 +177,8 @@ def _grown(labels: Labels) -> Labels:
     Labels have the same order in every box, and those of objects are the highest.
     """
     flat, width = labels.ravel(), labels.shape[1]
-    across = np.maximum(np.maximum(flat[:-2], flat[2:]), flat[1:-1])
+    across = np.maximum(flat[:-2], flat[2:])
+    np.maximum(across, flat[1:-1], out=across)
     highest = np.maximum(across[: -2 * width], across[2 * width :])
     np.maximum(highest, across[width:-width], out=highest)
     inner = flat[width + 1 : -width - 1]

@@ -174,7 +174,7 @@ def map_reader_sha256(card: Card, source: Raster) -> str | None:
     if not may_read:
         return None
     graph = map_reader.GRAPHS / ("reader.onnx" if card.palette else "repainter.onnx")
-    return _sha256(graph)  # type: ignore[arg-type]  # A path is hashable.
+    return _sha256(graph)
 
 
 @cache

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -113,7 +113,8 @@ def _sources(spec: PairSpec, card: Card, crop: Box, progress: Progress) -> list[
         reader = KindPairReader(reader.target, card, card.palette, least_side=crop.shape[0])
     blocks, random = blocks_of(pairs, _BLOCK_SIDE), np.random.default_rng(0)
     cache = BlockCache(blocks, reader, card.geometry.halo, capacity=1)
-    turns, crops, count = random.permutation(len(blocks)).tolist(), defaultdict(list), 0
+    turns, count = random.permutation(len(blocks)).tolist(), 0
+    crops = defaultdict[int, list[Any]](list)
     for index in turns:
         if sample := cache.sample(index):
             ((row, column),) = random.choice(np.argwhere(sample.target.valid), 1)

@@ -180,7 +180,8 @@ def _step(array: "xarray.DataArray", dim: Hashable) -> float:
     places = array[dim].to_numpy()
     step = (float(places[-1]) - float(places[0])) / (len(places) - 1)
     slack = abs(step) / 2 + np.spacing(abs(places).max())
-    if not step or abs(places - np.linspace(places[0], places[-1], len(places))).max() > slack:
+    even = np.linspace(float(places[0]), float(places[-1]), len(places))
+    if not step or abs(places - even).max() > slack:
         raise InputError(
             f"The array's {dim} is not evenly spaced. Sort it, or put it on a regular grid."
         )

@@ -94,7 +94,8 @@ def area_option(
 ) -> "FileOption[Area] | None":
     if (area := choose_area(polygons, layer, bounds, bounds_crs)) is None:
         return None
-    name = leaf(polygons) if isinstance(polygons, str | os.PathLike) else polygons and "FILE"
+    name = None if polygons is None else "FILE"
+    name = leaf(polygons) if isinstance(polygons, str | os.PathLike) else name
     return FileOption(name, area, area.sha256, area.files)
 
 
