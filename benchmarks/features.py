@@ -26,12 +26,16 @@ PEER = [sys.executable, Path(__file__).with_name("pix2pix.py")]
 QGIS = os.environ.get("QGIS_PROCESS", "/usr/bin/qgis_process.bin")
 TILE = 600
 
-_PYTHON = "import sys, rs_bnglgan; rs_bnglgan.translate(*sys.argv[1:3], model=sys.argv[3], overwrite=True)"
+_PYTHON = """
+import sys, rs_bnglgan
+rs_bnglgan.translate(*sys.argv[1:3], model=sys.argv[3], overwrite=True)
+"""
 _XARRAY = """
 import sys, rioxarray, rs_bnglgan
 as_the_cli = dict(tiled=True, compress="deflate", zlevel=1, predictor=2, num_threads="all_cpus")
 with rioxarray.open_rasterio(sys.argv[1], chunks=1024) as array:
-    rs_bnglgan.translate_array(array, model=sys.argv[3]).rio.to_raster(sys.argv[2], lock={lock}, **as_the_cli)
+    picture = rs_bnglgan.translate_array(array, model=sys.argv[3])
+    picture.rio.to_raster(sys.argv[2], lock={lock}, **as_the_cli)
 """
 
 
