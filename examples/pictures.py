@@ -21,7 +21,7 @@ ROOT = Path(__file__).parent.parent
 PANEL, GAP = (864, 480), 8
 # Left, bottom, right and top, in metres.
 FINLAND = "EPSG:32635"
-HELSINKI = 385_700, 6_672_480, 386_420, 6_672_880
+HELSINKI = 385_600, 6_672_200, 386_410, 6_672_650
 SUBURB = 496_750, 6_710_580, 497_290, 6_710_880
 # Left, top, right and bottom, in pixels of the example map.
 TOWN = 330, 60, 1410, 660

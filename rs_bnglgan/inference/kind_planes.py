@@ -16,6 +16,7 @@ from ..cartography.kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, KindRaster
 from ..geo.box import Box
 from ..models.card import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
+from ..raster.interface import Values
 from .codes import hashed
 from .preprocessing import GeneratorInput
 from .style import Colours, Tint
@@ -29,6 +30,8 @@ MARGIN = _FARTHEST + 2
 
 _DISTANCE_STEPS, _SLOPE_STEPS, _TRAIT_STEPS = 12, 4, 22
 _STRIP_ROWS = 160
+_TREE_BANDS, _FIRST_CELL = slice(48, 112), 17
+"""The noise of the U-Net's 4 px cells, and the middle of the first one in its source."""
 
 _VARIED = np.array([kind.varied for kind in KINDS])
 _PLAIN = np.array([kind.name in ("grass", "bare") for kind in KINDS])
@@ -103,6 +106,21 @@ def kind_planes(
     return planes.transpose(2, 0, 1)
 
 
+def narrowed_on_paving(
+    noise: NDArray[np.uint8], planes: Values, spread: float
+) -> NDArray[np.uint8]:
+    """A chip's noise, with that of the 4 px cells narrowed where its ``planes`` are half paved."""
+    _, rows, columns = noise.shape
+    paved = planes[KIND_PLANES.index("paved"), _FIRST_CELL::4, _FIRST_CELL::4]
+    paved = paved[: 4 * rows, : 4 * columns] >= BYTE_SPREAD + 4 * _TRAIT_STEPS
+    by_band = paved.reshape(rows, 4, columns, 4).transpose(1, 3, 0, 2).reshape(16, rows, columns)
+    narrower = np.rint(127.5 + spread * (np.arange(256) - 127.5)).astype(np.uint8)
+    noise = noise.copy()
+    cells = noise[_TREE_BANDS]
+    np.copyto(cells, narrower.take(cells), where=np.tile(by_band, (4, 1, 1)))
+    return noise
+
+
 @dataclass(frozen=True)
 class KindInput:
     """Any box of a kind raster, for a model that works at ``pixel_size``.
@@ -132,14 +150,20 @@ class KindInput:
             yield GeneratorInput(planes, hues if hues.any() else None, objects)
 
     def _beyond_palette(self, patch: KindPatch) -> Colours:
-        """How far each stated colour's hue lies from the nearest in its kind's palette."""
+        """How far each stated colour's hue lies from the nearest in its kind's palette.
+
+        Whatever is paved or built may also be grey.
+        """
         stated = (patch.colours != NO_COLOUR) & ~(is_coded(patch) & self.knows_codes)
         beyond = np.zeros((len(stated), 3))
         if stated.any():
             wanted = _hues(object_colours(patch, self.palette, 0))
             for kind in np.unique(patch.kinds[stated]):
                 rows = np.flatnonzero(stated & (patch.kinds == kind))
-                gaps = wanted[rows, None] - _hues(self.palette.colour_tables[kind])
+                known = _hues(self.palette.colour_tables[kind])
+                if KINDS[kind].tier >= Tier.PAVING:
+                    known = np.vstack([known, np.zeros(3)])
+                gaps = wanted[rows, None] - known
                 beyond[rows] = gaps[
                     np.arange(len(rows)), np.square(gaps).sum(axis=2).argmin(axis=1)
                 ]

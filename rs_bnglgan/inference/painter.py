@@ -5,14 +5,16 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import ModelError, OptionError
 from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.card import Card, has_dgnrl
+from ..raster.interface import Values
 from .codes import Codes, chip_noise, draw_codes
-from .kind_planes import KindInput
+from .kind_planes import KindInput, narrowed_on_paving
 from .preprocessing import PixelInput
 from .runtimes import Runtime
 from .style import TRIALS, ReferenceStyle, step_towards
@@ -55,6 +57,14 @@ def _spread(card: Card, extent: Box, count: int, size: int) -> list[Box]:
     return [Box(top, left, top + size, left + size) for top, left in corners]
 
 
+def noise_for(card: Card, seed: int, chip: Box, source: Values) -> NDArray[np.uint8]:
+    """The texture noise of a chip, whose ``source`` has its halo."""
+    noise, network = chip_noise(seed, chip, card.geometry, card), card.architecture
+    if card.paved_spread == 1 or not card.palette or network.detail_width or network.smp_encoder:
+        return noise
+    return narrowed_on_paving(noise, source, card.paved_spread)
+
+
 def reach(card: Card) -> int:
     """The most lattice pixels that are read beyond a side of a painted box."""
     geometry = card.geometry
@@ -91,9 +101,7 @@ class Painter:
         for (seed, codes), (source, hues, objects) in zip(versions, sources, strict=True):
             if source is not encoded:
                 encoded, decode = source, self._runtime.encode(source)
-            target = decode(
-                self._runtime.rounded(codes), chip_noise(seed, chip, card.geometry, card)
-            )
+            target = decode(self._runtime.rounded(codes), noise_for(card, seed, chip, source))
             if target.shape != (card.target.channels, *chip.shape) or not np.isfinite(target).all():
                 raise ModelError(
                     f"{self._model.path} gave pixels that are not finite or do not match its "

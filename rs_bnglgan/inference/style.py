@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rasterio.errors import CRSError
 from rasterio.warp import transform
 
-from ..cartography.kinds import KINDS, NUMBERS, KindRaster, kin
+from ..cartography.kinds import KINDS, NUMBERS, KindRaster, Tier, kin
 from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
@@ -35,6 +35,8 @@ TRIALS = np.eye(2 * CODE_SIZE + 1, 2 * CODE_SIZE, -1, np.float32)
 _DAMPING = 0.005  # A direction that moves the colour less than this, in spreads, is hardly used.
 _MOST_A_DIRECTION, _MOST_IN_ALL = 3.0, 4.0  # In deviations of the codes.
 
+_PLANTED = np.array([kind.tier <= Tier.COVER and kind.traits[1] <= "3" for kind in KINDS])
+_WET = np.array([kind.tier == Tier.WATER for kind in KINDS])
 _GAINS = 0.6, 1.25
 _PROBES_A_SIDE, _PROBE_SIZE = 4, 256
 _LEAST_PIXELS = 600
@@ -49,10 +51,19 @@ class Tint:
 
     @classmethod
     def of_photo(cls, pixels: NDArray[np.floating], target: Bands) -> Self:
-        """Takes the training photos' median and contrast to those of a photo's RGB ``pixels``."""
+        """Takes the training photos' median and contrast to those of a photo's RGB ``pixels``.
+
+        The median's hue tells mostly of plants. Roofs, roads and water take that of the photo's
+        brightest quarter, or a town's greys would turn them pink. Water stays dark in the sun.
+        """
         gain = round(float(np.clip(np.mean(pixels.std(axis=1) / target.spread), *_GAINS)), 2)
         shift = np.median(pixels, axis=1) - gain * np.array(target.centre)
-        return cls(gain, np.tile(shift.round(), (len(KINDS), 1)))
+        brightness = pixels.mean(axis=0)
+        bright = np.median(pixels[:, brightness >= np.quantile(brightness, 0.75)], axis=1)
+        unplanted = shift.mean() + bright - bright.mean()
+        shifts = np.where(_PLANTED[:, None], shift, unplanted)
+        shifts[_WET] -= max(0, shift.mean()) / 2
+        return cls(gain, shifts.round())
 
     @classmethod
     def from_text(cls, text: str) -> Self:

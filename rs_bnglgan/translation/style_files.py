@@ -31,7 +31,7 @@ _PROBE_SIZE = 256  # About the crops that E_t learns from.
 _LEAST_SIZE = 64
 _PROBES_A_SIDE = 4
 _FARTHEST = 3.0  # From the prior's centre. An unfamiliar picture can get a code far beyond it.
-_FARTHEST_WITH_TINT = 1.5  # The palette then gives the colours, and the code only the rest.
+_FARTHEST_WITH_TINT = 0.5  # The palette then gives the colours, and the code only the rest.
 
 
 def read_style(name: Name, model: Model, progress: Progress = silent) -> ReferenceStyle:

@@ -159,6 +159,13 @@ def test_a_dry_photo_of_elsewhere_gives_a_dry_bright_picture(village, sheet, tmp
     assert styled.mean() > usual.mean() + 40 and red > green > blue
 
 
+def test_a_photo_of_a_grey_town_leaves_roads_grey(village, sheet, tmp_path, run):
+    grey = photo(tmp_path / "grey.tif", np.full((3, 1, 1), 130))
+    styled = run(village, like=sheet, style=grey)[0]
+    assert np.ptp(colour(styled, np.s_[98:102, :])) < 10
+    assert colour(styled, LAKE).mean() < colour(styled, WOOD).mean() - 20
+
+
 def test_a_photo_of_the_same_ground_colours_each_kind(village, sheet, tmp_path, run):
     colours = np.full((3, 200, 200), 110)
     colours[:, :80, :100] = np.array([190, 170, 120])[:, None, None]
