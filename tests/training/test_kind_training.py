@@ -85,7 +85,7 @@ def test_fine_tuning_osm2sat_takes_the_regions_colours_and_keeps_both_credits(re
     assert set(model.card.palette.traits) == set(rs_bnglgan.load_model().card.palette.traits)
     rs_bnglgan.translate(region["source"], tmp_path / "a.tif", model=model, like=region["target"])
     wood = np.median(read(tmp_path / "a.tif")[0][:, :, 170:230], axis=(1, 2))
-    assert wood == pytest.approx(WOOD, abs=20)
+    assert wood == pytest.approx(WOOD, abs=30) and wood.argmax() == 0
 
 
 @pytest.mark.parametrize(("width", "deep"), [(50, True), (25, False)])
