@@ -31,6 +31,8 @@ plugins:
             show_signature_annotations: true
             show_source: false
             docstring_section_style: list
+            docstring_options:
+              warn_missing_types: false  # Those of keywords are in a TypedDict.
 
 nav:
   - Home: README.md

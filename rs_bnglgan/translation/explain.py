@@ -76,7 +76,8 @@ def explain(
         layer: ``last``, ``decoder1`` to ``decoder4``, or ``encoder1`` to ``encoder4``.
         score_band: Explain this band of the output, counted from 1, and not its realism.
         score_class: Explain this class of the output, and not its realism.
-        region, region_layer: A file of polygons, and its layer. The score is taken within them.
+        region: A file of polygons. The score is taken within them.
+        region_layer: The layer of that file.
         format: For a folder: ``tif`` (the default), ``png`` or ``jpg``.
         progress: Called as the work goes on.
         options: ``heat`` names a file, or folder, for the heat as floats. The rest are
