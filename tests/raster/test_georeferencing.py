@@ -1,5 +1,7 @@
 """The output lies on the input's grid, and the network runs at the model's scale."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import rasterio
@@ -86,6 +88,7 @@ def test_the_grid_is_kept_and_measured(town, tmp_path, name, cog):
 def test_a_finer_export_gives_the_same_ground(town, town_file, tmp_path, run):
     finer = town.repeat(3, axis=1).repeat(3, axis=2)
     source = write(tmp_path / "finer.tif", finer, transform=UTM["transform"] @ Affine.scale(1 / 3))
+    run = partial(run, model="map2sat")  # It has one pixel size, so both are the same picture.
     expected = run(town_file)[0].ravel()
     auto, native = (
         np.corrcoef(run(source, resolution=r)[0][:, 1::3, 1::3].ravel(), expected)[0, 1]
