@@ -17,7 +17,7 @@ from ..geo.box import Box
 from ..models.card import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
 from ..raster.interface import Values
-from .codes import hashed
+from .codes import hashed, narrowed
 from .preprocessing import GeneratorInput
 from .style import Colours, Tint
 
@@ -114,10 +114,9 @@ def narrowed_on_paving(
     paved = planes[KIND_PLANES.index("paved"), _FIRST_CELL::4, _FIRST_CELL::4]
     paved = paved[: 4 * rows, : 4 * columns] >= BYTE_SPREAD + 4 * _TRAIT_STEPS
     by_band = paved.reshape(rows, 4, columns, 4).transpose(1, 3, 0, 2).reshape(16, rows, columns)
-    narrower = np.rint(127.5 + spread * (np.arange(256) - 127.5)).astype(np.uint8)
     noise = noise.copy()
     cells = noise[_TREE_BANDS]
-    np.copyto(cells, narrower.take(cells), where=np.tile(by_band, (4, 1, 1)))
+    np.copyto(cells, narrowed(cells, spread), where=np.tile(by_band, (4, 1, 1)))
     return noise
 
 
