@@ -7,6 +7,8 @@ import shapely
 from affine import Affine
 from rasterio.crs import CRS
 
+from rs_bnglgan.cartography.canvas import DrawnKinds
+from rs_bnglgan.cartography.kinds import KINDS
 from rs_bnglgan.cartography.style import GROUND, STYLE, channels
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
@@ -79,3 +81,9 @@ def colour_at(drawn, x, y):
 
 def shows(drawn, kind, x, y):
     return colour_at(drawn, x, y) == COLOURS[kind]
+
+
+def kind_at(drawn, x, y):
+    """Of features that were drawn on ``SHEET``."""
+    patch = DrawnKinds(drawn).read(Box(199 - y, x, 200 - y, x + 1))
+    return KINDS[patch.kinds[patch.objects.item()]].name

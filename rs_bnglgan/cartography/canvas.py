@@ -16,7 +16,17 @@ from ..geo.lattice import Lattice
 from ..raster.interface import Patch, Raster
 from .features import POLYGON, Features, Geometries, Rows
 from .grids import footprint, pixel_metres
-from .kinds import KINDS, NO_COLOUR, NUMBERS, PENS, KindPatch, KindRaster, Tier, building_kinds
+from .kinds import (
+    KINDS,
+    LEVELS,
+    NO_COLOUR,
+    NUMBERS,
+    PENS,
+    KindPatch,
+    KindRaster,
+    Tier,
+    building_kinds,
+)
 from .outlines import MITRE_LIMIT, Edges, Points, Segments
 from .scanlines import fill, topmost
 from .style import GROUND, Pen, Style, channels
@@ -150,7 +160,7 @@ class DrawnMap(Raster):
         widths = np.nan_to_num(self._shapes.widths[rows], nan=pen.width)[segments.owners]
         corners = np.array([[box.left, box.top], [box.right, box.bottom]])
         low, high = (corners * (self._across, self._down)).view(complex)
-        on_bridge = self._shapes.levels[rows[0]] > 0
+        on_bridge = self._shapes.levels[rows[0]] % LEVELS > 0
         for coat in pen.coats:
             near = Edges(low - complex(*coat.shift), high - complex(*coat.shift))
             # A bridge's casing would otherwise close round its ends, across the road.

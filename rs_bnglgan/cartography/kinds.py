@@ -15,6 +15,8 @@ from ..geo.lattice import Lattice
 
 TRAITS = ("built", "paved", "grassy", "wooded", "wet", "tilled", "busy")
 NO_COLOUR = -1
+LEVELS = 3
+"""The ground, and two heights of bridge. A source that covers another takes the next three."""
 
 
 class Tier(IntEnum):

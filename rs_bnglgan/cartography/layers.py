@@ -3,22 +3,25 @@
 import math
 import tempfile
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyogrio
 import pyproj
 import rasterio
 import shapely
-from geopandas import GeoDataFrame
+from geopandas import GeoDataFrame, GeoSeries
 from rasterio.crs import CRS
 
 from ..errors import InputError, OptionError, RsganWarning
+from ..files import Name
 from ..raster.gdal import GDAL_ERRORS
-from ..raster.vectors import Layer, layers_of, names_of, reading_vectors
+from ..raster.vectors import FrameLayer, Layer, layers_of, names_of, reading_vectors
 from .features import Bounds, frame, projected
 from .grids import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
 from .kinds import Purpose
@@ -30,6 +33,9 @@ _NEAR_METRES = 2000
 _VAST_METRES = 500_000
 
 Place = tuple[shapely.Geometry, CRS]
+type VectorSource = Name | GeoDataFrame | GeoSeries
+type Sources = Mapping[Path, GeoDataFrame | None]
+"""Files, and frames by the names that they have in messages."""
 
 _OSM_LAYERS = ("lines", "multipolygons")
 
@@ -64,9 +70,29 @@ class Query:
         return float(left), float(bottom), float(right), float(top)
 
 
-def layers_in(paths: Sequence[Path], names: Sequence[str]) -> list[Origin]:
+def named(sources: VectorSource | Sequence[VectorSource]) -> Sources:
+    """In the order given. A file that is given twice has its later place."""
+    is_one = isinstance(sources, str | PathLike | GeoDataFrame | GeoSeries)
+    listed: list[Any] = [sources] if is_one else list(sources)  # type: ignore[arg-type]
+    if not listed:
+        raise OptionError("Give at least one vector file.")
+    found: dict[Path, GeoDataFrame | None] = {}
+    for number, source in enumerate(listed, 1):
+        if isinstance(source, str | PathLike):
+            found.pop(Path(source), None)
+            found[Path(source)] = None
+        else:
+            rows = GeoDataFrame(geometry=source) if isinstance(source, GeoSeries) else source
+            found[Path(f"GeoDataFrame {number}" if listed[1:] else "GeoDataFrame")] = rows
+    return found
+
+
+def layers_in(sources: Sources, names: Sequence[str]) -> list[Origin]:
     """The layers with these names or, with none, all that may hold lines or polygons."""
-    layers = {path: _layers_of(path) for path in paths}
+    layers: dict[Path, Sequence[Layer]] = {
+        path: _layers_of(path) if rows is None else [FrameLayer(path.name, path.name, "", rows)]
+        for path, rows in sources.items()
+    }
     found = [Origin(path, layer, len(own) == 1) for path, own in layers.items() for layer in own]
     for name in names:
         if plain(name) not in {plain(each.layer.name) for each in found}:
@@ -107,7 +133,7 @@ def read_table(origin: Origin, query: Query, keys: Collection[str]) -> Table:
 
 def stated_crs(origin: Origin) -> CRS | None:
     with reading_vectors(origin.path):
-        return _usable(pyogrio.read_info(origin.layer.source, layer=origin.layer.name)["crs"])
+        return _usable(origin.layer.crs())
 
 
 def declared_box(path: Path, query: Query) -> shapely.Polygon | None:

@@ -7,7 +7,6 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -33,18 +32,28 @@ from .grids import (
     suitable_crs,
 )
 from .guessing import as_toml, coloured, described, guess, in_words, palette
-from .kinds import Purpose
-from .layers import Place, Query, declared_box, layers_in, read_table, stated_crs
+from .kinds import LEVELS, UNMAPPED, Purpose
+from .layers import (
+    Place,
+    Query,
+    Sources,
+    VectorSource,
+    declared_box,
+    layers_in,
+    named,
+    read_table,
+    stated_crs,
+)
 from .mapping import Mapping
 from .rules import Choices, Rule
-from .style import OPENSTREETMAP
+from .style import ERASER, OPENSTREETMAP
 from .table import Table
 
 _COMPANIONS = {".shp": (".dbf", ".prj", ".cpg"), ".tab": (".dat", ".map"), ".mif": (".mid",)}
 
 
 def open_drawn(
-    sources: Name | Sequence[Name],
+    sources: VectorSource | Sequence[VectorSource],
     *,
     mapping: Name | None = None,
     crs: CRS | str | None = None,
@@ -54,12 +63,13 @@ def open_drawn(
     area: Area | None = None,
     carried: str | None = None,
     purpose: Purpose = "map",
+    stacked: bool = False,
     progress: Progress = silent,
 ) -> DrawnMap:
     """Read vector files, and place them on a grid. There is always something on it to draw.
 
     Args:
-        sources: One or more vector files, drawn together.
+        sources: One or more vector files or GeoDataFrames, drawn together.
         mapping: A TOML file of rules. Without one, OpenStreetMap's tags decide.
         crs: The CRS to draw in, and that of any layer which has none.
         like: The grid to draw on. Of several, the first; ``DrawnMap.on`` gives the others.
@@ -68,12 +78,11 @@ def open_drawn(
         area: Only the features near it are read. With no ``like``, the grid covers its bounds.
         carried: The text of a model's own mapping. It is used where no ``mapping`` is given.
         purpose: What the features are read for.
+        stacked: Each source covers those before it, as a plan does a town. Otherwise their order
+            plays no part, as for the themes of one town.
         progress: Called as the files are read.
     """
-
-    names = [sources] if isinstance(sources, str | PathLike) else list(sources)
-    if not names:
-        raise OptionError("Give at least one vector file.")
+    paths = named(sources)
     if resolution is not None and not 0 < resolution < math.inf:
         raise OptionError(f"--resolution must be metres above 0, such as 0.9, not {resolution}.")
     grids = [like] if isinstance(like, Grid) else list(like or ())
@@ -81,7 +90,6 @@ def open_drawn(
     rules = None if mapping is None else Mapping.read(Path(mapping))
     if carried and not rules:
         rules = Mapping.parse(carried, "the model's mapping")
-    paths = list(map(Path, names))
     crs = None if crs is None else parse_crs(crs)
     resolution = resolution or RESOLUTION
     for grid in grids:
@@ -91,10 +99,10 @@ def open_drawn(
     place: Place | None = None
     if area:
         shape = area.geometry.segmentize(area.geometry.length / 256)
-        stated = area.crs or own or data_crs(area, paths, layers)
+        stated = area.crs or own or _first_crs(area, paths, layers)
         near = [place := (shape, CRS.from_user_input(stated))]
     query = Query(layers, near, crs or own, resolution, purpose)
-    features = _read_features(paths, rules, query, progress)
+    features = _read_features(paths, rules, query, progress, stacked=stacked)
 
     if place and not grids:
         if not crs:
@@ -114,9 +122,15 @@ def open_drawn(
     return drawn
 
 
-def data_crs(area: Area, paths: Sequence[Path], names: Sequence[str]) -> CRS:
+def data_crs(
+    area: Area, sources: VectorSource | Sequence[VectorSource], names: Sequence[str]
+) -> CRS:
     """The CRS of an area that has none, on a map for which none was chosen."""
-    layers, earth = layers_in(paths, names), frame((-180, -90, 180, 90))
+    return _first_crs(area, named(sources), names)
+
+
+def _first_crs(area: Area, sources: Sources, names: Sequence[str]) -> CRS:
+    layers, earth = layers_in(sources, names), frame((-180, -90, 180, 90))
     stated = stated_crs(layers[0]) if layers else None
     if not stated or (stated.is_geographic and not earth.covers(area.geometry)):
         data = "degrees" if stated else "an unknown CRS"
@@ -125,19 +139,21 @@ def data_crs(area: Area, paths: Sequence[Path], names: Sequence[str]) -> CRS:
 
 
 def _read_features(
-    paths: Sequence[Path], mapping: Mapping | None, query: Query, progress: Progress
+    sources: Sources, mapping: Mapping | None, query: Query, progress: Progress, *, stacked: bool
 ) -> Features:
     """All that there is to draw in some files, in the CRS of the first. There is always some."""
-    paths = list(dict.fromkeys(paths))
+    paths = list(sources)
     chooser = _Chooser(mapping, query.purpose)
-    layers = layers_in(paths, query.layers)
+    layers = layers_in(sources, query.layers)
     boxes = {path: declared_box(path, query) for path in paths}
     groups, coasts = [], []
     for number, origin in enumerate(layers):
         path = origin.path
         progress(number / len(layers), f"Reading {path.name}")
         table = read_table(origin, query, chooser.keys)
-        features, coast = chooser.features(table)
+        height = paths.index(path) if stacked else 0
+        features, coast = chooser.features(table, covers=height > 0)
+        features = replace(features, levels=features.levels + height * LEVELS)
         if len(features) + len(coast):
             groups.append((path, features))
             coasts.append(projected(coast, table.crs, groups[0][1].crs))
@@ -151,10 +167,13 @@ def _read_features(
     features = replace(features, extent=extent_of(groups, coast, boxes, chooser.tagged))
     if len(coast):
         features = with_sea(features, coast, query.window(features.crs))
-    files = [*paths, *(part for path in paths for part in _companions(path))]
+    files = [part for path in paths if sources[path] is None for part in (path, *_companions(path))]
     files += [mapping.path] if mapping and mapping.path else []
     if used := chooser.mapping:
         features = replace(features, style=used.style, mapping=used.text)
+    if stacked and query.purpose != "kinds":
+        erasers = dict.fromkeys(UNMAPPED - {"pavement"}, ERASER)
+        features = replace(features, style={**features.style, **erasers})
     credit = OPENSTREETMAP if chooser.tagged else None
     return replace(features, credit=credit, files=frozenset(path.resolve() for path in files))
 
@@ -193,9 +212,9 @@ class _Chooser:
             return self._given
         return Mapping.parse(f"openstreetmap = true\n{as_toml(self._guessed)}\n", "the guess")
 
-    def features(self, table: Table) -> tuple[Features, Geometries]:
-        """What to draw of ``table``, and its coastlines."""
-        choices, coast = Choices(table, for_kinds=self._for_kinds), table.geometries[:0]
+    def features(self, table: Table, *, covers: bool) -> tuple[Features, Geometries]:
+        """What to draw of ``table``, and its coastlines. If it ``covers``, every kind counts."""
+        choices, coast = Choices(table, for_kinds=self._for_kinds or covers), table.geometries[:0]
         for number, rule in self._rules.items():
             self._unused -= {number} if choices.apply([rule]).any() else set()
         self._unknown -= {name for name in self._unknown if table.has(name)}

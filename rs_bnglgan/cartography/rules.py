@@ -10,12 +10,12 @@ import numpy as np
 import shapely
 
 from .features import Features, simple_parts
-from .kinds import KINDS, NO_COLOUR, UNMAPPED
+from .kinds import KINDS, LEVELS, NO_COLOUR, UNMAPPED
 from .table import Mask, Table
 from .values import VERGES, metres, named_colour, width_of_lanes
 
 NOTHING = "nothing"
-HIGHEST_LEVEL = 2
+HIGHEST_LEVEL = LEVELS - 1
 WIDEST_METRES = 1000
 _AREAS = {kind.name for kind in KINDS if not kind.width}
 

@@ -4,6 +4,7 @@ Those maps have no sand, squares or fields. Such kinds take the colour that map2
 most alike ground. Lengths are in metres on the ground, so they suit any pixel size.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -83,6 +84,10 @@ STYLE: Style = {
 def own_pen(colour: str, place: int) -> Pen:
     """A mapping's own colour. It lies under the built-in areas, and under earlier rules'."""
     return _area(colour, -place, STYLE["service"].width)
+
+
+ERASER = _area(GROUND, -math.inf)
+"""For an area that a map does not show, where it covers an earlier source."""
 
 
 def channels(colour: str) -> tuple[int, ...]:

@@ -66,7 +66,7 @@ class Table:
         self.is_closed: Mask = shapely.is_closed(self.geometries) & (
             shapely.get_num_points(self.geometries) > 3
         )
-        self._frame = frame.drop(columns=frame.geometry.name)
+        self._frame = frame.drop(columns=frame.geometry.name).rename(columns=str)
         self.fields = {plain(name): str(name) for name in self._frame.columns}
         self._coded: dict[str, tuple[NDArray[np.intp], list[str]]] = {}
 

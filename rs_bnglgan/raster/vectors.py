@@ -5,7 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -37,6 +37,29 @@ class Layer:
         with reading_vectors(self.source):
             features = pyogrio.read_dataframe(self.source, layer=self.name, **options)
         return features[~(features.geometry.isna() | features.geometry.is_empty)]
+
+    def crs(self) -> Any:
+        with reading_vectors(self.source):
+            return pyogrio.read_info(self.source, layer=self.name)["crs"]
+
+
+@dataclass(frozen=True)
+class FrameLayer(Layer):
+    """Features that are in memory. They are read as they would be from a file of the frame."""
+
+    frame: GeoDataFrame = field(compare=False)
+
+    def read(self, **options: Any) -> GeoDataFrame:
+        if self.frame.active_geometry_name not in self.frame.columns:
+            raise InputError(f"{self.source} has no geometry. Choose its column with set_geometry.")
+        features = self.frame.copy(deep=False)
+        for name in set(features.index.names) - {None, *features.columns}:
+            features[name] = features.index.get_level_values(name)
+        features = features.loc[:, ~features.columns.duplicated()].reset_index(drop=True)
+        return features[~(features.geometry.isna() | features.geometry.is_empty)]
+
+    def crs(self) -> Any:
+        return self.read().crs
 
 
 def layers_of(path: str | PathLike[str]) -> list[Layer]:
