@@ -14,18 +14,14 @@ from ..models.archive import Model
 from ..models.card import Card, has_dgnrl
 from ..raster.interface import Values
 from .codes import Codes, chip_noise, draw_codes
-from .kind_planes import KindInput, narrowed_on_paving
-from .preprocessing import PixelInput
+from .kind_planes import narrowed_on_paving
+from .probe import PROBE, Input, probe_input
 from .runtimes import Runtime
 from .style import TRIALS, ReferenceStyle, step_towards
 
 MAX_SAMPLES = 100
 
 FEATHERED_STEP, _RIM = 224, 32
-
-_PROBE_SIZE = 128
-_PIXELS_A_PROBE = 1024
-_TONE_PROBE_SIZE, _TONE_PROBES_A_SIDE = 64, 3
 
 
 class Version(NamedTuple):
@@ -38,23 +34,6 @@ class Version(NamedTuple):
 def check_samples(count: int, least: int = 1) -> None:
     if not least <= count <= MAX_SAMPLES:
         raise OptionError(f"--samples must be from {least} to {MAX_SAMPLES}, not {count}.")
-
-
-def probe_boxes(card: Card, extent: Box, style: ReferenceStyle | None = None) -> list[Box]:
-    """All that is painted to find a scene's codes. The places depend on its extent alone."""
-    toned = style is not None and style.colour is not None
-    boxes = _spread(card, extent, _TONE_PROBES_A_SIDE, _TONE_PROBE_SIZE) if toned else []
-    return [*boxes, *_draft_probes(card, extent)]
-
-
-def _draft_probes(card: Card, extent: Box) -> list[Box]:
-    count = 2 if max(extent.shape) > _PIXELS_A_PROBE else 1
-    return _spread(card, extent, count, _PROBE_SIZE) if has_dgnrl(card.variant) else []
-
-
-def _spread(card: Card, extent: Box, count: int, size: int) -> list[Box]:
-    corners = (box.snapped(card.geometry.stride)[:2] for box in extent.samples(count, size))
-    return [Box(top, left, top + size, left + size) for top, left in corners]
 
 
 def noise_for(card: Card, seed: int, chip: Box, source: Values) -> NDArray[np.uint8]:
@@ -72,11 +51,9 @@ def reach(card: Card) -> int:
 
 
 class Painter:
-    """Runs the generator over chips. ``versions`` chooses the codes of a whole scene."""
+    """Runs the generator over chips. ``versions`` chooses the codes."""
 
-    def __init__(
-        self, model: Model, runtime: Runtime, source: PixelInput | KindInput, seed: int
-    ) -> None:
+    def __init__(self, model: Model, runtime: Runtime, source: Input, seed: int) -> None:
         self._model, self._runtime, self._input, self._seed = model, runtime, source, seed
 
     def paint(self, box: Box, codes: Codes) -> Pixels:
@@ -114,17 +91,11 @@ class Painter:
                 target = target + shifts.take(objects[box.inside(around)], axis=1)
             yield target
 
-    def scene_codes(self, extent: Box, style: ReferenceStyle | None = None) -> Codes:
-        """The pair [recovered z_s, z_t] for a whole scene."""
-        return self.versions(extent, 1, style)[0].codes
+    def versions(self, count: int = 1, style: ReferenceStyle | None = None) -> list[Version]:
+        """The versions that the painter's seed and those after it give, whatever the scene.
 
-    def versions(
-        self, extent: Box, count: int = 1, style: ReferenceStyle | None = None
-    ) -> list[Version]:
-        """The versions of a scene that the painter's seed and those after it give.
-
-        A seed gives z_s and z_t, unless ``style`` does. With DgNRL, E_s then recovers z_s from
-        drafts of the probes.
+        A seed gives z_s and z_t, unless ``style`` does. With DgNRL, E_s then recovers z_s from a
+        draft of the probe.
         """
         card = self._model.card
         seeds = [(self._seed + index) % 2**64 for index in range(count)]
@@ -135,26 +106,25 @@ class Painter:
             z_s[:] = style.z_s
         elif has_dgnrl(card.variant):
             drafts = list(map(Version, seeds, np.hstack([z_s, spare])))
-            recovered = [
-                [self._runtime.recover(draft) for draft in self.paint_each(probe, drafts)]
-                for probe in _draft_probes(card, extent)
-            ]
-            z_s = np.mean(recovered, axis=0)
+            z_s = self._on_probe(self._runtime.recover, drafts)
         codes = np.hstack([z_s, z_t])
         if style is not None and style.colour is not None:
-            codes += step_towards(style.colour, self._trial_colours(extent, style.z_t))
+            # No seed enters the trials, so all versions move alike.
+            start = np.hstack([0 * style.z_t, style.z_t])
+            trials = [Version(0, start + change) for change in TRIALS]
+            colours = self._on_probe(lambda picture: picture.mean(axis=(1, 2)), trials)
+            codes += step_towards(style.colour, colours)
         return list(map(Version, seeds, self._runtime.rounded(codes)))
 
-    def _trial_colours(self, extent: Box, z_t: Codes) -> Pixels:
-        """The scene's mean colour for each trial. No seed enters, so all versions move alike."""
-        trials = [Version(0, np.hstack([0 * z_t, z_t]) + change) for change in TRIALS]
-        probes = _spread(self._model.card, extent, _TONE_PROBES_A_SIDE, _TONE_PROBE_SIZE)
-        # Far into nodata, the input has the neutral colour, which is 0.
-        probes = [
-            probe for probe in probes if next(self._input.read_each(probe, [0])).source.any()
-        ] or probes
-        means = [[each.mean(axis=(1, 2)) for each in self._paint_each(p, trials)] for p in probes]
-        return np.asarray(np.mean(means, axis=0))
+    def _on_probe(self, measure: Callable[[Pixels], Codes], versions: Sequence[Version]) -> Codes:
+        """What each version adds to a measure of the probe.
+
+        What the probe shows with codes of 0 is taken off, so that its own content does not count.
+        """
+        town = Painter(self._model, self._runtime, probe_input(self._model.card), 0)
+        plain = Version(0, np.zeros_like(versions[0].codes))
+        own, *measured = map(measure, town._paint_each(PROBE, [plain, *versions]))
+        return np.asarray(np.subtract(measured, own))
 
 
 def feathered(paint: Callable[[Box], Pixels], box: Box) -> Pixels:

@@ -21,7 +21,7 @@ from .kind_planes import MARGIN, KindInput
 from .map_kinds import MapKinds
 from .map_reader import RepaintedInput
 from .options import Options
-from .painter import Painter, Version, probe_boxes, reach
+from .painter import Painter, Version, reach
 from .preprocessing import PixelInput
 from .resolution import working_size
 from .runtimes import (
@@ -83,8 +83,7 @@ class Scene:
             known, self.input = replace(known, tint=tint), replace(plain, tint=tint)
         self.painter = Painter(model, self.runtime, self.input, options.seed)
         self.constants = constants or replace(
-            known,
-            versions=tuple(self.painter.versions(lattice.extent, options.samples, _style(options))),
+            known, versions=tuple(self.painter.versions(options.samples, _style(options)))
         )
         self.versions = self.constants.versions
         self.codes = self.versions[0].codes
@@ -161,9 +160,7 @@ def probed_boxes(card: Card, options: Options, lattice: Lattice, *, masked: bool
     """The boxes of the raster that are read to find the ``SceneConstants``."""
     margin = context(card, options, lattice, masked=masked)
     style = _style(options)
-    boxes = probe_boxes(card, lattice.extent, style)
-    if style and style.photo:
-        boxes += style.photo.probes(lattice)
+    boxes = style.photo.probes(lattice) if style and style.photo else []
     painted = [lattice.under(box).grown(margin).clipped(lattice.grid.box) for box in boxes]
     return painted + sample_boxes(lattice.grid.box)
 

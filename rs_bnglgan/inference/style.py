@@ -159,7 +159,7 @@ def step_towards(wanted: NDArray[np.float32], colours: NDArray[np.float32]) -> C
     """The change to both codes, given the mean of each channel for each of the ``TRIALS``.
 
     E_t gives what it learnt to, which for a starter is little more than brightness. The codes can
-    do more, such as lush or parched ground. So each is tried in turn on a few probes of the scene,
+    do more, such as lush or parched ground. So each is tried in turn on the probe,
     and the least change that closes the gap is taken, within the range of natural pictures.
     """
     directions, strengths, hues = np.linalg.svd(colours[1:] - colours[0], full_matrices=False)

@@ -18,7 +18,7 @@ def test_versions_are_those_of_the_following_seeds(town_file, feathered):
     model = replace(model, card=model.card.model_copy(update={"geometry": geometry}))
     with open_scene(town_file, model, Options(2**64 - 1, device="torch-cpu")) as scene:
         box = scene.lattice.extent
-        versions = scene.painter.versions(box, 2)
+        versions = scene.painter.versions(2)
         pictures = list(scene.painter.paint_each(box, versions))
     with open_scene(town_file, model, Options(0, device="torch-cpu")) as scene:
         assert np.allclose(scene.paint(box), pictures[1], atol=1e-3)
@@ -30,7 +30,7 @@ def test_the_source_is_encoded_once(town_file, monkeypatch):
     with open_scene(town_file, tiny_model(), Options(device="torch-cpu")) as scene:
         box, encode, calls = scene.lattice.extent, scene.runtime.encode, []
         monkeypatch.setattr(scene.runtime, "encode", lambda x: calls.append(x) or encode(x))
-        assert len(list(scene.painter.paint_each(box, scene.painter.versions(box, 5)))) == 5
+        assert len(list(scene.painter.paint_each(box, scene.painter.versions(5)))) == 5
     assert len(calls) == 1
 
 

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import torch
 from affine import Affine
-from helpers import EXAMPLE, UTM, largest_difference, read, rsgan, write
+from helpers import EXAMPLE, UTM, largest_difference, placed, read, rsgan, write
 
 import rs_bnglgan
-from rs_bnglgan.inference import painter
 from rs_bnglgan.raster import reader
 
 
@@ -95,13 +94,24 @@ def test_a_working_copy_of_wide_strips_changes_nothing(town, tmp_path, run, monk
     assert copies
 
 
-def test_texture_is_tied_to_the_ground(scene, tmp_path, run, monkeypatch):
-    version = painter.Version(0, np.zeros(16, np.float32))
-    monkeypatch.setattr(painter.Painter, "versions", lambda *_: [version])
+def test_a_cut_has_the_pixels_of_the_whole_away_from_its_edges(scene, tmp_path, run):
     moved = UTM["transform"] @ Affine.translation(37, 21)
     cut = write(tmp_path / "cut.tif", read(scene[0])[0][:, 21:421, 37:437], transform=moved)
     inside = run(cut, model="map2sat")[0][:, 120:280, 120:280]
     assert largest_difference(inside, run(scene[0], model="map2sat")[0][:, 141:301, 157:317]) <= 1
+
+
+@pytest.mark.parametrize("model", ["osm2sat", "map2sat"])
+@pytest.mark.parametrize("styled", [False, True])
+def test_the_codes_do_not_depend_on_the_scene(town, tmp_path, model, styled):
+    photo = write(tmp_path / "photo.tif", town[:, :80, :80] // 3, **placed(0, 9000, 0.9))
+    options, codes = {"model": model, "seed": 4, "style": photo if styled else None}, set()
+    for number, pixels in enumerate([town[:, :40, :60], town[:, 100:, 150:]]):
+        source = write(tmp_path / "part.tif", pixels, **placed(50 * number, 0, 0.9))
+        made = rs_bnglgan.translate(source, tmp_path / f"{number}.tif", **options).output
+        tags = rs_bnglgan.info(made)["generated"]
+        codes.add(str((tags["code_s"], tags["code_t"])))
+    assert len(codes) == 1
 
 
 def test_a_seed_repeats_and_another_differs(town_file, run):
