@@ -84,7 +84,7 @@ def blanking(scene: Scene, judge: torch.nn.Module, random: np.random.Generator) 
 def deviation_and_error(scene: Scene, real: Array) -> tuple[Array, Array]:
     """What --std writes, and the root mean square error of the output beside it."""
     box, painter = scene.grid.box, scene.painter
-    versions = painter.versions(box, DEFAULT_SAMPLES)
+    versions = painter.versions(DEFAULT_SAMPLES)
     pictures = [pixels.copy() for pixels in painter.paint_each(box, versions)]
     error = scene.stored(pictures[0]).astype(np.float32) - real.transpose(2, 0, 1)
     return deviation(scene.model.card.target, pictures)[0], np.sqrt(np.square(error).mean(axis=0))
@@ -118,7 +118,7 @@ def measure_styles(model: Model, files: list[Path], folder: Path, picture: Path 
         with open_scene(source, model, Options(seed, device="cpu")) as scene:
             box = scene.grid.box
             for name, style in {"no": None, **styles}.items():
-                pixels = scene.painter.paint(box, scene.painter.scene_codes(box, style))
+                pixels = scene.painter.paint(box, scene.painter.versions(1, style)[0].codes)
                 outputs[name].append(scene.stored(pixels).transpose(1, 2, 0))
     print("\n| Style | Green less red: reference | Output | Brightness: reference | Output |")
     print("|---|---|---|---|---|")

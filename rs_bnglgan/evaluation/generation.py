@@ -63,7 +63,7 @@ def generate(
                 painter = Painter(model, scene.runtime, scene.input, own_seed)
                 versions = [Version(own_seed, scene.codes)]
                 if count > 1 or own_seed != options.seed:
-                    versions = painter.versions(lattice.extent, count)
+                    versions = painter.versions(count)
                 first, *others = (
                     scene.stored(lattice.to_raster(pixels, where, written))
                     for pixels in painter.paint_each(where, versions)
