@@ -8,18 +8,20 @@ import _thread
 import json
 import logging
 import os
+import re
 import signal
 import sys
 import threading
 import time
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import typer
+from typer.main import get_current_context
 
 import rs_bnglgan
 from rs_bnglgan.errors import OptionError, RsganError
@@ -28,6 +30,9 @@ from rs_bnglgan.redaction import redact
 
 _LINE_SECONDS = 10
 _EVENT_SECONDS = 0.1
+
+_lacked_flags: set[str] = set()
+"""Those that other commands have, and the running one has not."""
 
 
 def print_json(result: object) -> None:
@@ -41,11 +46,39 @@ def printable(text: str) -> str:
 
 def tell(kind: Literal["warning", "error"], message: object) -> None:
     """Report a warning or an error, in the form that whoever runs rsgan asked for."""
-    text = printable(redact(str(message)))
+    text = printable(redact(without_remedies(str(message), _lacked_flags)))
     if _driven():
         _emit(event=kind, message=text)
     else:
         typer.echo(f"{kind.capitalize()}: {text}", err=True)
+
+
+def without_remedies(message: str, lacked: Set[str]) -> str:
+    """``message`` without the remedies that need a ``lacked`` flag.
+
+    The library serves many commands, and does not know which one called. Its first sentence is the
+    cause. The later ones are remedies, with alternatives joined by ", or".
+    """
+
+    def usable(remedy: str) -> bool:
+        return "rsgan " in remedy or lacked.isdisjoint(re.findall(r"(?<!\S)--[a-z-]+", remedy))
+
+    kept, *sentences = re.split(r"(?<=\.) (?=[A-Z])", message)
+    for sentence in sentences:
+        if usable(sentence):
+            kept += f" {sentence}"
+        elif rest := ", or ".join(filter(usable, sentence.removesuffix(".").split(", or "))):
+            kept += f" {rest[0].upper()}{rest[1:]}."
+    return kept
+
+
+def _note_flags() -> None:
+    context: Any = get_current_context(silent=True)
+    _lacked_flags.clear()
+    if context and context.parent:
+        for command in context.parent.command.commands.values():
+            _lacked_flags.update(flag for each in command.params for flag in each.opts)
+        _lacked_flags.difference_update(*(each.opts for each in context.command.params))
 
 
 def print_traceback(error: BaseException) -> None:
@@ -60,6 +93,7 @@ class _RedactingFormatter(logging.Formatter):
 @contextmanager
 def reporting(*, verbose: bool) -> Iterator[None]:
     """Turn the library's errors into one line and an exit code. SIGTERM cleans up like Ctrl-C."""
+    _note_flags()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if stop_file := os.environ.get("RSGAN_STOP_FILE"):
         threading.Thread(target=_stop_on, args=[Path(stop_file)], daemon=True).start()
@@ -94,9 +128,12 @@ def progress_display(*, quiet: bool) -> Iterator[Progress]:
     elif sys.stderr.isatty():
         from rich import console, progress
 
-        with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+        _, *rest = progress.Progress.get_default_columns()
+        label = progress.TextColumn("{task.description}", markup=False)
+        terminal = console.Console(stderr=True, markup=False, emoji=False)
+        with progress.Progress(label, *rest, console=terminal, transient=True) as bar:
             task = bar.add_task("Starting", total=1)
-            yield lambda done, activity: bar.update(task, completed=done, description=activity)
+            yield lambda done, text: bar.update(task, completed=done, description=printable(text))
     else:
         yield _ProgressLines()
 
@@ -147,6 +184,7 @@ class _ProgressLines:
             self._time, self._done, self._moving = now, done, done > 0
         elif now - self._time >= _LINE_SECONDS and done > self._done:
             left = round((1 - done) * (now - self._time) / (done - self._done))
-            typer.echo(f"{activity}: {done:.0%}, {left // 60}:{left % 60:02d} left", err=True)
+            line = f"{activity}: {done:.0%}, {left // 60}:{left % 60:02d} left"
+            typer.echo(printable(line), err=True)
             self._time, self._done = now, done
         self._latest = done

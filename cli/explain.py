@@ -66,6 +66,9 @@ def explain(
     mosaic: Mosaic = False,
     reading: ReadingGroup,
     mapping: MappingFile = None,
+    vector_layer: Annotated[
+        list[str] | None, option("NAME", "A vector layer to draw, if not all. Repeatable.")
+    ] = None,
     crs: Crs = None,
     like: Like = None,
     form: FolderFormat = None,
@@ -97,6 +100,7 @@ def explain(
             mosaic=mosaic,
             **reading(),
             mapping=mapping,
+            vector_layer=vector_layer,
             crs=crs,
             like=like,
             format=form,

@@ -205,7 +205,7 @@ class GradCam:
         if high <= 0:
             warnings.warn(
                 f"Nothing in the {self._focus.layer} layer raises the {self.score_name} score "
-                "here, so the heat map is cold all over. Try another --layer.",
+                "here, so the heat map is cold all over. Try another, with rsgan explain --layer.",
                 RsganWarning,
                 stacklevel=3,
             )

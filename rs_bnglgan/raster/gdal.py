@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import rasterio
@@ -73,7 +74,7 @@ def root_cause(error: BaseException) -> str:
 def open_dataset(name: str) -> DatasetReader:
     """Open a file, or a GDAL name such as a subdataset's, that has bands and is within limits."""
     try:
-        dataset = rasterio.open(name)
+        dataset = rasterio.open(_with_sound_sidecars(name))
     except GDAL_ERRORS as error:
         cause = error if redact(name) == name else None  # A traceback would show GDAL's words.
         raise InputError(_why_unreadable(name, error)) from cause
@@ -168,6 +169,19 @@ class _Collector(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.thread == self._thread:
             self._messages.append(record.getMessage())
+
+
+def _with_sound_sidecars(name: str) -> str:
+    """GDAL finds a sidecar by adding .msk or .ovr to a name, which must thus end in a URL's path.
+
+    Otherwise the server gives the raster as its own mask, which has a mask in turn, without end.
+    """
+    head, found, query = name.partition("/vsicurl?")
+    if not found:
+        return name
+    options = sorted(query.split("&"), key=lambda option: option.lower().startswith("url="))
+    has_query = "?" in unquote(options[-1])
+    return head + found + "&".join(["empty_dir=yes"] * has_query + options)
 
 
 def _vrt_sources(path: Path) -> list[str]:

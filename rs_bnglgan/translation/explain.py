@@ -4,7 +4,8 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -13,7 +14,7 @@ from ..errors import OptionError, RsganWarning
 from ..explanation.gradcam import check_gradcam
 from ..explanation.sheets import Panel, file_thumbnail, sheet, thumbnail
 from ..files import Name, write_whole
-from ..inference.options import LAST, FileKeywords, FileOption, Focus, Options
+from ..inference.options import LAST, FileKeywords, Focus, Options
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model
 from ..progress import Progress, silent
@@ -63,6 +64,7 @@ def explain(
     score_class: int | None = None,
     region: "Name | Area | None" = None,
     region_layer: str | None = None,
+    vector_layer: str | Sequence[str] | None = None,
     format: str | None = None,
     progress: Progress = silent,
     **options: Unpack[ExplainKeywords],
@@ -78,6 +80,7 @@ def explain(
         score_class: Explain this class of the output, and not its realism.
         region: A file of polygons. The score is taken within them.
         region_layer: The layer of that file.
+        vector_layer: The layers of vector sources to draw: ``layer`` of ``translate``.
         format: For a folder: ``tif`` (the default), ``png`` or ``jpg``.
         progress: Called as the work goes on.
         options: ``heat`` names a file, or folder, for the heat as floats. The rest are
@@ -87,31 +90,37 @@ def explain(
         RsganError: With the cause. A scene of a folder that fails is in the report's ``failed``.
     """
     started, names, model = time.monotonic(), names_of(source), as_model(model)
-    focus = Focus(layer, score_band, score_class, _region(region, region_layer), region_layer)
+    with _renaming("--aoi", "--region"):
+        within = area_option(region, region_layer)
+    focus = Focus(layer, score_band, score_class, within, region_layer)
     many = wants_folder(os.fspath(out), names)
     if format and not many:
         raise OptionError(f"--format is for a folder. The name {out} gives a file's format.")
     suffix = suffix_of(format or "tif")
     check_gradcam(model.card, focus)
-    settled = read_options(model, options, ExplainKeywords, progress, focus=focus)
+    settled = read_options(model, options, ExplainKeywords, progress, focus=focus, layer=vector_layer)
     plan = OutputPlan(
         out,
         main=[Overlay()],
         extras={Heat(): options.get("heat"), Preview(): options.get("preview")},
         overwrite=options.get("overwrite", False),
     )
-    if not many:
-        result = write_scene(names, model, settled, plan, progress)
-        return replace(result, seconds=round(time.monotonic() - started, 3))
-    report = write_scenes(names, model, settled, plan, suffix, progress)
+    with _renaming("--layer", "--vector-layer"):
+        if not many:
+            result = write_scene(names, model, settled, plan, progress)
+            return replace(result, seconds=round(time.monotonic() - started, 3))
+        report = write_scenes(names, model, settled, plan, suffix, progress)
     return ExplainedScenes(**vars(report), sheet=_sheet(report, model, settled, plan.overwrite))
 
 
-def _region(region: "Name | Area | None", layer: str | None) -> "FileOption[Area] | None":
+@contextmanager
+def _renaming(usual: str, own: str) -> Iterator[None]:
+    """Let an error name this command's flag, where it names that of ``translate``."""
     try:
-        return area_option(region, layer)
+        yield
     except OptionError as error:
-        raise OptionError(str(error).replace("--aoi", "--region")) from error
+        error.args = (str(error).replace(usual, own),)
+        raise
 
 
 def _sheet(report: ScenesReport, model: Model, options: Options, overwrite: bool) -> Path | None:

@@ -117,12 +117,15 @@ def _plain_words(model: Model, options: Options) -> list[str]:
         for option, value in chosen(options)
         if option.name not in _RECORDED_APART and not isinstance(value, FileOption)
     )
-    return [*_words(plain), *[f"--precision={options.precision}"] * (len(model.precisions) > 1)]
+    # In explain, --layer is the focus's.
+    words = _words(plain, {"layer": "--vector-layer"} if options.focus else {})
+    return [*words, *[f"--precision={options.precision}"] * (len(model.precisions) > 1)]
 
 
-def _words(given: Iterable[tuple[Field[Any], Any]]) -> Iterator[str]:
+def _words(given: Iterable[tuple[Field[Any], Any]], renamed: Mapping[str, str] = {}) -> Iterator[str]:
     for option, value in given:
-        flag, digits = flag_of(option), option.metadata.get("format", ".12g")
+        flag = renamed.get(option.name) or flag_of(option)
+        digits = option.metadata.get("format", ".12g")
         match value:
             case bool():
                 yield flag
