@@ -21,6 +21,7 @@ from .bands import RGB
 from .formats import DEFAULT_OPTIONS, Format
 from .gdal import GDAL_ERRORS, check_copy, check_tiff, gdal_warnings, root_cause
 from .interface import Patch, Values
+from .legend import write_legend
 
 BLOCK = 256
 _OVERVIEWS_FROM = 4096
@@ -34,7 +35,8 @@ _NEARLY_FULL = 1 << 20
 class Layout:
     """What an output holds. Unless ``masked``, every pixel is valid.
 
-    One with a ``palette`` holds classes. ``scales`` are each band's scale and offset.
+    One with a ``palette`` holds classes, which may have ``class_names``. ``scales`` are each
+    band's scale and offset.
     """
 
     grid: Grid
@@ -43,6 +45,7 @@ class Layout:
     masked: bool
     palette: Mapping[int, tuple[int, int, int]] = field(default_factory=dict)
     scales: tuple[tuple[float, float], ...] = ()
+    class_names: Mapping[int, str] = field(default_factory=dict)
 
 
 class Writer:
@@ -82,7 +85,9 @@ class Writer:
 
     def put(self, box: Box, patch: Patch) -> None:
         values, valid = patch
-        if self._layout.masked or self._format.nodata is not None:
+        if self._layout.palette and self._format.nodata is not None:  # No class has that value.
+            values = np.where(valid, values, values.dtype.type(self._format.nodata))
+        elif self._layout.masked or self._format.nodata is not None:
             values = marked(patch, self._format.nodata)
         if self._alpha:
             opacity = valid.astype(values.dtype) * np.iinfo(values.dtype).max
@@ -105,8 +110,13 @@ class Writer:
                 self._dataset.build_overviews(factors, Resampling[method])
         self._dataset.close()
         check_tiff(mosaic, masked=self._mask, overviews=len(factors))
-        if form.is_plain:
-            return mosaic
+        finished = mosaic if form.is_plain else self._converted(mosaic, progress)
+        if self._layout.class_names:
+            write_legend(finished, self._layout.class_names, self._layout.palette)
+        return finished
+
+    def _converted(self, mosaic: Path, progress: Progress) -> Path:
+        form = self._format
         progress(1, f"Converting to {form.driver}")
         finished, sparse = self._scratch / "output.partial", "SPARSE_OK" in form.options
         options = form.creation_options(classes=bool(self._layout.palette))

@@ -19,6 +19,7 @@ from ..files import Name
 from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Pixels
+from ..inference.held_kinds import HeldKinds
 from ..inference.options import Options
 from ..inference.scene import Scene
 from ..models.bands import RGB, Bands
@@ -27,16 +28,21 @@ from ..raster.formats import Format
 from ..raster.interface import Values
 from ..raster.outputs import check_distinct
 from ..raster.writer import Layout
+from .classes import NO_LABEL, Classes
 
 DEFAULT_SAMPLES = 8
 """The versions that a deviation is taken over, unless ``--samples`` says otherwise."""
 
 
 class Painted(NamedTuple):
-    """What was painted over one box: each version's standardised channels, and the heat."""
+    """What was painted over one box: each version's standardised channels, and the heat.
+
+    ``kinds`` are those that it was painted from, on the lattice.
+    """
 
     versions: Sequence[Pixels]
     heat: Pixels | None = None
+    kinds: HeldKinds | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,11 @@ class Output(ABC):
 
     def path(self, given: Path) -> Path:
         return given
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """Tags of its own. A rerun compares them too."""
+        return {}
 
 
 Targets = Mapping[Output, Path]
@@ -126,6 +137,39 @@ class Deviation(RasterOutput):
 
     def values(self, scene: Scene, planes: Painted, box: Box) -> Values:
         return deviation(scene.model.card.target, planes.versions)
+
+
+@dataclass(frozen=True)
+class Labels(RasterOutput):
+    """``--labels``: the class of each pixel, from the very kinds that it was painted from."""
+
+    classes: Classes
+
+    def words(self, options: Options, outputs: Collection[Output]) -> list[str]:
+        return ["--labels=FILE", *["--classes=FILE"] * (self.classes != Classes.of_kinds())]
+
+    def path(self, given: Path) -> Path:
+        if given.suffix.lower() not in (".tif", ".tiff", ".png"):
+            raise OptionError(f"--labels must keep every number, so end {given} in .tif or .png.")
+        return given
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return {"CLASSES": self.classes.text}
+
+    def layout(self, grid: Grid, target: Bands, masked: bool) -> Layout:
+        palette, names = self.classes.palette, self.classes.names
+        return Layout(grid, ("class",), "uint8", masked, palette, class_names=names)
+
+    def values(self, scene: Scene, planes: Painted, box: Box) -> Values:
+        assert planes.kinds is not None
+        table = self.classes.table
+        objects = planes.kinds.objects_on(scene.lattice, box, table)
+        return table[planes.kinds.patch.kinds].take(objects)[None]
+
+    def form(self, options: Options, path: Path) -> Format:
+        """A program that reads no mask would take an invalid pixel's 0 for a class."""
+        return replace(super().form(options, path), nodata=NO_LABEL)
 
 
 @dataclass(frozen=True)

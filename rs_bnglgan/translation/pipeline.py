@@ -11,13 +11,14 @@ import numpy as np
 from ..explanation.gradcam import GradCam
 from ..geo.box import Box
 from ..geo.lattice import Pixels
+from ..inference.held_kinds import HeldKinds
 from ..inference.preprocessing import READ_SIZE
 from ..inference.runtimes import workers_for
 from ..inference.scene import Scene
 from ..parallel import in_order
 from ..raster.interface import Mask, Patch
 from ..raster.parts import Stencil
-from .outputs import Painted, RasterOutput
+from .outputs import Labels, Painted, RasterOutput
 
 OutputPatches = Generator[tuple[Box, Mapping[RasterOutput, Patch]]]
 """Boxes that cover a grid, each with a patch for every output, or with none if nothing is valid."""
@@ -69,14 +70,18 @@ class Pipeline:
         where = scene.lattice.needed_for(box).grown(margin)
         if not any(self._valid(part).any() for part in box.chips(READ_SIZE, READ_SIZE)):
             return _PaintedChip(box, where, None)
+        labelled = any(isinstance(each, Labels) for each in self.outputs)
+        only_heat = all(each.from_heat for each in self.outputs)
         with _chip_slots(scene.device, scene.precision):
-            versions = [] if all(each.from_heat for each in self.outputs) else self._versions(where)
+            kinds = HeldKinds.for_painting(scene, where) if labelled else None
+            versions = [] if only_heat else self._versions(where, kinds)
             heat = self.cam.paint(where) if self.cam else None
-        return _PaintedChip(box, where, Painted(versions, heat))
+        return _PaintedChip(box, where, Painted(versions, heat, kinds))
 
-    def _versions(self, where: Box) -> list[Pixels]:
+    def _versions(self, where: Box, kinds: HeldKinds | None) -> list[Pixels]:
         scene = self.scene
-        painted = scene.painter.paint_each(where, scene.versions)
+        painter = kinds.painter(scene) if kinds else scene.painter
+        painted = painter.paint_each(where, scene.versions)
         # Copies free the runtime's own memory, which may be pinned, for the next version.
         return [each.copy() for each in painted] if scene.versions[1:] else list(painted)
 
@@ -91,9 +96,9 @@ class Pipeline:
         chip, box = job
         if chip.planes is None:
             return box, {}
-        scene, (versions, heat), valid = self.scene, chip.planes, self._valid(box)
+        scene, (versions, heat, kinds), valid = self.scene, chip.planes, self._valid(box)
         on_box = partial(scene.lattice.to_raster, where=chip.where, box=box)
-        planes = Painted(list(map(on_box, versions)), None if heat is None else on_box(heat))
+        planes = Painted(list(map(on_box, versions)), None if heat is None else on_box(heat), kinds)
         return box, {each: Patch(each.values(scene, planes, box), valid) for each in self.outputs}
 
 
