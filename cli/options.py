@@ -74,6 +74,9 @@ Style = Annotated[
 Preview = Annotated[
     Path | None, option("FILE.png", "Write input, output and overlay side by side.")
 ]
+ClassesFile = Annotated[
+    Path | None, option("FILE", "TOML that merges kinds into your own classes.", "--classes")
+]
 Device = Annotated[str, option("D", "auto, cpu, torch-cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[
     str, option("auto|int8|float32", "auto is int8, which is faster, if the model has it on a CPU.")

@@ -19,7 +19,7 @@ def print_result(
     elif as_json:
         console.print_json(asdict(result))
     else:
-        extras = result.std, result.gradcam, result.heat, result.preview
+        extras = result.labels, result.std, result.gradcam, result.heat, result.preview
         for path in filter(None, [*result.samples, *extras]):
             typer.echo(path)
 

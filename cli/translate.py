@@ -13,6 +13,7 @@ from . import console
 from .options import (
     AreaGroup,
     Chip,
+    ClassesFile,
     Cog,
     CreationOptions,
     Crs,
@@ -58,6 +59,8 @@ def translate(
     keep_samples: Annotated[
         bool, typer.Option("--keep-samples", help="With --std, write every version too.")
     ] = False,
+    labels: Annotated[Path | None, option("FILE", "Write the class of each pixel.")] = None,
+    classes: ClassesFile = None,
     gradcam: Annotated[Path | None, option("FILE", "Write a Grad-CAM overlay.")] = None,
     preview: Preview = None,
     reading: ReadingGroup,
@@ -92,6 +95,8 @@ def translate(
             "samples": samples,
             "std": std,
             "keep_samples": keep_samples,
+            "labels": labels,
+            "classes": classes,
             "gradcam": gradcam,
             "preview": preview,
             **reading(),

@@ -45,6 +45,7 @@ class Translation:
     preview: Path | None = None
     heat: Path | None = None
     precision: str = "float32"
+    labels: Path | None = None
 
 
 @dataclass(frozen=True)

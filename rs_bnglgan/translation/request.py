@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..errors import OptionError
 from ..explanation.gradcam import check_gradcam
 from ..files import Name, is_file
 from ..geo.grid import Grid
@@ -18,7 +19,8 @@ from ..models.archive import Model, load_model
 from ..progress import Progress
 from ..raster.gdal import files_behind, gdal_session, open_dataset
 from ..raster.parts import choose_area
-from .outputs import DEFAULT_SAMPLES, Deviation, OutputPlan, Overlay, Picture, Preview
+from .classes import Classes, ClassesGiven, check_has_kinds
+from .outputs import DEFAULT_SAMPLES, Deviation, Labels, OutputPlan, Overlay, Picture, Preview
 from .style_files import read_style
 from .tags import leaf
 
@@ -33,6 +35,8 @@ class Keywords(FileKeywords, total=False):
     samples: int | None
     keep_samples: bool
     std: Name | None
+    labels: Name | None
+    classes: ClassesGiven | None
     gradcam: Name | None
     preview: Name | None
     creation_options: Mapping[str, object] | None
@@ -54,11 +58,20 @@ def read_request(
     check_samples(samples, least=1 + has_std)
     if gradcam is not None:
         check_gradcam(model.card, Focus())
+    if (labels := given.get("labels")) is not None:
+        check_has_kinds(model.card, "--labels")
+    elif given.get("classes") is not None:
+        raise OptionError("--classes gives the classes of --labels, which is not given.")
     kept = samples if given.get("keep_samples") or not has_std else 1
     plan = OutputPlan(
         out,
         main=[Picture(index, kept) for index in range(kept)],
-        extras={Deviation(): std, Overlay(): gradcam, Preview(): given.get("preview")},
+        extras={
+            Labels(Classes.read(given.get("classes"))): labels,
+            Deviation(): std,
+            Overlay(): gradcam,
+            Preview(): given.get("preview"),
+        },
         overwrite=given.get("overwrite", False),
     )
     return read_options(model, given, Keywords, progress, samples=samples, mosaic=mosaic), plan

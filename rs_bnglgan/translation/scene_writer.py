@@ -25,6 +25,7 @@ from ..raster.writer import writing
 from .outputs import (
     Deviation,
     Heat,
+    Labels,
     Output,
     Overlay,
     Picture,
@@ -140,16 +141,19 @@ class SceneWriter:
             preview=targets.get(Preview()),
             heat=targets.get(Heat()),
             precision=scene.precision,
+            labels=next((path for each, path in targets.items() if isinstance(each, Labels)), None),
         )
 
     def _recipe(self, output: Output, targets: Targets) -> dict[str, str]:
         """The tags that are known before the work."""
         model, options = self.model, output.options(self.options)
         words = output.words(options, targets)
-        tags = command_tags(model, options, self.sources, words)
+        tags = command_tags(model, options, self.sources, words) | prefixed(output.facts)
         if self.digest:
             reader = map_reader_sha256(model.card, self.raster)
-            tags |= resume_tags(model, options, self.digest, reader, words)
+            tags |= resume_tags(
+                model, options, self.digest, reader, [*words, *output.facts.values()]
+            )
         return tags
 
     def _tags(

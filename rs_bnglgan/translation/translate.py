@@ -62,6 +62,8 @@ def translate(
         samples: How many versions to make, with this seed and those after it.
         std: Write the versions' deviation here, and keep only the first of them.
         keep_samples: Keep them all, even with ``std``.
+        labels: Write the class of each pixel here, as a ``.tif`` or ``.png``.
+        classes: A TOML file that merges kinds into classes, or the kinds of each class by name.
         gradcam: Write a Grad-CAM overlay here.
         preview: Write a PNG of input, output and overlay here.
         cog: Write a Cloud Optimized GeoTIFF.
