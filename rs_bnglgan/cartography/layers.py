@@ -20,6 +20,7 @@ from rasterio.crs import CRS
 
 from ..errors import InputError, OptionError, RsganWarning
 from ..files import Name
+from ..raster.arguments import frame_of
 from ..raster.gdal import GDAL_ERRORS
 from ..raster.vectors import FrameLayer, Layer, layers_of, names_of, reading_vectors
 from .features import Bounds, frame, projected
@@ -78,6 +79,8 @@ def named(sources: VectorSource | Sequence[VectorSource]) -> Sources:
         raise OptionError("Give at least one vector file.")
     found: dict[Path, GeoDataFrame | None] = {}
     for number, source in enumerate(listed, 1):
+        if (held := frame_of(source)) is not None:
+            source = held
         if isinstance(source, str | PathLike):
             found.pop(Path(source), None)
             found[Path(source)] = None

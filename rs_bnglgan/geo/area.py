@@ -65,10 +65,7 @@ class Area:
         text = ",".join(f"{value:.12g}" for value in bounds)
         if len(bounds) != 4 or not np.isfinite(bounds).all():
             raise OptionError(f"--bounds takes four numbers, left,bottom,right,top, not {text}.")
-        try:
-            crs = None if crs is None else CRS.from_user_input(crs)
-        except CRSError:
-            raise OptionError(f"There is no CRS {crs}. Give one such as EPSG:4326.") from None
+        crs = parse_crs(crs)
         left, bottom, right, top = bounds
         if crs and crs.is_geographic and left > 0 > right:
             right += 360
@@ -108,6 +105,13 @@ class Area:
             f"{_span(self.geometry.bounds, self.crs or crs)}. The raster spans "
             f"{_span(grid.bounds(), crs)}."
         )
+
+
+def parse_crs(crs: Any) -> CRS | None:
+    try:
+        return None if crs is None else CRS.from_user_input(crs)
+    except CRSError:
+        raise OptionError(f"There is no CRS {crs}. Give one such as EPSG:4326.") from None
 
 
 def merged_polygons(geometries: Any) -> shapely.Geometry:

@@ -32,7 +32,9 @@ _STAGES = {
 _CODE_STEPS = np.float32(64)  # Six decimals, as in an output's tags, hold these exactly.
 
 
-def open_session(graph: bytes, threads: int, *, pooled: bool = True) -> onnxruntime.InferenceSession:
+def open_session(
+    graph: bytes, threads: int, *, pooled: bool = True
+) -> onnxruntime.InferenceSession:
     """A session on the CPU for chips of any shape, which reads no file and opens no connection."""
     onnxruntime.disable_telemetry_events()  # In case the caller imported it before rsgan.
     options = onnxruntime.SessionOptions()

@@ -17,6 +17,7 @@ from ..files import Name
 from ..geo.grid import Grid
 from ..models.bands import Bands
 from ..progress import Progress, silent
+from ..raster.arguments import Polygons, RasterSource
 from ..raster.reader import RasterReader
 from .preprocessing import reader_for
 from .resolution import check_resolution
@@ -42,19 +43,19 @@ class RunKeywords(TypedDict, total=False):
     bands: Sequence[int] | None
     src_nodata: float | None
     resolution: str | float
-    style: Name | None
+    style: RasterSource | None
 
 
 class FileKeywords(RunKeywords, total=False):
     """With those that need files: for ``translate``, ``translate_scenes`` and ``explain``."""
 
-    aoi: "Name | Area | None"
+    aoi: Polygons | None
     aoi_layer: str | None
     bounds: Sequence[float] | None
     bounds_crs: str | None
     mapping: Name | None
     crs: str | None
-    like: Name | None
+    like: RasterSource | None
     cog: bool
 
 

@@ -18,6 +18,7 @@ import rasterio
 from ..errors import InputError, OptionError
 from ..files import Name, folded
 from ..redaction import redact
+from .arguments import frame_of
 from .gdal import GDAL_ERRORS
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -124,6 +125,8 @@ def looks_like_raster(path: Path) -> bool:
 
 def is_vector(name: Name) -> bool:
     """Whether ``name`` is vector data. A GeoPackage or an archive with a raster in it is not."""
+    if frame_of(name) is not None:
+        return True
     path = Path(name)
     suffix = path.suffix.lower()
     try:

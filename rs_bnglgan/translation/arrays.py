@@ -18,6 +18,7 @@ from ..models import DEFAULT_MODEL
 from ..models.archive import Model
 from ..models.bands import RGB, Bands
 from ..progress import Progress, silent
+from ..raster.arguments import takes_objects
 from .array_scene import ArrayScene
 from .request import as_model, read_options
 from .tags import scene_tags
@@ -29,6 +30,7 @@ _MOST_PICTURE_BANDS = 4
 _SPATIAL = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"))
 
 
+@takes_objects
 def translate_array[Array](
     array: Array,
     *,
@@ -107,7 +109,12 @@ def _translate_labelled(
             f"The array has the dimensions {array.dims}. Select one scene, with rows, columns "
             "and at most bands, such as array.isel(time=0)."
         )
-    band, crs = others[0] if others else "band", crs or array.rio.crs
+    if crs and array.rio.crs and crs != array.rio.crs:
+        raise OptionError(
+            f"The array is in {array.rio.crs}, and crs says {crs}. Leave crs out. To move the "
+            "array, use rio.reproject; to correct its CRS, rio.write_crs."
+        )
+    band, crs = others[0] if others else "band", array.rio.crs or crs
     # Shadows fall one way, so the network must see north up. Bare row numbers rise downwards.
     turned = {y: crs is not None and _step(array, y) > 0, x: _step(array, x) < 0}
     flips = {dim: slice(None, None, -1) for dim, flipped in turned.items() if flipped}

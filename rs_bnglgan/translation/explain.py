@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from ..errors import OptionError, RsganWarning
 from ..explanation.gradcam import check_gradcam
@@ -18,6 +18,7 @@ from ..inference.options import LAST, FileKeywords, Focus, Options
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model
 from ..progress import Progress, silent
+from ..raster.arguments import Polygons, Source, takes_objects
 from ..raster.folders import is_vector, wants_folder
 from ..raster.gdal import open_dataset
 from ..raster.interface import Values
@@ -28,9 +29,6 @@ from .reports import SceneReport, ScenesReport, Translation
 from .request import area_option, as_model, read_options
 from .sources import names_of, open_source
 from .translate import write_scene
-
-if TYPE_CHECKING:
-    from ..geo.area import Area
 
 SHEET_NAME = "rsgan_sheet.png"
 
@@ -54,15 +52,16 @@ class ExplainedScenes(ScenesReport):
     sheet: Path | None
 
 
+@takes_objects
 def explain(
-    source: Name | Sequence[Name],
+    source: Source | Sequence[Source],
     out: Name,
     *,
     model: Name | Model = DEFAULT_MODEL,
     layer: str = LAST,
     score_band: int | None = None,
     score_class: int | None = None,
-    region: "Name | Area | None" = None,
+    region: Polygons | None = None,
     region_layer: str | None = None,
     vector_layer: str | Sequence[str] | None = None,
     format: str | None = None,
@@ -98,7 +97,9 @@ def explain(
         raise OptionError(f"--format is for a folder. The name {out} gives a file's format.")
     suffix = suffix_of(format or "tif")
     check_gradcam(model.card, focus)
-    settled = read_options(model, options, ExplainKeywords, progress, focus=focus, layer=vector_layer)
+    settled = read_options(
+        model, options, ExplainKeywords, progress, focus=focus, layer=vector_layer
+    )
     plan = OutputPlan(
         out,
         main=[Overlay()],

@@ -18,6 +18,7 @@ from ..inference.options import Options
 from ..inference.scene import Scene, map_reader_sha256
 from ..models.archive import Model
 from ..progress import Progress
+from ..raster.arguments import HeldName
 from ..raster.interface import Raster
 from ..raster.outputs import Destination, OutputFile, open_outputs
 from ..raster.parts import Part
@@ -83,7 +84,8 @@ class SceneWriter:
         """Write ``part``. The sheets of a mosaic share one scene, which is ``opened`` already."""
         started, options, ours = time.monotonic(), self.options, self._current(targets)
         named = (path for each in options.file_options.values() for path in each.files)
-        inputs = {*(self.files or self.raster.files), *map(Path.resolve, named)}
+        held = (path for name in self.sources if isinstance(name, HeldName) for path in name.files)
+        inputs = {*(self.files or self.raster.files), *map(Path.resolve, named), *held}
         planned = {
             output: replace(file, overwrite=self.overwrite or output in ours)
             for output, file in planned_files(

@@ -91,7 +91,7 @@ def area_to_cut(options: Options, names: Sequence[str]) -> "Area | None":
         return area
     from ..cartography.reading import data_crs
 
-    return replace(area, crs=data_crs(area, list(map(Path, names)), options.layer))
+    return replace(area, crs=data_crs(area, names, options.layer))
 
 
 def check_not_drawn(options: Options, name: str) -> None:

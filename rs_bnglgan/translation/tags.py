@@ -122,7 +122,9 @@ def _plain_words(model: Model, options: Options) -> list[str]:
     return [*words, *[f"--precision={options.precision}"] * (len(model.precisions) > 1)]
 
 
-def _words(given: Iterable[tuple[Field[Any], Any]], renamed: Mapping[str, str] = {}) -> Iterator[str]:
+def _words(
+    given: Iterable[tuple[Field[Any], Any]], renamed: Mapping[str, str] = {}
+) -> Iterator[str]:
     for option, value in given:
         flag = renamed.get(option.name) or flag_of(option)
         digits = option.metadata.get("format", ".12g")

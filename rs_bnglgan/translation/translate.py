@@ -12,6 +12,7 @@ from ..inference.options import Options
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model
 from ..progress import Progress, silent
+from ..raster.arguments import Source, takes_objects
 from ..raster.folders import find_scenes, is_glob, is_vector
 from ..raster.outputs import Destination
 from ..raster.parts import Part
@@ -25,8 +26,9 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
+@takes_objects
 def translate(
-    source: Name | Sequence[Name],
+    source: Source | Sequence[Source],
     out: Name,
     *,
     model: Name | Model = DEFAULT_MODEL,
@@ -38,7 +40,8 @@ def translate(
     """Translate a raster, and write the result on its grid.
 
     Args:
-        source: Anything that GDAL opens as a raster, or vector files to draw as one map.
+        source: Anything that GDAL opens as a raster, or vector files to draw as one map. An open
+            rasterio dataset or a GeoDataFrame may stand for a file.
         out: A ``.tif``, ``.png`` or ``.jpg`` file. It appears whole or not at all.
         model: A starter's name, a model file, or the result of ``load_model``.
         mosaic: Join the rasters that ``source`` names (files, folders, globs) into one scene.
@@ -56,7 +59,8 @@ def translate(
         src_nodata: The source's nodata value, in place of the one that it declares.
         resolution: ``auto``, ``native``, or the size of a source pixel on the ground in metres.
         style: A picture to take the style from, or an earlier output to take both codes from.
-        aoi, aoi_layer: A file of polygons, and its layer. The output is cut to them.
+        aoi, aoi_layer: A file of polygons, and its layer. The output is cut to them. It may also be
+            a GeoDataFrame, or a pair of a shapely geometry and its CRS.
         bounds, bounds_crs: Left, bottom, right and top of a box to cut to, and their CRS.
         mapping, crs, like, layer: How vector sources are drawn, as for ``render``.
         samples: How many versions to make, with this seed and those after it.

@@ -3,9 +3,11 @@
 import json
 import shutil
 
+import geopandas
 import numpy as np
 import pytest
 import rasterio
+import shapely
 from helpers import EXAMPLE, UTM, largest_difference, names_in, read, rsgan, write
 from PIL import Image
 from tiny_models import tiny_model
@@ -121,3 +123,17 @@ def test_the_light_install_has_all_but_grad_cam(town_file, tmp_path):
     assert read(tmp_path / "std.tif")[0].mean() > 1
     rs_bnglgan.translate(town_file, again, seed=3, style=out)
     assert largest_difference(read(again)[0], read(out)[0]) <= 1
+
+
+def test_a_vector_layer_is_chosen_apart_from_the_networks(tmp_path):
+    source, out = tmp_path / "town.gpkg", tmp_path / "cam.tif"
+    for layer, side in ("near", 40), ("far", 400):
+        shape = shapely.box(596700, 4502600, 596700 + side, 4502600 + side)
+        frame = geopandas.GeoDataFrame({"building": ["yes"]}, geometry=[shape], crs=32618)
+        frame.to_file(source, layer=layer)
+    result = rs_bnglgan.explain(source, out, layer="decoder1", vector_layer="near")
+    assert result.width < 400
+    with rasterio.open(out) as made:
+        assert "--vector-layer=near --layer=decoder1" in made.tags()["RSGAN_COMMAND"]
+    with pytest.raises(rs_bnglgan.RsganError, match="Give --vector-layer one of"):
+        rs_bnglgan.explain(source, tmp_path / "other.tif", vector_layer="none")

@@ -11,6 +11,7 @@ from helpers import ROOT, read, write
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, ModelError
+from rs_bnglgan.inference.onnx_runtime import _POOL_BYTES
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.models.card import Architecture
 from rs_bnglgan.models.export import export_model, geometry_of
@@ -128,3 +129,27 @@ print(model.graph.node[0].op_type, torch.backends.cudnn.conv.fp32_precision)
 """
     printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT)
     assert printed.split() == ["Conv", "ieee"]
+
+
+@pytest.mark.parametrize("folded", [True, False])
+def test_a_graph_that_asks_for_all_the_memory_is_stopped(altered, members, town_file, run, folded):
+    graph = onnx.load_from_string(members["draft_encoder.onnx"])
+    node, last = onnx.helper.make_node, graph.graph.node[-1]
+    last.output[0] = "honest"
+    size = np.array([_POOL_BYTES // 4 + 1])
+    graph.graph.initializer.extend(
+        [
+            onnx.numpy_helper.from_array(size, "size"),
+            onnx.numpy_helper.from_array(np.float32(1), "one"),
+        ]
+    )
+    graph.graph.node.extend(
+        [
+            node("ReduceMax", ["honest"], ["peak"], keepdims=0),
+            node("Expand", ["one" if folded else "peak", "size"], ["vast"]),
+            node("ReduceMin", ["vast"], ["least"], keepdims=0),
+            node("Add", ["honest", "least"], ["output"]),
+        ]
+    )
+    with pytest.raises(ModelError, match="GB of memory"):
+        run(town_file, model=altered({"draft_encoder.onnx": graph.SerializeToString()}))

@@ -18,7 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Ranges(BaseHTTPRequestHandler):
     def do_GET(self):
         path = pathlib.Path(sys.argv[1], self.path.partition("?")[0].lstrip("/"))
-        if not (path.is_file() and self.path.endswith("/SECRET.SECRET")):
+        if not (path.is_file() and (self.path.endswith("/SECRET.SECRET") or "?any" in self.path)):
             return self.send_error(403)
         whole = path.read_bytes()
         first, last = self.headers.get("Range", f"bytes=0-{len(whole)}")[6:].split("-")
@@ -74,6 +74,12 @@ def test_only_the_secret_goes(text, shown):
 def test_a_connection_string_does_not_name_an_output_after_its_password():
     (found,) = find_scenes(["PG:dbname=maps password=SECRET"])
     assert "SECRET" not in str(found.relative)
+
+
+def test_a_server_that_ignores_the_query_gives_no_sidecars(signed, town_file, run):
+    url = signed("map.tif").partition("?")[0] + "?any"
+    pixels, mask = run(f"/vsicurl?url={quote(url, safe='')}&max_retry=1")
+    assert mask.all() and (pixels == run(town_file)[0]).all()
 
 
 def test_scenes_that_open_fail_or_are_cut_short(signed, town_file, tmp_path):

@@ -1,0 +1,83 @@
+"""What Python users hold gives the result of its file."""
+
+import geopandas
+import numpy as np
+import pyproj
+import pytest
+import rasterio
+import rioxarray
+import shapely
+from helpers import read
+from rasterio.vrt import WarpedVRT
+
+import rs_bnglgan
+from rs_bnglgan.errors import InputError, OptionError, OutputError
+
+
+def same(a, b):
+    return all(np.array_equal(ours, theirs) for ours, theirs in zip(a, b, strict=True))
+
+
+def test_open_datasets(town_file, run):
+    expected = run(town_file)
+    with rasterio.open(town_file) as dataset, rasterio.MemoryFile() as memory:
+        assert same(run(dataset), expected) and not dataset.closed
+        with memory.open(**dataset.profile) as unflushed:
+            unflushed.write(dataset.read())
+            assert same(run(unflushed), expected)
+    with pytest.raises(InputError, match="closed"):
+        run(dataset)
+
+
+def test_a_view_is_read_as_the_view(town_file, tmp_path):
+    with rasterio.open(town_file, "r+") as dataset:
+        dataset.build_overviews([2])
+    with (
+        rasterio.open(town_file, overview_level=0) as coarse,
+        WarpedVRT(coarse, crs="EPSG:3857") as warped,
+    ):
+        for view in coarse, warped:
+            rs_bnglgan.translate(view, tmp_path / "out.tif", overwrite=True)
+            with rasterio.open(tmp_path / "out.tif") as made:
+                assert (made.shape, made.crs) == (view.shape, view.crs)
+
+
+@pytest.mark.parametrize("mode", ["r", "r+"])
+def test_a_datasets_file_is_never_replaced(town_file, mode):
+    before = read(town_file)
+    with rasterio.open(town_file, mode) as dataset, pytest.raises(OutputError):
+        rs_bnglgan.translate(dataset, town_file, overwrite=True)
+    assert same(read(town_file), before)
+
+
+def test_a_frame_and_numpy_numbers(tmp_path, run):
+    west = 596700 + 20.0 * np.arange(4)
+    shapes = shapely.box(west, 4502600, west + 15, 4502630)
+    houses = geopandas.GeoDataFrame({"building": ["yes"] * 4}, geometry=shapes, crs=32618)
+    houses.to_file(tmp_path / "houses.gpkg")
+    expected = run(tmp_path / "houses.gpkg", seed=3, bounds=list(houses.total_bounds))
+    options = {"seed": np.int64(3), "chip": np.uint16(128), "crs": pyproj.CRS(32618)}
+    assert same(run(houses, bounds=houses.total_bounds, **options), expected)
+    assert "--crs=EPSG:32618" in str(rs_bnglgan.info(tmp_path / "result.tif"))
+
+
+def test_areas(town_file, tmp_path, run):
+    with rasterio.open(town_file) as dataset:
+        circle, crs = shapely.Point(dataset.xy(60, 60)).buffer(30), dataset.crs
+    series = geopandas.GeoSeries([circle], crs=crs).to_crs(4326)
+    series.to_file(tmp_path / "area.gpkg")
+    expected, degrees = run(town_file, aoi=tmp_path / "area.gpkg"), series[0]
+    for aoi in series, series.to_frame(), (degrees, 4326), shapely.set_srid(degrees, 4326), circle:
+        assert same(run(town_file, aoi=aoi), expected)
+    with pytest.raises(InputError, match="no polygons"):
+        run(town_file, aoi=circle.centroid)
+    with pytest.raises(OptionError, match="not a list"):
+        run(town_file, aoi=[1, 2, 3, 4])
+
+
+def test_a_crs_that_contradicts_the_arrays_own(town_file):
+    with rioxarray.open_rasterio(town_file) as array:
+        own = array.rio.crs
+        with pytest.raises(OptionError, match="EPSG:3857"):
+            rs_bnglgan.translate_array(array, crs="EPSG:3857")
+        assert rs_bnglgan.translate_array(array[:, :32, :32], crs=own).rio.crs == own
