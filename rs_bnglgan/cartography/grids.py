@@ -10,8 +10,10 @@ from rasterio.errors import CRSError
 from shapely.affinity import affine_transform
 
 from ..errors import InputError, OptionError
+from ..geo.area import Area
 from ..geo.box import Box
 from ..geo.grid import Grid
+from ..geo.scaling import TRUE_SCALE, nominal_size, pixel_steps
 from ..raster.gdal import MAX_PIXELS, MAX_SIDE
 from .features import Bounds, Features, frame, projected
 
@@ -22,7 +24,6 @@ MOST_UNASKED_PIXELS = 10_000_000_000
 LONGITUDE_LATITUDE = CRS.from_epsg(4326)
 
 _DEGREE = 111_200
-_TRUE_SCALE = 0.01
 _MARGIN_METRES = 10
 _WIDEST_ZONE_METRES = 2_000_000
 
@@ -46,13 +47,7 @@ def pixel_metres(grid: Grid) -> tuple[float, float]:
             "Vectors can be drawn only on a raster that has a CRS and a geotransform, and this "
             "one does not. Georeference it, or warp it if it has control points (gdalwarp)."
         )
-    assert grid.crs is not None and grid.transform is not None
-    a, b, _, d, e, _ = grid.transform[:6]
-    unit = grid.crs.linear_units_factor[1] if grid.crs.is_projected else 0
-    nominal = math.hypot(b, e) * unit, math.hypot(a, d) * unit
-    if np.allclose(nominal, ground, rtol=_TRUE_SCALE, atol=0):
-        return nominal
-    return float(f"{ground[0]:.3g}"), float(f"{ground[1]:.3g}")
+    return nominal_size(grid) or (float(f"{ground[0]:.3g}"), float(f"{ground[1]:.3g}"))
 
 
 def suitable_crs(shapes: object, crs: CRS) -> CRS:
@@ -62,7 +57,7 @@ def suitable_crs(shapes: object, crs: CRS) -> CRS:
     middle = corners[np.argsort(corners[:, 0])[len(corners) // 2]]
     if crs.is_projected:
         ground = _unit_metres(crs, *middle)
-        if ground and np.allclose(ground, crs.linear_units_factor[1], rtol=_TRUE_SCALE, atol=0):
+        if ground and np.allclose(ground, crs.linear_units_factor[1], rtol=TRUE_SCALE, atol=0):
             return crs
     elif not crs.is_geographic:  # A site's own grid.
         return crs
@@ -96,10 +91,7 @@ def grid_over(bounds: Bounds, crs: CRS, resolution: float, margin: float = 0) ->
             f"The data does not fit in the CRS {crs}. Choose another with --crs, or draw a part "
             "with --bounds, --aoi or --like."
         )
-    if not crs.is_geographic and np.allclose(unit, crs.units_factor[1], _TRUE_SCALE, atol=0):
-        down = across = resolution / crs.units_factor[1]
-    else:
-        down, across = (float(f"{resolution / metres:.2g}") for metres in unit)
+    down, across = pixel_steps(crs, unit, resolution)
     pixels = math.ceil(margin / resolution) - 1e-6  # An edge on the grid stays where it is.
     box = (
         math.floor(left / across - pixels),
@@ -109,6 +101,21 @@ def grid_over(bounds: Bounds, crs: CRS, resolution: float, margin: float = 0) ->
     )
     height, width = max(1, box[3] - box[1]), max(1, box[2] - box[0])
     return Grid(height, width, crs, Affine(across, 0, box[0] * across, 0, -down, box[3] * down))
+
+
+def around(grid: Grid, area: Area) -> Grid:
+    """The grid of some data, grown to hold all of an area that reaches into it."""
+    assert grid.crs is not None
+    shape = area.geometry.segmentize(area.geometry.length / 256)
+    shape = projected(shape, CRS.from_user_input(area.crs or grid.crs), grid.crs)
+    if not (
+        np.isfinite(shape.bounds).all() and shape.envelope.intersects(footprint(grid, grid.box))
+    ):
+        return grid
+    columns, rows = grid.to_pixels(np.reshape(shape.bounds, (2, 2))).T
+    top, left = (math.floor(min(0, *each)) for each in (rows, columns))
+    grown = Box(top, left, math.ceil(max(grid.height, *rows)), math.ceil(max(grid.width, *columns)))
+    return grid.cropped(grown) if grown.area <= MOST_UNASKED_PIXELS else grid
 
 
 def footprint(grid: Grid, box: Box) -> shapely.Polygon:
@@ -129,7 +136,7 @@ def check_size(height: float, width: float, resolution: float, limit: int = MAX_
             f"The data covers {width * resolution / 1000:,.0f} x {height * resolution / 1000:,.0f}"
             f" km, or {height * width / 1e9:,.0f} gigapixels at {resolution:g} m, and the limit "
             f"is {limit // 10**9} gigapixels and {MAX_SIDE:,} px a side. Draw a part of it with "
-            "--bounds, --aoi or --like, or give a larger --resolution."
+            "--bounds, --aoi or --like."
         )
 
 

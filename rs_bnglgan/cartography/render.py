@@ -4,14 +4,14 @@ import os
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .. import __version__
-from ..errors import OptionError
 from ..files import Name
 from ..geo.area import Area
 from ..geo.grid import Grid
+from ..geo.scaling import check_pixel_size, drawing_size
 from ..parallel import in_order
 from ..progress import Progress, silent
 from ..raster.bands import RGB
@@ -21,7 +21,8 @@ from ..raster.outputs import Destination, OutputFile, open_outputs
 from ..raster.parts import choose_area
 from ..raster.writer import BLOCK, Layout
 from .kinds import PENS
-from .reading import open_drawn
+from .layers import VectorSource
+from .reading import data_crs, open_drawn
 
 _CHIP = 2 * BLOCK
 # Drawing holds Python's lock for part of its time, so more threads gain little.
@@ -41,13 +42,14 @@ class Rendering:
 
 
 def render(
-    sources: Name | Sequence[Name],
+    sources: VectorSource | Sequence[VectorSource],
     out: Name,
     *,
     mapping: Name | None = None,
     layer: str | Sequence[str] | None = None,
     crs: str | None = None,
     like: Name | Grid | None = None,
+    pixel_size: float | None = None,
     resolution: float | None = None,
     aoi: Name | Area | None = None,
     aoi_layer: str | None = None,
@@ -61,14 +63,15 @@ def render(
     """Draw vector data as a street map in the style that map2sat knows.
 
     Args:
-        sources: One or more vector files, drawn together.
+        sources: One or more vector files or GeoDataFrames, drawn together.
         out: A ``.tif``, ``.png`` or ``.jpg`` file. It appears whole or not at all.
         mapping: A TOML file that says how to draw each feature. Without it, OpenStreetMap's
             tags do.
         layer: The layers to draw, if not all.
         crs: The CRS to draw in, and that of any layer which has none.
         like: A raster to draw on the grid of.
-        resolution: The size of a pixel on the ground in metres, if not 0.9.
+        pixel_size: The size of a pixel on the ground in metres, if not 0.9.
+        resolution: The same as ``pixel_size``.
         aoi: A file of polygons. Only the box around them is drawn.
         aoi_layer: The layer of ``aoi``, if it has several.
         bounds: Left, bottom, right and top of the box to draw.
@@ -83,8 +86,8 @@ def render(
     """
     started, target = time.monotonic(), Path(out)
     form = Format.choose(target, creation_options or {}, None, cog=cog)
-    if like is not None and resolution is not None:
-        raise OptionError("--like sets the pixel size, so leave --resolution out.")
+    check_pixel_size(pixel_size, like)
+    check_pixel_size(resolution, like, "--resolution")
     area = choose_area(aoi, aoi_layer, bounds, bounds_crs)
     with gdal_session():
         inputs = set(area.files if area else ())
@@ -99,11 +102,15 @@ def render(
             mapping=mapping,
             crs=crs,
             like=like,
-            resolution=resolution,
+            resolution=drawing_size(pixel_size, resolution),
             layer=layer,
             area=area,
             progress=progress,
         )
+        if area:  # The pixels whose centres are in it, as ``translate`` cuts them.
+            layers = [layer] if isinstance(layer, str) else list(layer or ())
+            area = area if area.crs or crs else replace(area, crs=data_crs(area, sources, layers))
+            drawn = drawn.on(drawn.grid.cropped(area.on(drawn.grid).box))
         grid = drawn.grid
         layout = Layout(grid, RGB, "uint8", masked=False)
         output = OutputFile(target, layout, form, overwrite)

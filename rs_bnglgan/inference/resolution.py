@@ -3,14 +3,19 @@
 import math
 import warnings
 
+from ..cartography.kinds import Drawn
 from ..errors import OptionError, RsganWarning
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
+from ..geo.scaling import nominal_size
 from ..models.card import Profile
+from ..raster.interface import Raster
+from ..raster.regrid import Regridded, original
 
 _CLOSE = 1.25
 _COARSEST = 4.5
 _FINEST = 1 / 64
+_MOST_AVERAGED = 512
 
 
 def check_resolution(resolution: str | float) -> str | float:
@@ -40,7 +45,53 @@ def lattice_for(grid: Grid, model: Profile, resolution: str | float) -> Lattice:
     return choose_lattice(grid, working_size(grid, model, resolution), resolution)
 
 
-def choose_lattice(grid: Grid, model_size: float | None, resolution: str | float) -> Lattice:
+def lattice_of(source: Raster, model: Profile, resolution: str | float) -> Lattice:
+    """For vectors and a source on another grid, the model's scale is within reach of any grid."""
+    grid = source.grid
+    if not isinstance(source, Regridded | Drawn):
+        return lattice_for(grid, model, resolution)
+    resolution = output_resolution(source, resolution)
+    size = working_size(grid, model, resolution)
+    if isinstance(source, Regridded) and (resolution == "native" or size is None):
+        down, across = (float(f"{each:.3g}") for each in source.ratio)
+        lattice = Lattice(grid, (down, across))
+    else:
+        lattice = choose_lattice(grid, size, resolution, any_scale=True)
+    if size and isinstance(original(source), Drawn) and not lattice.is_native:
+        # With no rounding, vectors have one lattice for every pixel size of a true-to-scale CRS.
+        down, across = nominal_size(grid) or (size * each for each in lattice.scale)
+        lattice = Lattice(grid, (round(down / size, 12), round(across / size, 12)))
+    if max(lattice.scale) > _MOST_AVERAGED:
+        raise OptionError(
+            f"A pixel of the output would cover {max(lattice.scale):,.0f} of the model's a side, "
+            f"and the limit is {_MOST_AVERAGED}. Give the output smaller pixels."
+        )
+    return lattice
+
+
+def output_resolution(source: Raster, resolution: str | float) -> str | float:
+    """``--resolution`` states the size of a raster's pixels. This is that of the output's."""
+    if isinstance(resolution, str) or isinstance(original(source), Drawn):
+        return resolution
+    return resolution * math.sqrt(math.prod(source.ratio) if isinstance(source, Regridded) else 1)
+
+
+def warn_if_coarse(ground: tuple[float, float], model: Profile) -> None:
+    """Of a source that is enlarged to the model's scale."""
+    size = model.coarse_pixel_size or model.pixel_size
+    if size and max(ground) > _COARSEST * size:
+        warnings.warn(
+            f"The input's pixels are {_metres(ground[1])} x {_metres(ground[0])} m and the "
+            f"model's are {size:g} m, so it lacks the detail that the model goes by. Export it at "
+            f"about {size:g} m a pixel.",
+            RsganWarning,
+            stacklevel=3,
+        )
+
+
+def choose_lattice(
+    grid: Grid, model_size: float | None, resolution: str | float, *, any_scale: bool = False
+) -> Lattice:
     """The model's own scale where the scene's is known and within reach, else the scene's."""
     if resolution == "native" or model_size is None:
         return Lattice(grid)
@@ -56,7 +107,7 @@ def choose_lattice(grid: Grid, model_size: float | None, resolution: str | float
         return Lattice(grid)
     # Two digits, so that neighbouring sheets nearly always share one lattice.
     down, across = scale = tuple(float(f"{size / model_size:.2g}") for size in ground)
-    if max(scale) > _COARSEST or min(scale) < _FINEST:
+    if not any_scale and (max(scale) > _COARSEST or min(scale) < _FINEST):
         warnings.warn(
             f"The input's pixels are {_metres(ground[1])} x {_metres(ground[0])} m and the "
             f"model's are {model_size:g} m. It ran on the input's own pixels, so what it drew is "
