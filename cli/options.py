@@ -50,7 +50,12 @@ Layers = Annotated[
 Crs = Annotated[
     str | None, option("CRS", "The CRS to draw vectors in, and of any with none.", "--crs")
 ]
-Like = Annotated[str | None, option("RASTER", "Draw vectors on this raster's grid.", "--like")]
+
+# The output's grid.
+Like = Annotated[str | None, option("RASTER", "Put the output on this raster's grid.", "--like")]
+PixelSize = Annotated[
+    float | None, option("METRES", "The size of an output pixel on the ground.", "--pixel-size")
+]
 
 # The output's format.
 Cog = Annotated[bool, typer.Option("--cog", help="Write a Cloud Optimized GeoTIFF.")]

@@ -15,6 +15,7 @@ from rasterio.io import DatasetReader
 from ..errors import OptionError, check_seed
 from ..files import Name
 from ..geo.grid import Grid
+from ..geo.scaling import check_pixel_size
 from ..models.bands import Bands
 from ..progress import Progress, silent
 from ..raster.arguments import Polygons, RasterSource
@@ -56,6 +57,7 @@ class FileKeywords(RunKeywords, total=False):
     mapping: Name | None
     crs: str | None
     like: RasterSource | None
+    pixel_size: float | None
     cog: bool
 
 
@@ -124,6 +126,7 @@ class Options:
     style: FileOption[ReferenceStyle] | None = None
     mapping: FileOption[str] | None = None
     like: FileOption[Grid] | None = None
+    pixel_size: float | None = None
 
     # These change only speed and memory, so they are neither compared nor recorded.
     chip: int | None = field(default=None, compare=False)
@@ -135,6 +138,7 @@ class Options:
         check_seed(self.seed)
         check_device(self.device)
         check_precision(self.precision, self.device)
+        check_pixel_size(self.pixel_size, self.like)
         normalised = {
             "resolution": check_resolution(self.resolution),
             "bands": None if self.bands is None else tuple(self.bands),

@@ -14,6 +14,7 @@ from ..models.archive import Model
 from ..models.card import Card
 from ..parallel import usable_cores
 from ..raster.interface import FILL_REACH, Patch, Raster, Values, to_type
+from ..raster.regrid import Rescalable, original
 from ..raster.writer import BLOCK
 from . import map_kinds, map_reader
 from .input_check import is_openstreetmap, needs_repainting, sample_boxes, take_sample
@@ -92,12 +93,15 @@ class Scene:
         """What a sample of the source shows. It has no versions yet."""
         if self.model.card.palette and isinstance(self.source, Drawn):
             return SceneConstants(())
-        sample = take_sample(self.source, self.grid.box, search=search)
+        source = original(self.source)
+        sample = take_sample(source, source.grid.box, search=search)
         foreign = needs_repainting(sample, self.model.card)
         return SceneConstants((), foreign, foreign and is_openstreetmap(sample))
 
     def _input(self, constants: SceneConstants) -> PixelInput | KindInput:
         card, source, lattice = self.model.card, self.source, self.lattice
+        if isinstance(source, Rescalable):
+            source, lattice = source.on_lattice(lattice)
         threads = max(1, usable_cores() - self.workers + 1)
         if card.palette is None:
             if constants.repainted:

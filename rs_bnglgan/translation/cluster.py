@@ -36,6 +36,7 @@ from ..parallel import in_order
 from ..progress import Progress
 from ..raster.interface import Mask, Patch, Raster
 from ..raster.parts import Stencil
+from ..raster.regrid import Regridded
 from .batch import overheard
 from .outputs import RasterOutput
 from .pipeline import OutputPatches, Pipeline
@@ -97,6 +98,7 @@ class Cluster:
     ) -> "RemotePipeline":
         # Workers read no source, so what says how to draw or cut it need not go with each block.
         options = replace(options, aoi=None, mapping=None, like=None)
+        options = replace(options, resolution=scene.options.resolution)
         return RemotePipeline(self, scene, options, outputs, part, progress)
 
     def _submit(self, task: Task[Any]) -> "Future[Any]":
@@ -183,6 +185,17 @@ class _DrawnExcerpt(_Excerpt):
         return self.kinds
 
 
+@dataclass
+class _RegriddedExcerpt(_Excerpt):
+    """Of a source on another grid, which travels in the pixels of the lattice."""
+
+    fine: _Excerpt
+    numbered: Lattice
+
+    def on_lattice(self, lattice: Lattice) -> tuple[Raster, Lattice]:
+        return self.fine, self.numbered
+
+
 @dataclass(frozen=True)
 class _RemoteBlock:
     """A ``Stencil`` of one chip, with all else that painting it takes but the model."""
@@ -253,6 +266,15 @@ class RemotePipeline:
             blank = Patch(np.empty((0, *box.shape), np.uint8), np.ones(box.shape, bool))
             kinds = _HeldKinds(where, scene.input.kinds.read(where))
             excerpt: _Excerpt = _DrawnExcerpt(scene.grid, box, blank, False, kinds)
+        elif isinstance(source, Regridded):
+            fine, numbered = source.on_lattice(lattice)
+            reach = context(scene.model.card, self.options, numbered, masked=fine.masked)
+            near = numbered.native_box(lattice.needed_for(box).grown(reach)).clipped(fine.grid.box)
+            if min(near.shape) <= 0:
+                return None
+            held = _Excerpt(fine.grid, near, fine.read(near), fine.masked)
+            patch = source.read(box)
+            excerpt = _RegriddedExcerpt(scene.grid, box, patch, source.masked, held, numbered)
         else:
             excerpt = _Excerpt(scene.grid, window, source.read(window), source.masked)
         if not (wanted & excerpt.read(box).valid).any():

@@ -27,6 +27,7 @@ from ..raster.outputs import check_distinct
 from ..raster.parts import Part
 from ..raster.writer import Writer, writing
 from .batch import Attempt, attempt_each, warn_once_each
+from .output_grid import on_output_grid, part_on
 from .outputs import OutputPlan, Overlay, Targets, main_path
 from .reports import (
     Footprint,
@@ -197,13 +198,18 @@ class _FolderRun:
         with gdal_session(), ExitStack() as stack:
             mosaic, places = Mosaic(list(sheets.values()), make_reader), list(sheets)
             digest, area = source_digest(mosaic, progress), area_to_cut(options, self.names)
-            writer = SceneWriter(model, options, mosaic, given, self.overwrite, self.cluster)
+            raster = on_output_grid(mosaic, model.card, options, self.names[0])
+            writer = SceneWriter(model, options, raster, given, self.overwrite, self.cluster)
             scratch = stack.enter_context(scratch_beside(self.index))
             stack.enter_context(writing(self.index))
             opened = stack.enter_context(writer.opened(self.targets[0], scratch, progress))
 
             def work(number: int, report: Progress) -> _Outcome:
-                part, targets = Part.sheet(mosaic, number), self.targets[places[number]]
+                try:
+                    part = part_on(raster, Part.sheet(mosaic, number))
+                except NoOverlapError as error:
+                    return _Outcome("outside", str(error))
+                targets = self.targets[places[number]]
                 own = replace(
                     writer, digest=f"{digest}:{number}", files=mosaic.sheets[number].files
                 )
@@ -223,7 +229,11 @@ def _translate(
     model: Model,
     progress: Progress = silent,
 ) -> _Outcome:
-    with open_source(name, model.card, options, progress) as raster:
+    with ExitStack() as stack:
+        try:
+            raster = stack.enter_context(open_source(name, model.card, options, progress))
+        except NoOverlapError as error:
+            return _Outcome("outside", str(error))
         writer = SceneWriter(model, options, raster, [name], overwrite)
         return _write(writer, Part.whole(raster), area_to_cut(options, [name]), targets, progress)
 

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 
 from ..errors import InputError, OptionError, RsganError
 from ..files import Name
+from ..geo.scaling import drawing_size
 from ..inference.options import Options, chosen, flag_of
-from ..inference.resolution import lattice_for
+from ..inference.resolution import lattice_of, output_resolution
 from ..inference.runtimes import chip_side
 from ..inference.scene import Scene, chip_shape, context
 from ..models.archive import Model
@@ -22,8 +23,10 @@ from ..raster.folders import is_vector
 from ..raster.gdal import gdal_session, open_dataset
 from ..raster.interface import Raster
 from ..raster.mosaic import Mosaic, describe_sheet
+from .output_grid import at_model_scale, on_output_grid
 
 if TYPE_CHECKING:
+    from ..cartography.canvas import DrawnMap
     from ..geo.area import Area
 
 _MOST_BYTES_READ_WHOLE = 20_000_000
@@ -43,15 +46,16 @@ def open_source(
                     f"{vectors[0]} is vector data, which cannot be joined with rasters. Draw it "
                     "first, with rsgan render."
                 )
-            yield _drawn(names, card, options, progress)
+            yield at_model_scale(_drawn(names, card, options, progress), card, options)
             return
         check_not_drawn(options, names[0])
         make_reader = partial(options.reader, side=card.source, progress=progress)
         if len(names) > 1:
-            yield Mosaic([describe_sheet(name, make_reader) for name in names], make_reader)
+            mosaic = Mosaic([describe_sheet(name, make_reader) for name in names], make_reader)
+            yield on_output_grid(mosaic, card, options, names[0])
             return
         with open_dataset(names[0]) as dataset:
-            yield make_reader(dataset)
+            yield on_output_grid(make_reader(dataset), card, options, names[0])
 
 
 @contextmanager
@@ -67,7 +71,8 @@ def open_scene(
     with ExitStack() as stack:
         if not isinstance(source, Raster):
             source = stack.enter_context(open_source(source, card, options, progress))
-        lattice = lattice_for(source.grid, card, options.resolution)
+        lattice = lattice_of(source, card, options.resolution)
+        options = replace(options, resolution=output_resolution(source, options.resolution))
         rows = chip_shape(card, options, lattice, chip_side(options.device))[0]
         rows += 2 * context(card, options, lattice, masked=source.masked)
         ready = stack.enter_context(source.opened(rows, scratch))
@@ -95,13 +100,13 @@ def area_to_cut(options: Options, names: Sequence[str]) -> "Area | None":
 
 
 def check_not_drawn(options: Options, name: str) -> None:
-    for option in "mapping", "crs", "like", "layer":
+    for option in "mapping", "crs", "layer":
         if getattr(options, option):
             hint = " For a layer of --aoi, give --aoi-layer." if option == "layer" else ""
             raise OptionError(f"--{option} is for vector sources, and {name} is not one.{hint}")
 
 
-def _drawn(names: Sequence[str], card: Card, options: Options, progress: Progress) -> Raster:
+def _drawn(names: Sequence[str], card: Card, options: Options, progress: Progress) -> "DrawnMap":
     if not card.source.is_picture:
         raise InputError(
             f"{names[0]} is vector data, which is drawn as a colour map, and the model takes "
@@ -112,9 +117,10 @@ def _drawn(names: Sequence[str], card: Card, options: Options, progress: Progres
             raise OptionError(
                 f"{names[0]} is vector data, which has no {lacked}. Leave {flag_of(option)} out."
             )
+    from ..cartography.grids import around
     from ..cartography.reading import open_drawn
 
-    size = card.pixel_size if isinstance(options.resolution, str) else options.resolution
+    size = drawing_size(options.pixel_size, options.resolution) or card.pixel_size
     draw = partial(
         open_drawn,
         names,
@@ -127,11 +133,12 @@ def _drawn(names: Sequence[str], card: Card, options: Options, progress: Progres
         purpose="kinds" if card.palette else "map",
         progress=progress,
     )
-    if options.aoi is None or options.like:
+    if options.like or (area := area_to_cut(options, names)) is None:
         return draw()
     # Only the whole scene gives an area the style and the surroundings of a full run.
     files = (path for each in map(Path, names) for path in (each, *each.glob("*")))
     if sum(path.stat().st_size for path in files if path.is_file()) <= _MOST_BYTES_READ_WHOLE:
         with suppress(InputError):  # It may cover too much ground. Any other fault comes again.
-            return draw()
-    return draw(area=options.aoi.value)
+            whole = draw()
+            return whole.on(around(whole.grid, area))
+    return draw(area=area)

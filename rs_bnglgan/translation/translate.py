@@ -62,7 +62,9 @@ def translate(
         aoi, aoi_layer: A file of polygons, and its layer. The output is cut to them. It may also be
             a GeoDataFrame, or a pair of a shapely geometry and its CRS.
         bounds, bounds_crs: Left, bottom, right and top of a box to cut to, and their CRS.
-        mapping, crs, like, layer: How vector sources are drawn, as for ``render``.
+        like: A raster whose grid the output takes.
+        pixel_size: The size of an output pixel on the ground, in metres.
+        mapping, crs, layer: How vector sources are drawn, as for ``render``.
         samples: How many versions to make, with this seed and those after it.
         std: Write the versions' deviation here, and keep only the first of them.
         keep_samples: Keep them all, even with ``std``.
