@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import tempfile
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingParameterDefinition,
     QgsProcessingUtils,
-    QgsRasterLayer,
-    QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QIcon
 
+from .inputs import take_inputs
 from .job import QgisJob
-from .layers import RasterInput, VectorInput, file_of, name_of, same_file
 from .redaction import redact
 from .results import withdraw
 
@@ -31,10 +26,14 @@ SYNTHETIC = "The pixels are invented. They are no evidence of what is on the gro
 
 
 class Algorithm(QgsProcessingAlgorithm):
-    """A subclass gives these three, ``fields`` and ``work``. ``HELP`` is paragraphs."""
+    """A subclass gives these four, ``fields`` and ``work``, and is listed in provider.py.
+
+    ``COMMAND`` is the one of rsgan's that it runs, and ``HELP`` is paragraphs.
+    """
 
     NAME: str
     TITLE: str
+    COMMAND: str
     HELP: tuple[str, ...]
 
     def fields(self) -> list[QgsProcessingParameterDefinition]:
@@ -69,34 +68,17 @@ class Algorithm(QgsProcessingAlgorithm):
         for definition in self.fields():
             self.addParameter(definition)
 
+    def checkParameterValues(
+        self, values: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        valid, message = super().checkParameterValues(values, context)
+        return valid, redact(message)
+
     def prepareAlgorithm(
-        self, values: dict[str, Any], context: QgsProcessingContext, _: QgsProcessingFeedback
+        self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         """Take what is needed of the layers now, on the one thread that may touch them."""
-
-        def ticked(name: str) -> bool:
-            known = self.parameterDefinition(name) is not None
-            return known and bool(self.parameterAsBoolean(values, name, context))
-
-        # Files that no output may replace, each with the reason.
-        self._kept: dict[str, str] = {}
-        if os.name == "nt" and context.project():  # Otherwise it fails only after the work.
-            for layer in context.project().mapLayers().values():
-                self._kept[file_of(layer)] = (
-                    f"Windows cannot replace the file that {name_of(layer)} has open, until that "
-                    "layer is removed."
-                )
-        self._inputs: dict[str, list[RasterInput | VectorInput]] = {}
-        for definition in self.parameterDefinitions():
-            inputs = self._inputs[definition.name()] = []
-            for layer in self._layers(definition, values, context):
-                self._kept[file_of(layer)] = f"{name_of(layer)} is an input of this run."
-                if isinstance(layer, QgsRasterLayer):
-                    inputs.append(RasterInput(layer, as_drawn=ticked("AS_DRAWN")))
-                elif isinstance(layer, QgsVectorLayer):
-                    inputs.append(VectorInput(layer, selected_only=ticked("SELECTED_ONLY")))
-                else:
-                    raise QgsProcessingException(f"{name_of(layer)} is neither raster nor vector.")
+        self._inputs = take_inputs(self, values, context, feedback)
         return True
 
     def processAlgorithm(
@@ -105,14 +87,14 @@ class Algorithm(QgsProcessingAlgorithm):
         outputs = self._outputs(values, context)
         scratch = Path(tempfile.mkdtemp(prefix="rsgan-", dir=QgsProcessingUtils.tempFolder()))
         try:
-            for path, (file, reason) in product(outputs.values(), self._kept.items()):
-                if same_file(file, path):
-                    raise QgsProcessingException(f"{reason} Choose another output name.")
+            self._inputs.check_spares(outputs.values())
             job = QgisJob(self, values, context, feedback, scratch, self._inputs, outputs)
             results = self.work(job) or {}
             return {**job.outputs, **results}
-        except Exception:
+        except Exception as error:
             withdraw(context, outputs.values())
+            if isinstance(error, QgsProcessingException):
+                raise QgsProcessingException(redact(str(error))) from None
             raise
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
@@ -127,25 +109,3 @@ class Algorithm(QgsProcessingAlgorithm):
             if path := self.parameterAsOutputLayer(values, name, context):
                 outputs[name] = path
         return outputs
-
-    def _layers(
-        self,
-        definition: QgsProcessingParameterDefinition,
-        values: dict[str, Any],
-        context: QgsProcessingContext,
-    ) -> list[QgsMapLayer]:
-        name, kind = definition.name(), definition.type()
-        given = values.get(name)
-        if kind not in ("raster", "layer", "multilayer") or given in (None, "", []):
-            return []
-        if kind == "multilayer":
-            layers = list(self.parameterAsLayerList(values, name, context))
-        else:
-            read = self.parameterAsRasterLayer if kind == "raster" else self.parameterAsLayer
-            layers = [read(values, name, context)]
-        expected = len(given) if isinstance(given, list) else 1
-        if sum(each is not None and each.isValid() for each in layers) < expected:
-            raise QgsProcessingException(
-                redact(f"QGIS cannot open {given} for {definition.description()}.")
-            )
-        return layers

@@ -4,29 +4,22 @@ import json
 import os
 import queue
 import subprocess
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
+from osgeo import gdal
+from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedback
 
 from . import settings
+from .environment import clean_environment
 
-# QGIS's values for these point at its own Python, GDAL and PROJ, and break those of a wheel.
-_QGIS_ONLY = {
-    "GDAL_DATA",
-    "GDAL_DRIVER_PATH",
-    "PROJ_DATA",
-    "PROJ_LIB",
-    "PROJ_NETWORK",
-    "PYTHONEXECUTABLE",
-    "PYTHONHOME",
-    "PYTHONPATH",
-}
+_PROXY = ("GDAL_HTTP_PROXY", "GDAL_HTTP_PROXYUSERPWD", "GDAL_PROXY_AUTH")
 _POLL_SECONDS = 0.1
 _TEXT_SECONDS = 10
 # Long enough for a training run to finish its step and save.
@@ -38,22 +31,28 @@ def check_cancelled(feedback: QgsProcessingFeedback) -> None:
         raise QgsProcessingException("Cancelled.")
 
 
+def child_environment(program: str) -> dict[str, str]:
+    """The user's environment without QGIS's libraries, and with its proxy for GDAL."""
+    folders = [os.environ.get("OSGEO4W_ROOT", ""), QgsApplication.prefixPath(), sys.base_prefix]
+    proxy = {name: value for name in _PROXY if (value := gdal.GetConfigOption(name))}
+    return {**clean_environment(os.environ, folders, program), **proxy, "PYTHONUTF8": "1"}
+
+
 @dataclass
 class Child:
-    """``reword`` puts a message in the dialog's terms."""
+    """``reword`` puts a message in the dialog's terms. ``credentials`` are GDAL's settings."""
 
     scratch: Path
     feedback: QgsProcessingFeedback
     reword: Callable[[str], str]
+    credentials: Mapping[str, str]
 
     def run(self, arguments: list[str]) -> Any:
         """Return the result that ``--json`` prints, or raise with rsgan's own message."""
         check_cancelled(self.feedback)
         command, stop_file = [settings.program(), *arguments], self.scratch / "stop"
-        environment = {key: value for key, value in os.environ.items() if key not in _QGIS_ONLY}
-        environment.update(
-            RSGAN_PROGRESS="json", RSGAN_STOP_FILE=str(stop_file), PYTHONIOENCODING="utf-8"
-        )
+        environment = {**child_environment(command[0]), **self.credentials}
+        environment.update(RSGAN_PROGRESS="json", RSGAN_STOP_FILE=str(stop_file))
         log = _Log(self.feedback, self.reword)
         with tempfile.TemporaryFile(dir=self.scratch) as result:
             try:
@@ -127,7 +126,7 @@ class _Log:
             event = json.loads(line)
             kind = event["event"]
         except (ValueError, TypeError, KeyError):
-            self._stray.append(line)
+            self._stray.append(self._reword(line))
             return
         if kind == "progress":
             self._progress(event["done"], event["activity"])

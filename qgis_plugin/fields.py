@@ -1,4 +1,7 @@
-"""The parameters of the dialogs. Most are named after the option that they set."""
+"""The kinds of parameter in the dialogs.
+
+A field sets the option of its name, as SRC_NODATA sets ``--src-nodata``, unless it is ``own``.
+"""
 
 from __future__ import annotations
 
@@ -9,15 +12,15 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
-    QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterFolderDestination,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
-
-from . import settings
 
 if TYPE_CHECKING:
     from typing import TypeAlias
@@ -25,6 +28,26 @@ if TYPE_CHECKING:
 Field: TypeAlias = QgsProcessingParameterDefinition
 MODEL_FILES = "rsgan models (*.rsgan)"
 TOML_FILES = "TOML files (*.toml)"
+ANY_FILES = "All files (*)"
+SEPARATOR = "|"
+
+
+def option_of(field: Field) -> str | None:
+    """The option that a field sets, if any."""
+    if field.metadata().get("rsgan_own"):
+        return None
+    name = "out" if field.name() == "OUTPUT" else field.name().lower().replace("_", "-")
+    return f"--{name}"
+
+
+def is_repeated(field: Field) -> bool:
+    return bool(field.metadata().get("rsgan_repeated"))
+
+
+def own(field: Field) -> Field:
+    """A field that the plugin reads itself, and that sets no option."""
+    field.setMetadata({**field.metadata(), "rsgan_own": True})
+    return field
 
 
 def helped(field: Field, text: str) -> Field:
@@ -46,18 +69,33 @@ def text(name: str, label: str, help_text: str) -> Field:
     return helped(QgsProcessingParameterString(name, label, optional=True), help_text)
 
 
-def choice(name: str, label: str, options: list[str], default: str | None = None) -> Field:
+def texts(name: str, label: str, help_text: str) -> Field:
+    """For an option that may be repeated."""
+    field = text(name, label, f"{help_text} Put {SEPARATOR} between several.")
+    field.setMetadata({"rsgan_repeated": True})
+    return field
+
+
+def choice(
+    name: str, label: str, options: list[str], default: str | None = None, help_text: str = ""
+) -> Field:
     """Stored by name, not by position, so that a saved model survives a new option."""
     field = QgsProcessingParameterEnum(
         name, label, options, False, default, default is None, usesStaticStrings=True
     )
-    return helped(field, "In a script, give the name and not its number.")
+    return helped(field, f"{help_text} In a script, give the name and not its number.".strip())
 
 
 def positive(name: str, label: str, default: float | None, help_text: str) -> Field:
     kind = QgsProcessingParameterNumber.Type.Double
     field = QgsProcessingParameterNumber(name, label, kind, default, default is None, 0.001)
     field.setMetadata({"widget_wrapper": {"decimals": 3}})
+    return helped(field, help_text)
+
+
+def whole(name: str, label: str, default: int | None, help_text: str, least: int = 1) -> Field:
+    kind = QgsProcessingParameterNumber.Type.Integer
+    field = QgsProcessingParameterNumber(name, label, kind, default, default is None, least)
     return helped(field, help_text)
 
 
@@ -71,73 +109,26 @@ def folder(name: str, label: str, help_text: str, *, optional: bool = True) -> F
     return helped(QgsProcessingParameterFile(name, label, kind, optional=optional), help_text)
 
 
+def raster(name: str, label: str, help_text: str, *, optional: bool = True) -> Field:
+    return helped(QgsProcessingParameterRasterLayer(name, label, optional=optional), help_text)
+
+
+def polygons(name: str, label: str, help_text: str) -> Field:
+    kinds = [QgsProcessing.SourceType.TypeVectorPolygon]
+    return helped(QgsProcessingParameterFeatureSource(name, label, kinds, None, True), help_text)
+
+
 def extra_raster(name: str, label: str, help_text: str) -> Field:
     field = QgsProcessingParameterRasterDestination(name, label, None, True, createByDefault=False)
     return helped(field, help_text)
 
 
-def area() -> list[Field]:
-    extent = QgsProcessingParameterExtent("EXTENT", "Extent", optional=True)
-    polygons = QgsProcessingParameterFeatureSource(
-        "AOI", "Polygons to stay within", [QgsProcessing.SourceType.TypeVectorPolygon], None, True
+def extra_file(name: str, label: str, file_filter: str, help_text: str) -> Field:
+    field = QgsProcessingParameterFileDestination(name, label, file_filter, None, True, False)
+    return helped(field, help_text)
+
+
+def extra_folder(name: str, label: str, help_text: str) -> Field:
+    return helped(
+        QgsProcessingParameterFolderDestination(name, label, None, True, False), help_text
     )
-    return [
-        helped(extent, "In any CRS. A web layer needs this or polygons."),
-        helped(polygons, "In any CRS. With an extent too, the area is what the two share."),
-    ]
-
-
-def model() -> list[Field]:
-    return [
-        choice("MODEL", "Starter model", settings.STARTERS, settings.DEFAULT_MODEL),
-        file("MODEL_FILE", "Model file", MODEL_FILES, "It is used in place of the starter."),
-        seed(),
-    ]
-
-
-def seed() -> Field:
-    kind = QgsProcessingParameterNumber.Type.Integer
-    field = QgsProcessingParameterNumber("SEED", "Seed", kind, 0, minValue=0)
-    return helped(field, "The same seed gives the same result, and another gives another.")
-
-
-def device() -> Field:
-    return choice("DEVICE", "Device", ["auto", "cpu", "cuda"], "auto")
-
-
-def precision() -> Field:
-    return choice("PRECISION", "Precision", ["auto", "int8", "float32"], "auto")
-
-
-def reading() -> list[Field]:
-    """How to read a raster. Each that is set is passed on as the option of its name."""
-    return [
-        text("BANDS", "Bands", "The source bands to use, from 1, such as 3,2,1."),
-        text("SRC_NODATA", "Source nodata value", "A number, in place of the source's own."),
-        text(
-            "RESOLUTION",
-            "Source pixel size",
-            "Metres on the ground, if the CRS does not tell; or native, never to resample.",
-        ),
-    ]
-
-
-def as_drawn() -> Field:
-    return tick(
-        "AS_DRAWN",
-        "Use the layer as QGIS draws it",
-        "Take the colours of its style, not its values. This also reads ECW and MrSID.",
-    )
-
-
-def mapping() -> Field:
-    return file(
-        "MAPPING",
-        "Mapping",
-        TOML_FILES,
-        "Says which features are buildings, roads and so on. OpenStreetMap data needs none.",
-    )
-
-
-def overwrite() -> Field:
-    return tick("OVERWRITE", "Replace existing outputs", "An input is never replaced.")

@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -22,10 +23,11 @@ from qgis.core import (
 from .area import MapArea
 from .child import Child
 from .drawing import draw
-from .fields import reading
-from .layers import RasterInput, VectorInput
+from .fields import SEPARATOR, Field, is_repeated, option_of
+from .inputs import LAYER_TYPES, SOURCE_FIELDS, RunInputs
+from .layers import DrawnInput, FileInput, LayerInput, RasterInput, VectorInput, file_title
 from .redaction import redact
-from .results import present
+from .results import credit_in, load_beside, present, tags_of
 
 DEFAULT_METRES = 0.9
 # Any other option is set by the parameter of its own name: --source-bands by SOURCE_BANDS.
@@ -38,23 +40,32 @@ _READERS = {
 }
 
 
+@dataclass(frozen=True)
+class StagedSource:
+    """``paths`` are what rsgan is to open, and ``options`` give it the area."""
+
+    name: str
+    paths: list[str]
+    options: list[str]
+
+
 @dataclass
 class QgisJob:
-    """``inputs`` and ``outputs`` are by parameter name. ``scratch`` goes when the run ends."""
+    """``outputs`` are by parameter name. ``scratch`` goes when the run ends."""
 
     algorithm: QgsProcessingAlgorithm
     values: dict[str, Any]
     context: QgsProcessingContext
     feedback: QgsProcessingFeedback
     scratch: Path
-    inputs: dict[str, list[RasterInput | VectorInput]]
+    inputs: RunInputs
     outputs: dict[str, str]
     _staged: dict[str, str] = field(default_factory=dict)
 
     def value(self, name: str) -> Any:
-        """A parameter's value, or None if it is not set."""
+        """A parameter's value, or None if it is not set or the dialog lacks it."""
         definition = self.algorithm.parameterDefinition(name)
-        if definition.isDestination():
+        if definition is None or definition.isDestination():
             return self.outputs.get(name)
         if self.values.get(name) in (None, "") and definition.defaultValue() is None:
             return None
@@ -67,28 +78,14 @@ class QgisJob:
         read = getattr(self.algorithm, _READERS[definition.type()])
         return read(self.values, name, self.context) or None
 
-    def raster(self, name: str) -> RasterInput:
-        (layer,) = self.inputs[name]
-        assert isinstance(layer, RasterInput)
-        return layer
+    def layers(self, name: str) -> list[LayerInput]:
+        return self.inputs.layers.get(name, [])
 
     def label(self, name: str) -> str:
         return f'"{self.algorithm.parameterDefinition(name).description()}"'
 
-    def options(self, *names: str) -> list[str]:
-        """The options of those parameters that are set."""
-        values = {"--" + name.lower().replace("_", "-"): self.value(name) for name in names}
-        return [
-            option if value is True else f"{option}={value}"
-            for option, value in values.items()
-            if value is not None
-        ]
-
-    def reading_options(self) -> list[str]:
-        return self.options(*(each.name() for each in reading()))
-
     def one_of(self, first: str, second: str) -> None:
-        if bool(self.inputs.get(first)) == bool(self.value(second)):
+        if bool(self.layers(first)) == bool(self.value(second)):
             raise QgsProcessingException(
                 f"Give either {self.label(first)} or {self.label(second)}."
             )
@@ -98,16 +95,15 @@ class QgisJob:
         return str(self.value("MODEL_FILE") or self.value("MODEL"))
 
     def model_metres(self) -> float:
+        if not self.value("MODEL"):
+            return DEFAULT_METRES
         card = self._child.run(["info", "--json", "--", self.model])
         return float(card["pixel_size"] or DEFAULT_METRES)
 
     @cached_property
     def area(self) -> MapArea | None:
         algorithm, transforms = self.algorithm, self.context.transformContext()
-        source = algorithm.parameterAsSource(self.values, "AOI", self.context)
-        if source is None and self.values.get("AOI"):
-            raise QgsProcessingException(algorithm.invalidSourceError(self.values, "AOI"))
-        polygons = None if source is None else MapArea.of_polygons(source, transforms)
+        polygons = self._polygons("AOI")
         if not self.values.get("EXTENT"):
             return polygons
         box = algorithm.parameterAsExtent(self.values, "EXTENT", self.context)
@@ -117,24 +113,56 @@ class QgisJob:
         extent = MapArea.of_box(box, crs, transforms)
         return polygons.within(extent) if polygons else extent
 
-    def area_options(self, raster: RasterInput | None = None) -> list[str]:
+    def area_options(self, raster: LayerInput | None = None) -> list[str]:
         """An extent on one raster is a box in that raster's CRS. All else goes as polygons."""
         area = self.area
         if area is None:
             return []
-        if area.is_box and raster and not (raster.drawable and raster.crs.isGeographic()):
+        if area.is_box and raster:
             box = area.box_in(raster.crs)
             edges = box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
             return ["--bounds=" + ",".join(map(repr, edges))]
-        path = str(area.save(self.scratch / "area.gpkg"))
-        self._staged[path] = "the area"
-        return [f"--aoi={path}"]
+        return [f"--aoi={self._save(area, 'the area')}"]
+
+    def source(self, over: str = "LIKE") -> StagedSource:
+        """Stage what the fields of ``groups.source`` or ``groups.vector_source`` name.
+
+        If no area is set, what must be drawn covers the layer in field ``over``, or the map's view.
+        """
+        layers = [layer for name in SOURCE_FIELDS for layer in self.layers(name)]
+        project, file = self.layers("PROJECT"), self.value("FILE")
+        if bool(project) == bool(layers or file):
+            known = filter(self.algorithm.parameterDefinition, ("INPUT", "PROJECT"))
+            first, second = [*known, "LAYERS", "FILE"][:2]
+            raise QgsProcessingException(
+                f"Give either {self.label(first)} or {self.label(second)}."
+            )
+        layers = project or layers
+        selections = [each.selection for each in layers if isinstance(each, VectorInput)]
+        if self.value("SELECTED_ONLY") and selections and not any(selections):
+            raise QgsProcessingException(
+                f"No feature is selected. Select some, or untick {self.label('SELECTED_ONLY')}."
+            )
+        target = next(iter(self.layers(over)), None)
+        boundless = [
+            each for each in layers if isinstance(each, DrawnInput) and not each.has_pixels
+        ]
+        if boundless and not (self.area or target):
+            self.area = self.inputs.view or self._extent_of(boundless[0])
+            if self.inputs.view:
+                self.feedback.pushInfo("No extent is set, so the map's view is used.")
+        paths = [self.stage(layer, over=target) for layer in layers] + [file] * bool(file)
+        # Vectors, and a drawing of something in degrees, get a CRS of their own.
+        only = layers[0] if len(paths) == 1 and layers and not target else None
+        if isinstance(only, (VectorInput, FileInput)) or (
+            boundless and only and only.crs.isGeographic()
+        ):
+            only = None
+        name = layers[0].name if layers else file_title(file)
+        return StagedSource(name, paths, self.area_options(only))
 
     def stage(
-        self,
-        layer: RasterInput | VectorInput,
-        metres: float | None = None,
-        over: RasterInput | VectorInput | None = None,
+        self, layer: LayerInput, metres: float | None = None, over: LayerInput | None = None
     ) -> str:
         """A name by which rsgan can open ``layer``.
 
@@ -142,38 +170,86 @@ class QgisJob:
         ``metres``, or else of the model's size.
         """
         stem = Path(tempfile.mkdtemp(dir=self.scratch), re.sub(r"[^\w-]", "_", layer.name[:40]))
+        if isinstance(layer, FileInput):
+            return layer.path
         if isinstance(layer, VectorInput):
             name = layer.save(stem, self.area, self.feedback)
-        elif layer.drawable is None:
+        elif isinstance(layer, RasterInput):
             name = layer.gdal_name(stem)
         else:
-            whole, transforms = over or layer, self.context.transformContext()
-            area = self.area or MapArea.of_box(whole.extent, whole.crs, transforms)
+            assert isinstance(layer, DrawnInput)
+            area = self.area or self._extent_of(over or layer)
             metres = metres or self.model_metres()
-            name = draw(layer.drawable, area, metres, stem.with_suffix(".tif"), self.feedback)
+            name = draw(layer, area, metres, stem.with_suffix(".tif"), self.feedback)
         if name.startswith(str(stem)):
             self._staged[name] = layer.name
         return name
 
-    def run(self, command: str, options: list[str], *sources: str) -> Any:
-        """Run a command that writes OUTPUT, and return its result."""
-        is_folder = self.algorithm.parameterDefinition("OUTPUT").type() == "folderDestination"
-        arguments = [command, f"--out={self.outputs['OUTPUT']}{os.sep * is_folder}", *options]
-        arguments += [*self.options("OVERWRITE"), "--json", *(["--", *sources] if sources else [])]
+    def run(self, options: list[str], sources: Sequence[str] = ()) -> Any:
+        """Run the command, and return its result.
+
+        Each field that is set adds its option, unless that is among ``options`` already.
+        """
+        options = [*options, *[f"--model={self.model}"] * bool(self.value("MODEL"))]
+        given = {option.partition("=")[0] for option in options}
+        for definition in self.algorithm.parameterDefinitions():
+            if (option := option_of(definition)) and option not in given:
+                values = self._option_values(definition)
+                options += [option if each is True else f"{option}={each}" for each in values]
+        arguments = [self.algorithm.COMMAND, *options, "--json", *["--"] * bool(sources), *sources]
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         self.feedback.pushCommandInfo(join(["rsgan", *map(redact, arguments)]))
-        return self._child.run(arguments)
+        result = self._child.run(arguments)
+        if credit := credit_in(tags_of(self.outputs.get("OUTPUT", ""))):
+            self.feedback.pushInfo(f"Credit: {credit}")
+        return result
 
-    def present(self, output: str, name: str) -> None:
-        if output in self.outputs:
-            label = self.algorithm.parameterDefinition(output).description()
-            present(
-                self.context, self.outputs[output], label, name, is_amount=output in ("HEAT", "STD")
-            )
+    def present(self, output: str, name: str, path: str | None = None) -> None:
+        """Name, style and credit an output's layer. A ``path`` is a further file of that output."""
+        if output not in self.outputs:
+            return
+        if path is not None:
+            load_beside(self.context, path, self.outputs[output])
+        label = self.algorithm.parameterDefinition(output).description()
+        sources = (
+            each for name in (*SOURCE_FIELDS, "PROJECT", "INTO") for each in self.layers(name)
+        )
+        rights = [right for layer in sources for right in layer.rights]
+        path, is_amount = path or self.outputs[output], output in ("HEAT", "STD")
+        present(self.context, path, label, name, rights, is_amount=is_amount)
 
     @property
     def _child(self) -> Child:
-        return Child(self.scratch, self.feedback, self._reword)
+        return Child(self.scratch, self.feedback, self._reword, self.inputs.credentials())
+
+    def _option_values(self, definition: Field) -> list[object]:
+        name, kind = definition.name(), definition.type()
+        if kind in LAYER_TYPES:
+            return [self.stage(layer) for layer in self.layers(name)]
+        if kind == "source":
+            polygons = self._polygons(name)
+            return [self._save(polygons, self.label(name))] if polygons else []
+        if (value := self.value(name)) is None:
+            return []
+        if is_repeated(definition):
+            return list(filter(None, map(str.strip, value.split(SEPARATOR))))
+        return [value + os.sep if kind == "folderDestination" else value]
+
+    def _polygons(self, name: str) -> MapArea | None:
+        source = self.algorithm.parameterAsSource(self.values, name, self.context)
+        if source is None and self.values.get(name):
+            raise QgsProcessingException(self.algorithm.invalidSourceError(self.values, name))
+        if source is None:
+            return None
+        return MapArea.of_polygons(source, self.context.transformContext())
+
+    def _extent_of(self, layer: LayerInput) -> MapArea:
+        return MapArea.of_box(layer.extent, layer.crs, self.context.transformContext())
+
+    def _save(self, area: MapArea, name: str) -> str:
+        path = str(area.save(Path(tempfile.mkdtemp(dir=self.scratch), "area.gpkg")))
+        self._staged[path] = name
+        return path
 
     def _reword(self, message: str) -> str:
         """Name layers in place of their temporary copies, and fields in place of options."""
@@ -191,4 +267,7 @@ class QgisJob:
         message = re.sub(r"(?<![^\s(])([Aa]dd )?--([a-z][a-z-]*)", field_name, message)
         for path, name in self._staged.items():
             message = message.replace(path, name)
-        return message
+        for name, value in self.inputs.credentials().items():
+            if re.search("KEY|SECRET|TOKEN|PASSWORD|STRING", name) and value:
+                message = message.replace(value, "***")
+        return str(redact(message))

@@ -12,6 +12,16 @@ from .train import Train
 from .translate import Translate, TranslateFolder
 from .vector_maps import Render, TranslateVectors
 
+_ALGORITHMS = (
+    Explain,
+    Render,
+    Train,
+    Translate,
+    TranslateFolder,
+    TranslateVectors,
+)
+_FORMATS = {"tif": "GTiff", "tiff": "GTiff", "png": "PNG", "jpg": "JPEG", "jpeg": "JPEG"}
+
 
 class Plugin:
     def __init__(self) -> None:
@@ -46,8 +56,19 @@ class Provider(QgsProcessingProvider):
     def icon(self) -> QIcon:
         return QIcon(self.svgIconPath())
 
+    # QGIS 3 asks by extension, and QGIS 4 by format.
+
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
-        return ["tif", "tiff", "png", "jpg", "jpeg"]
+        return list(_FORMATS)
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        return [(driver, extension) for extension, driver in _FORMATS.items()]
+
+    def defaultRasterFileExtension(self) -> str:
+        return "tif"
+
+    def defaultRasterFileFormat(self) -> str:
+        return "GTiff"
 
     def supportsNonFileBasedOutput(self) -> bool:
         return False
@@ -70,5 +91,5 @@ class Provider(QgsProcessingProvider):
             ProcessingConfig.removeSetting(name)
 
     def loadAlgorithms(self) -> None:
-        for algorithm in (Translate, TranslateFolder, TranslateVectors, Render, Explain, Train):
+        for algorithm in _ALGORITHMS:
             self.addAlgorithm(algorithm())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from pathlib import Path
 
@@ -12,20 +13,21 @@ from qgis.core import (
     QgsProcessingOutputFile,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterMultipleLayers,
-    QgsProcessingParameterRasterLayer,
     QgsProcessingUtils,
 )
 
-from . import fields, settings
+from . import fields, groups, settings
 from .algorithm import Algorithm
+from .fields import own
 from .job import DEFAULT_METRES, QgisJob
 
 _KINDS = ["auto", "picture", "values", "classes"]
+_VARIANTS = ["baseline", "npil", "dgnrl", "full"]
 _SIDES = {"SOURCE": "TARGET", "TARGET": "SOURCE"}
 
 
 class Train(Algorithm):
-    NAME, TITLE = "train", "Train a model"
+    NAME, TITLE, COMMAND = "train", "Train a model", "train"
     HELP = (
         "Learns to turn a source, raster or vector, into a target that covers the same ground.",
         "The source is one raster or several vector layers. Folders can be given in the advanced "
@@ -40,69 +42,77 @@ class Train(Algorithm):
 
     def fields(self) -> list[fields.Field]:
         any_layer = QgsProcessing.SourceType.TypeMapLayer
+        source = QgsProcessingParameterMultipleLayers(
+            "SOURCE", "Source layers", any_layer, None, True
+        )
         matched = "Rasters are matched by footprint, or else by name."
         bands = "The bands to use, from 1, such as 3,2,1."
+        instead = "In place of minutes."
         return [
-            QgsProcessingParameterMultipleLayers(
-                "SOURCE", "Source layers", any_layer, optional=True
-            ),
-            QgsProcessingParameterRasterLayer("TARGET", "Target layer", optional=True),
-            *fields.area(),
+            source,
+            fields.raster("TARGET", "Target layer", "What the model is to make."),
+            *groups.area(),
             fields.choice("PRESET", "Preset", settings.PRESETS),
-            fields.positive("MINUTES", "Minutes", 20, "How long to train."),
-            fields.choice("START", "Starter model to fine-tune", settings.STARTERS),
+            fields.positive("MINUTES", "Minutes", None, "How long to train; 20 if not set."),
+            own(fields.choice("START", "Starter model to fine-tune", settings.STARTERS)),
             *fields.advanced(
-                fields.folder("SOURCE_FOLDER", "Source folder", matched),
-                fields.folder("TARGET_FOLDER", "Target folder", matched),
+                own(fields.folder("SOURCE_FOLDER", "Source folder", matched)),
+                own(fields.folder("TARGET_FOLDER", "Target folder", matched)),
                 fields.folder("DATA", "Folder of pairs", "Side by side, or in A and B folders."),
                 fields.text("SOURCE_BANDS", "Source bands", bands),
                 fields.text("TARGET_BANDS", "Target bands", bands),
                 fields.choice("SOURCE_KIND", "The source holds", _KINDS, "auto"),
                 fields.choice("TARGET_KIND", "The target holds", _KINDS, "auto"),
                 fields.choice("SOURCE_SIDE", "The source's half of a pair", ["left", "right"]),
-                fields.mapping(),
+                groups.mapping(),
                 fields.file("CONFIG", "Settings", fields.TOML_FILES, "It overrides the preset."),
                 fields.file(
                     "FROM", "Model file to fine-tune", fields.MODEL_FILES, "In place of a starter."
                 ),
-                fields.positive(
-                    "WEB_METRES", "Pixel size for web layers", DEFAULT_METRES, "In metres."
+                fields.positive("EPOCHS", "Epochs", None, instead),
+                fields.whole("STEPS", "Steps", None, instead),
+                fields.choice("VARIANT", "Variant", _VARIANTS, None, "Which code modules to use."),
+                own(
+                    fields.positive(
+                        "WEB_METRES", "Pixel size for web layers", DEFAULT_METRES, "In metres."
+                    )
                 ),
-                fields.seed(),
-                fields.device(),
+                groups.seed(),
+                groups.device(),
             ),
+            fields.tick("DRY_RUN", "Only check the pairs", "It draws them, and trains nothing."),
             fields.tick("RESUME", "Resume", "Go on from the checkpoint in the run folder."),
-            fields.overwrite(),
+            groups.overwrite(),
             QgsProcessingParameterFolderDestination("OUTPUT", "Run folder"),
         ]
 
     def work(self, job: QgisJob) -> dict[str, str]:
-        options = job.options("PRESET", "MINUTES", "SOURCE_BANDS", "TARGET_BANDS", "MAPPING")
-        options += job.options("SOURCE_KIND", "TARGET_KIND", "SOURCE_SIDE")
-        options += job.options("CONFIG", "SEED", "DEVICE", "RESUME")
+        options = [*job.area_options(), *_pairs(job)]
         if start := job.value("FROM") or job.value("START"):
             options.append(f"--from={start}")
-        options += [*job.area_options(), *_pairs(job)]
         if Path(job.outputs["OUTPUT"]).is_relative_to(QgsProcessingUtils.tempFolder()):
             runs = Path(QgsApplication.qgisSettingsDirPath(), "rsgan-runs")
             job.outputs["OUTPUT"] = kept = str(runs / time.strftime("%Y-%m-%d-%H%M%S"))
             job.feedback.pushInfo(f"QGIS deletes temporary folders, so the run goes to {kept}")
-        result = job.run("train", options)
+        result = job.run(options)
+        if job.value("DRY_RUN"):
+            job.feedback.pushConsoleInfo(json.dumps(result, indent=2, ensure_ascii=False))
+            return {}
         return {"MODEL_FILE": result["model"]}
 
 
 def _pairs(job: QgisJob) -> list[str]:
     if job.value("DATA"):
-        if any(job.inputs[side] or job.value(f"{side}_FOLDER") for side in _SIDES):
+        if any(job.layers(side) or job.value(f"{side}_FOLDER") for side in _SIDES):
             raise QgsProcessingException(
                 f"Give either {job.label('DATA')}, or a source and a target, not both."
             )
-        return job.options("DATA")
+        return []
     for side in _SIDES:
         job.one_of(side, f"{side}_FOLDER")
     options = []
     for side, other in _SIDES.items():
-        over = next(iter(job.inputs[other]), None)
-        names = [job.stage(layer, job.value("WEB_METRES"), over) for layer in job.inputs[side]]
+        over = next(iter(job.layers(other)), None)
+        names = [job.stage(layer, job.value("WEB_METRES"), over) for layer in job.layers(side)]
         options += [f"--{side.lower()}={name}" for name in names or [job.value(f"{side}_FOLDER")]]
     return options

@@ -8,77 +8,78 @@ from qgis.core import (
     QgsProcessingOutputVectorLayer,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterRasterDestination,
-    QgsProcessingParameterRasterLayer,
 )
 
-from . import fields
+from . import fields, groups
 from .algorithm import SYNTHETIC, Algorithm
 from .job import QgisJob
+
+_GRADCAM = "Warm where the model attends. Needs the train extra."
+_DEVIATION = "How much several versions differ: high where the model guesses."
 
 
 def painting_fields() -> list[fields.Field]:
     """The advanced fields of every translation."""
-    style = "A picture whose look to follow, or an earlier output whose look to repeat."
+    kept = "Otherwise only the first is written beside their deviation."
     return [
-        fields.file("STYLE", "Style picture", "All files (*)", style),
-        fields.tick("COG", "Write a Cloud Optimized GeoTIFF", "For serving over the web."),
-        fields.device(),
-        fields.precision(),
+        groups.style(),
+        groups.samples(),
+        fields.tick("KEEP_SAMPLES", "With a deviation, keep every version", kept),
+        groups.cog(),
+        groups.creation_options(),
+        fields.text("NODATA", "Output nodata value", "A number, in place of a mask."),
+        *groups.running(),
+        fields.whole("OVERLAP", "Chip overlap", None, "In pixels, if more than the halo.", least=0),
+        fields.text("SCHEDULER", "Dask scheduler", "A cluster's address. Needs the cluster extra."),
     ]
 
 
 def output_fields() -> list[fields.Field]:
     return [
-        fields.overwrite(),
+        groups.overwrite(),
         QgsProcessingParameterRasterDestination("OUTPUT", "Translation"),
-        fields.extra_raster(
-            "GRADCAM", "Grad-CAM overlay", "Warm where the model attends. Needs the train extra."
-        ),
-        fields.extra_raster(
-            "STD", "Deviation", "How much several versions differ: high where the model guesses."
-        ),
+        fields.extra_raster("GRADCAM", "Grad-CAM overlay", _GRADCAM),
+        fields.extra_raster("STD", "Deviation", _DEVIATION),
+        groups.preview(),
     ]
 
 
-def painting_options(job: QgisJob) -> list[str]:
-    return [f"--model={job.model}", *job.options("SEED", "STYLE", "COG", "DEVICE", "PRECISION")]
-
-
-def translate_one(job: QgisJob, name: str, options: list[str], *sources: str) -> None:
-    options = [*options, *painting_options(job), *job.options("GRADCAM", "STD")]
-    job.run("translate", options, *sources)
-    job.present("OUTPUT", f"{name}, synthetic ({Path(job.model).stem}, seed {job.value('SEED')})")
-    job.present("GRADCAM", f"{name}, Grad-CAM")
-    job.present("STD", f"{name}, deviation")
-
-
 class Translate(Algorithm):
-    NAME, TITLE = "translate", "Translate raster"
-    HELP = (
-        "Turns a street map into a synthetic satellite image on the same grid, or does what "
-        "another model has learnt.",
-        "A web layer (XYZ, WMS, WMTS) is first drawn over the extent or the polygons, at the "
-        "model's scale. Its service's terms apply.",
+    NAME, TITLE, COMMAND = "translate", "Translate layer", "translate"
+    HELP: tuple[str, ...] = (
+        "Turns a street map, vectors or the styled project into a synthetic satellite image, or "
+        "does what another model has learnt.",
+        "A web layer or the project is first drawn at the model's scale, over the extent, the "
+        "polygons or the map's view. A web service's terms apply.",
         SYNTHETIC,
     )
 
     def fields(self) -> list[fields.Field]:
         return [
-            QgsProcessingParameterRasterLayer("INPUT", "Input layer"),
-            *fields.area(),
-            *fields.model(),
-            *fields.advanced(*fields.reading(), fields.as_drawn(), *painting_fields()),
+            *groups.source(),
+            *groups.area(),
+            *groups.model(),
+            *fields.advanced(groups.mosaic(), *groups.reading(), *groups.grid()),
+            *fields.advanced(*painting_fields()),
             *output_fields(),
         ]
 
     def work(self, job: QgisJob) -> None:
-        layer = job.raster("INPUT")
-        options = [*job.area_options(layer), *job.reading_options()]
-        translate_one(job, layer.name, options, job.stage(layer))
+        source = job.source()
+        result = job.run(source.options, source.paths)
+        present_versions(job, f"{source.name}, synthetic", result["samples"])
+        job.present("GRADCAM", f"{source.name}, Grad-CAM")
+        job.present("STD", f"{source.name}, deviation")
+
+
+def present_versions(job: QgisJob, name: str, paths: list[str]) -> None:
+    """The first is OUTPUT itself."""
+    for seed, path in enumerate([None, *paths[1:]], job.value("SEED")):
+        job.present("OUTPUT", f"{name} ({Path(job.model).stem}, seed {seed})", path)
 
 
 class TranslateFolder(Algorithm):
-    NAME, TITLE = "translatefolder", "Translate folder"
+    NAME, TITLE, COMMAND = "translatefolder", "Translate folder", "translate"
     HELP = (
         "Translates every raster in a folder and its subfolders, and loads the model once.",
         "A bad scene does not stop the rest. A second run skips those that are finished.",
@@ -90,20 +91,25 @@ class TranslateFolder(Algorithm):
         self.addOutput(QgsProcessingOutputVectorLayer("INDEX", "Footprints and status"))
 
     def fields(self) -> list[fields.Field]:
-        mosaic = "Treat adjoining sheets as one scene, so that their edges vanish."
+        folder = fields.folder("INPUT", "Input folder", "Sidecars are ignored.", optional=False)
         return [
-            fields.folder("INPUT", "Input folder", "Sidecar files are ignored.", optional=False),
-            fields.tick("MOSAIC", "The rasters are sheets of one map", mosaic),
-            *fields.area(),
-            *fields.model(),
-            *fields.advanced(*fields.reading(), *painting_fields()),
-            fields.overwrite(),
+            fields.own(folder),
+            groups.mosaic(),
+            *groups.area(),
+            *groups.model(),
+            *fields.advanced(
+                *groups.reading(),
+                fields.choice("FORMAT", "Output format", ["tif", "png", "jpg"], "tif"),
+                *painting_fields(),
+            ),
+            groups.overwrite(),
             QgsProcessingParameterFolderDestination("OUTPUT", "Output folder"),
+            fields.extra_folder("GRADCAM", "Folder of Grad-CAM overlays", _GRADCAM),
+            fields.extra_folder("STD", "Folder of deviations", _DEVIATION),
         ]
 
     def work(self, job: QgisJob) -> dict[str, str]:
-        options = [*job.area_options(), *job.options("MOSAIC"), *job.reading_options()]
-        report = job.run("translate", [*options, *painting_options(job)], job.value("INPUT"))
+        report = job.run(job.area_options(), [job.value("INPUT")])
         counts = (f"{count} {status}" for status, count in report["counts"].items() if count)
         job.feedback.pushInfo(f"Scenes: {', '.join(counts)}.")
         return {"INDEX": report["index"]}

@@ -19,12 +19,14 @@ _BARE_QUERY = re.compile(rf"(\.\w+)(?:\?|%3F)((?=[\w.%-]+(?:=|%3D)|[\w-]{{8}}){_
 _CONNECTION_KEY = re.compile(
     r"""((?:password|pwd|api_?key|token|secret)=)(?:'(?:\\.|[^'])*'|"[^"]*"|[^\s"]+)""", re.I
 )
+# QGIS puts cloud keys after a path, as in /vsis3/maps/a.tif|credential:AWS_SECRET_ACCESS_KEY=...
+_QGIS_CREDENTIAL = re.compile(rf"\|credential:{_REST}")
 _CONNECTION_USER = re.compile(r"\b((?:georaster|geor|oci|odbc):)[^\s@]+@", re.I)
 
 
 def redact(text: str) -> str:
     """``text`` with no URL's user, password or query, and no connection string's password."""
-    text = _CURL_OPTIONS.sub(_plain_url, text)
+    text = _CURL_OPTIONS.sub(_plain_url, _QGIS_CREDENTIAL.sub("", text))
     text = _USER.sub(r"\1", text)
     # If a query holds a slash, GDAL takes what follows for the file's name.
     tails = [query.rpartition("/")[2] for _, query in _URL_QUERY.findall(text) if "/" in query]
