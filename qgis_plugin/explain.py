@@ -30,6 +30,7 @@ class Explain(Algorithm):
                 fields.text("SCORE_CLASS", "Output class to explain", instead),
                 fields.polygons("REGION", "Region to explain", within),
                 fields.choice("LAYER", "Layer of the network", _NETWORK_LAYERS, "last"),
+                groups.file_layers("VECTOR_LAYER"),
                 groups.mosaic(),
                 *groups.reading(),
                 *groups.grid(),

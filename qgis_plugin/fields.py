@@ -61,6 +61,12 @@ def advanced(*fields: Field) -> list[Field]:
     return list(fields)
 
 
+def hidden(field: Field) -> Field:
+    """For scripts alone."""
+    field.setFlags(field.flags() | QgsProcessingParameterDefinition.Flag.FlagHidden)
+    return field
+
+
 def tick(name: str, label: str, help_text: str) -> Field:
     return helped(QgsProcessingParameterBoolean(name, label, False), help_text)
 

@@ -108,12 +108,18 @@ def grid() -> list[Field]:
     return [
         helped(crs, "Without one, rsgan picks a projected CRS that suits the place."),
         fields.raster("LIKE", "Raster to match", "The output takes its CRS, extent and pixels."),
+        fields.positive("PIXEL_SIZE", "Output pixel size", None, "In metres on the ground."),
     ]
 
 
 def style() -> Field:
     look = "A picture whose look to follow, or an earlier output whose look to repeat."
     return fields.file("STYLE", "Style picture", fields.ANY_FILES, look)
+
+
+def classes() -> Field:
+    merged = "Merges rsgan's kinds into your own classes."
+    return fields.file("CLASSES", "Classes of the labels", fields.TOML_FILES, merged)
 
 
 def samples() -> Field:

@@ -20,7 +20,14 @@ _ALGORITHMS = (
     TranslateFolder,
     TranslateVectors,
 )
-_FORMATS = {"tif": "GTiff", "tiff": "GTiff", "png": "PNG", "jpg": "JPEG", "jpeg": "JPEG"}
+_FORMATS = {
+    "tif": "GTiff",
+    "tiff": "GTiff",
+    "png": "PNG",
+    "jpg": "JPEG",
+    "jpeg": "JPEG",
+    "vrt": "VRT",
+}
 
 
 class Plugin:

@@ -14,6 +14,7 @@ from . import fields, groups
 from .algorithm import SYNTHETIC, Algorithm
 from .job import QgisJob
 
+_LABELS = "The class of each pixel, such as building, road or forest."
 _GRADCAM = "Warm where the model attends. Needs the train extra."
 _DEVIATION = "How much several versions differ: high where the model guesses."
 
@@ -25,6 +26,7 @@ def painting_fields() -> list[fields.Field]:
         groups.style(),
         groups.samples(),
         fields.tick("KEEP_SAMPLES", "With a deviation, keep every version", kept),
+        groups.classes(),
         groups.cog(),
         groups.creation_options(),
         fields.text("NODATA", "Output nodata value", "A number, in place of a mask."),
@@ -38,6 +40,7 @@ def output_fields() -> list[fields.Field]:
     return [
         groups.overwrite(),
         QgsProcessingParameterRasterDestination("OUTPUT", "Translation"),
+        fields.extra_raster("LABELS", "Labels", _LABELS),
         fields.extra_raster("GRADCAM", "Grad-CAM overlay", _GRADCAM),
         fields.extra_raster("STD", "Deviation", _DEVIATION),
         groups.preview(),
@@ -59,8 +62,8 @@ class Translate(Algorithm):
             *groups.source(),
             *groups.area(),
             *groups.model(),
-            *fields.advanced(groups.mosaic(), *groups.reading(), *groups.grid()),
-            *fields.advanced(*painting_fields()),
+            *fields.advanced(groups.file_layers(), groups.mosaic(), *groups.reading()),
+            *fields.advanced(*groups.grid(), *painting_fields()),
             *output_fields(),
         ]
 
@@ -68,6 +71,7 @@ class Translate(Algorithm):
         source = job.source()
         result = job.run(source.options, source.paths)
         present_versions(job, f"{source.name}, synthetic", result["samples"])
+        job.present("LABELS", f"{source.name}, labels")
         job.present("GRADCAM", f"{source.name}, Grad-CAM")
         job.present("STD", f"{source.name}, deviation")
 
@@ -104,6 +108,7 @@ class TranslateFolder(Algorithm):
             ),
             groups.overwrite(),
             QgsProcessingParameterFolderDestination("OUTPUT", "Output folder"),
+            fields.extra_folder("LABELS", "Folder of labels", _LABELS),
             fields.extra_folder("GRADCAM", "Folder of Grad-CAM overlays", _GRADCAM),
             fields.extra_folder("STD", "Folder of deviations", _DEVIATION),
         ]

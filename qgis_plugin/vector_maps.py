@@ -20,11 +20,12 @@ class Render(Algorithm):
     HELP = ("Draws vector data as a street map in the style that map2sat knows.", _KINDS)
 
     def fields(self) -> list[fields.Field]:
-        size = fields.positive("RESOLUTION", "Pixel size", None, "In metres; 0.9 if not set.")
+        size = fields.positive("RESOLUTION", "Pixel size", None, "The same as PIXEL_SIZE.")
         return [
             *groups.vector_source(),
             *groups.area(),
-            *fields.advanced(*groups.grid(), size, groups.cog(), groups.creation_options()),
+            *fields.advanced(*groups.grid(), groups.cog(), groups.creation_options()),
+            fields.hidden(size),
             groups.overwrite(),
             QgsProcessingParameterRasterDestination("OUTPUT", "Map"),
         ]

@@ -1,12 +1,16 @@
 """A Processing script that does inside QGIS what a command line cannot: select, load and cancel."""
 
 import json
+import shutil
 from pathlib import Path
+from unittest import mock
 
 from qgis.core import (
+    Qgis,
     QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsFeature,
+    QgsFillSymbol,
     QgsGeometry,
     QgsProcessingAlgorithm,
     QgsProcessingAlgRunnerTask,
@@ -61,6 +65,8 @@ def run(algorithm, values, feedback=None):
     task = QgsProcessingAlgRunnerTask(algorithm, values, context, feedback)
     ending, waiting = [], QEventLoop()
     task.executed.connect(lambda *outcome: (ending.extend(outcome), waiting.quit()))
+    if task.isCanceled():  # It could not be prepared.
+        return {"succeeded": False, "log": feedback.textLog(), "output": None}
     QgsApplication.taskManager().addTask(task)
     waiting.exec()
     succeeded, results = ending
@@ -94,6 +100,9 @@ def project_layers(folder):
     """A raster with its CRS and nodata set in QGIS, within one selected polygon in memory."""
     raster = QgsRasterLayer(str(folder / "bare.tif"), "Plan <b>1</b>")
     raster.setCrs(QgsCoordinateReferenceSystem("EPSG:32618"))
+    metadata = raster.metadata()
+    metadata.setRights(["© The town"])
+    raster.setMetadata(metadata)
     for band in (1, 2, 3):
         raster.dataProvider().setUserNoDataValue(band, [QgsRasterRange(7, 7)])
     plots = memory_layer("plots", json.loads((folder / "boxes.json").read_text()))
@@ -107,6 +116,7 @@ def project_layers(folder):
         "name": layer.name(),
         "smooth": layer.resampleFilter().zoomedOutResampler() is not None,
         "alpha": layer.renderer().alphaBand(),
+        "rights": layer.metadata().rights(),
     }
     plots.selectAll()
     run("translate", {**values, "OVERWRITE": True, "OUTPUT": loaded(report["output"])})
@@ -143,6 +153,65 @@ def vectors(folder):
         model.addChildAlgorithm(step)
     selected = {**drawn, "SELECTED_ONLY": True, "OUTPUT": str(folder / "selected.tif")}
     return [run(model, {}), run("render", selected)]
+
+
+def styled_project(folder):
+    """Boxes in red, of which one is not saved yet, under a hidden layer and an earlier result."""
+    from rsgan.drawing import draw
+
+    first, second = json.loads((folder / "boxes.json").read_text())
+    project, plan = QgsProject.instance(), memory_layer("plan", [first])
+    project.setCrs(plan.crs())
+    plan.renderer().setSymbol(QgsFillSymbol.createSimple({"color": "red", "outline_style": "no"}))
+    plan.startEditing()
+    plan.addFeature(next(memory_layer("more", [second]).getFeatures()))
+    add(plan)
+    project.layerTreeRoot().findLayer(
+        add(QgsRasterLayer(str(folder / "map.tif"), "hidden"))
+    ).setItemVisibilityChecked(False)
+    versions = run(
+        "translate", {"INPUT": plan.id(), "SAMPLES": 2, "OUTPUT": loaded("TEMPORARY_OUTPUT")}
+    )
+    names = sorted(layer.name() for layer in project.mapLayers().values())
+
+    def draw_and_keep(*arguments):
+        return shutil.copy(draw(*arguments), folder / "drawn.tif").as_posix()
+
+    with mock.patch("rsgan.job.draw", draw_and_keep):
+        whole = run("translate", {"PROJECT": True, "OUTPUT": str(folder / "whole.tif")})
+    plan.removeSelection()
+    unselected = {"INPUT": plan.id(), "SELECTED_ONLY": True, "OUTPUT": str(folder / "none.tif")}
+    return {
+        "versions": versions,
+        "names": names,
+        "whole": whole,
+        "unselected": run("translate", unselected)["log"],
+    }
+
+
+def protected_layers(folder):
+    """Layers on a server that wants keys. Each is named after the end of its secret."""
+    sources = json.loads((folder / "sources.json").read_text())
+    if Qgis.versionInt() < 34000:
+        del sources["bucket"]
+    for name in sources.keys() - {"missing"}:
+        sources[name] = add(QgsRasterLayer(sources[name], sources[name].rpartition("/")[2]))
+    return {
+        name: run("translate", {"INPUT": source, "OUTPUT": str(folder / "out" / f"{name}.tif")})
+        for name, source in sources.items()
+    }
+
+
+def description(_):
+    """Each algorithm's command and the options that its fields set, and the provider's formats."""
+    from rsgan.fields import option_of
+
+    provider = QgsApplication.processingRegistry().providerById("rsgan")
+    algorithms = {
+        each.name(): [each.COMMAND, *filter(None, map(option_of, each.parameterDefinitions()))]
+        for each in provider.algorithms()
+    }
+    return algorithms, provider.supportedOutputRasterLayerFormatAndExtensions()
 
 
 class Impatient(QgsProcessingFeedback):

@@ -7,35 +7,15 @@ import zipfile
 
 import geopandas
 import numpy as np
-import pytest
 import rasterio
 import shapely
 from helpers import TINY_RECIPE, UTM, command, largest_difference, names_in, read, rsgan, write
 from PIL import Image
-from qgis_runner import PROGRAM, Qgis
+from qgis_runner import BOXES, LEFT, TOP
+from rasterio.features import geometry_mask
 from rasterio.warp import transform_bounds
 
 import rs_bnglgan
-
-LEFT, TOP = UTM["transform"].c, UTM["transform"].f
-# In pixels: columns 20 to 60 by rows 30 to 80, and columns 120 to 160 by rows 100 to 140.
-BOXES = [(LEFT + 18, TOP - 72, LEFT + 54, TOP - 27), (LEFT + 108, TOP - 126, LEFT + 144, TOP - 90)]
-
-
-@pytest.fixture(scope="module")
-def qgis(tmp_path_factory):
-    if PROGRAM is None:
-        pytest.skip("needs QGIS")
-    return Qgis(tmp_path_factory.mktemp("qgis"))
-
-
-@pytest.fixture
-def folder(tmp_path, town):
-    folder = tmp_path / "Zürich & 東京 maps"
-    folder.mkdir()
-    write(folder / "map.tif", town)
-    (folder / "boxes.json").write_text(json.dumps(BOXES))
-    return folder
 
 
 def extent(box, crs):
@@ -135,6 +115,7 @@ def test_what_is_set_in_the_project_counts_and_the_result_loads(qgis, folder, to
     report = qgis.session("project_layers", folder)
     assert report["name"] == "Plan <b>1</b>, synthetic (osm2sat, seed 3)"
     assert report["smooth"] and report["alpha"] == 4
+    assert "ČÚZK" in report["rights"][0] and report["rights"][1:] == ["© The town"]
     assert report["replaced"] == [140, 110]
     assert "plots gives no polygon" in report["unselected"]
     assert "not correctly generated" not in report["unselected"]
@@ -162,6 +143,23 @@ def test_vectors_are_drawn_as_qgis_has_them_in_a_model(qgis, folder):
     assert marked("drawn.tif") == [True, False, True, True]
     assert marked("selected.tif") == [False, False, True, False]
     assert largest_difference(read(folder / "direct.tif")[0], read(folder / "chained.tif")[0]) <= 1
+
+
+def test_the_project_is_drawn_as_the_map_shows_it(qgis, folder):
+    report = qgis.session("styled_project", folder)
+    assert report["versions"]["succeeded"] and report["whole"]["succeeded"], report
+    versions = [f"plan, synthetic (osm2sat, seed {seed})" for seed in (0, 1)]
+    assert report["names"] == ["hidden", "plan", *versions]
+    assert f"{versions[1]} is left out" in report["whole"]["log"]
+    assert "No feature is selected" in report["unselected"]
+    with rasterio.open(folder / "drawn.tif") as drawn, rasterio.open(folder / "whole.tif") as out:
+        red = (drawn.read([1, 2, 3]).T == (255, 0, 0)).all(axis=-1).T
+        expected = ~geometry_mask(shapely.box(*np.transpose(BOXES)), drawn.shape, drawn.transform)
+        assert (red != expected).sum() < 0.06 * expected.sum()
+        assert (drawn.read()[:, ~expected] == 255).mean() > 0.99
+        assert np.allclose(
+            out.bounds, shapely.total_bounds(shapely.box(*np.transpose(BOXES))), atol=4, rtol=0
+        )
 
 
 def test_cancel_leaves_no_partial_file_and_saves_a_training_run(qgis, folder, town):
