@@ -1,0 +1,1 @@
+"""``--into``: redraws sites inside a real photo. ``edit.py`` leads, and lists the steps."""

@@ -1,0 +1,185 @@
+"""What the photo around a site says of the kinds in it: colours, and what unmapped ground is."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...cartography.kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, Tier, kin
+from ...geo.box import Box
+from ...inference.codes import hashed
+from ...inference.kind_planes import KindInput, is_coded, object_colours
+from ...inference.style import Colours
+from ...raster.interface import Mask
+from .filters import Cells, Floats, Places, blur_reach, blurred, greenness, local_mean
+
+TIERS = np.array([kind.tier for kind in KINDS])
+HARD = TIERS >= Tier.PAVING
+"""For each kind: whether it is paving, a way or a building."""
+
+_GROUND = NUMBERS["ground"]
+_LOOKS = [NUMBERS[name] for name in ("ground", "wood", "meadow", "farmland", "industrial")]
+"""What unmapped ground may look like."""
+
+_LEAFY = np.array([kind.tier == Tier.COVER and kind.traits[1] <= "1" for kind in KINDS])
+_LEAFY[NUMBERS["farmland"]] = False
+_TRAILS = np.isin(np.arange(len(KINDS)), [NUMBERS["track"], NUMBERS["path"]])
+_LEAST_PLAUSIBLE = 0.3
+# The pixels at which a measured colour counts as much as the one that it replaces.
+_FEW_OF_AN_OBJECT, _FEW_OF_A_KIND = 20, 200
+_LEAST_ROOF, _FEW_ROOFS = 30, 2
+_SMOOTH = 3.5
+_GARDEN = 10
+
+
+def identities(patch: KindPatch) -> list[int]:
+    """A number for each object, which is the same in every box."""
+    numbers: list[int] = (patch.keys * np.uint64(256) + patch.kinds).tolist()
+    return numbers
+
+
+class Survey:
+    """Sums up the real pixels around a site, by object and by the look of unmapped ground."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells = cells
+        self.objects = defaultdict[int, NDArray[np.float64]](lambda: np.zeros(6))
+        """Red, green and blue summed over the plausible pixels, their weight, and that of all."""
+        self.looks = np.zeros((len(_LOOKS), 4, *cells.shape), np.float32)
+        """The same four, for each look and cell."""
+
+    def add(
+        self, patch: KindPatch, levels: Floats, known: Mask, weights: Floats, places: Places
+    ) -> None:
+        """``levels`` are real where they are ``known``. They count by their ``weights``."""
+        kinds = patch.kinds[patch.objects]
+        plausible = _plausible(kinds, levels)
+        counted = weights * (plausible | ~HARD[kinds])
+        planes = [*(levels * counted), counted, weights * plausible, weights]
+        sums = np.column_stack(
+            [np.bincount(patch.objects.ravel(), each.ravel(), len(patch.kinds)) for each in planes]
+        )
+        for identity, row in zip(identities(patch), sums, strict=True):
+            if row[-1]:
+                self.objects[identity] = self.objects[identity] + row
+        if (unmapped := weights * (kinds == _GROUND)).any():
+            looks = _looks(levels, known & (kinds == _GROUND))
+            for index, total in enumerate(self.looks):
+                if (share := unmapped * (looks == index)).any():
+                    total += self.cells.summed(np.stack([*(levels * share), share]), places)
+
+
+def _plausible(kinds: NDArray[np.uint8], levels: Floats) -> Mask:
+    """Whether a pixel could be of its kind. A planned road's is not: it still shows the field."""
+    brightness, chroma, tiers = levels.mean(axis=0), np.ptp(levels, axis=0), TIERS[kinds]
+    leaves = (greenness(levels) > 7 + 0.03 * brightness) & (levels[1] > levels[2])
+    soil = (chroma > 10 + 0.12 * brightness) & (tiers == Tier.WAY) & ~_TRAILS[kinds]
+    paving = (chroma < 14) & (brightness > 90)
+    cases = HARD[kinds], _LEAFY[kinds], tiers == Tier.WATER
+    return np.select(cases, [~(leaves | soil) & (brightness > 45), ~paving, brightness < 130], True)
+
+
+def _looks(levels: Floats, known: Mask) -> NDArray[np.intp]:
+    """For each pixel, a place in ``_LOOKS``."""
+    brightness, green = levels.mean(axis=0), greenness(levels)
+    detail = np.abs(brightness - local_mean(brightness, known, 3))
+    grey = (np.ptp(levels, axis=0) < 18) & (brightness > 85)
+    planes = np.stack([detail, grey, brightness, green])
+    rough, grey, brightness, green = local_mean(planes, known, 7)
+    smooth = rough < _SMOOTH * np.minimum(1, brightness / 70)
+    wood = ~smooth & (brightness < 75) & (green > 8) & (grey < 0.02)
+    return np.select([grey > 0.8, wood, smooth & (green > 10), smooth], [4, 1, 2, 3], 0)
+
+
+class Surroundings:
+    """The conclusions of a ``Survey``."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.cells, self._objects = survey.cells, dict(survey.objects)
+        rows = np.reshape(list(self._objects.values()), (-1, 6))
+        kinds = np.array([identity % 256 for identity in self._objects], np.intp)
+        seen = rows[:, 4] >= _LEAST_PLAUSIBLE * rows[:, 5]
+        self._unseen = {each for each, shown in zip(self._objects, seen, strict=True) if not shown}
+        self._kinds = np.zeros((len(KINDS), 4))
+        np.add.at(self._kinds, kinds[seen], rows[seen, :4])
+        roofs = rows[seen & (TIERS[kinds] == Tier.BUILDING) & (rows[:, 3] >= _LEAST_ROOF)]
+        self._roofs = roofs[:, :3] / roofs[:, 3:4]
+
+        sums = survey.looks.sum(axis=(2, 3), dtype=np.float64)
+        self.look_colours = sums[:, :3] / sums[:, 3:].clip(1e-6)
+        self.has_unmapped = bool(sums[:, 3].sum() >= _FEW_OF_A_KIND)
+        shares = self.cells.spread(survey.looks[:, 3] * (sums[:, 3, None, None] >= _FEW_OF_A_KIND))
+        self.look_shares = shares / shares.sum(axis=0).clip(1e-20)
+
+    def is_unseen(self, patch: KindPatch) -> NDArray[np.bool_]:
+        """The objects that reach out of the site, but are not in the photo there."""
+        return np.array([each in self._unseen for each in identities(patch)])
+
+    def colours(self, patch: KindPatch, source: KindInput, seed: int) -> Colours:
+        """An object's own colour in the photo, or else that of others like it."""
+        colours, free = object_colours(patch, source.palette, seed), patch.colours == NO_COLOUR
+        for kind in np.unique(patch.kinds[free]).tolist():
+            rows = free & (patch.kinds == kind)
+            if TIERS[kind] == Tier.BUILDING:
+                if count := len(self._roofs):
+                    draws = hashed(seed + 1 & 2**64 - 1, patch.keys) % np.uint64(count + _FEW_ROOFS)
+                    rows &= draws < count
+                    colours[rows] = self._roofs[draws[rows]]
+                continue
+            near = (NUMBERS[name] for name in kin(KINDS[kind].name))
+            usual = source.palette.colour_tables[kind].mean(axis=0)
+            for other in near:
+                total, weight = self._kinds[other, :3], self._kinds[other, 3]
+                if TIERS[other] == TIERS[kind] and weight >= _FEW_OF_AN_OBJECT:
+                    usual = source.palette.colour_tables[other].mean(axis=0)
+                    colours[rows] += (total - weight * usual) / (weight + _FEW_OF_A_KIND)
+                    break
+        for row, identity in enumerate(identities(patch)):
+            if identity in self._objects and identity not in self._unseen:
+                total, weight = self._objects[identity][:3], self._objects[identity][3]
+                few = _FEW_OF_AN_OBJECT * (1 if TIERS[patch.kinds[row]] == Tier.BUILDING else 5)
+                colours[row] = (total + few * colours[row]) / (weight + few)
+        return colours
+
+
+@dataclass(frozen=True)
+class FittedKinds:
+    """The ``KindRaster`` of a site: that of ``source``, with what the photo adds to it.
+
+    Where the source says nothing, the field, wood or yard around the site goes on into it, and
+    houses keep their gardens.
+    """
+
+    source: KindInput
+    surroundings: Surroundings
+    seed: int
+
+    def read(self, box: Box) -> KindPatch:
+        around = box.grown(blur_reach(_GARDEN))
+        patch, surroundings = self.source.kinds.read(around), self.surroundings
+        colours = surroundings.colours(patch, self.source, self.seed)
+        stated = np.where(
+            is_coded(patch) & self.source.knows_codes, patch.colours, _packed(colours)
+        )
+        objects = patch.objects[box.inside(around)]
+        if not surroundings.has_unmapped:
+            return patch._replace(objects=objects, colours=stated)
+        looks = surroundings.cells.sampled(surroundings.look_shares, Places.of(box)).argmax(axis=0)
+        if (houses := patch.kinds == NUMBERS["house"]).any():
+            looks[blurred(houses[patch.objects], _GARDEN)[box.inside(around)] > 0.04] = len(_LOOKS)
+        garden = self.source.palette.colour_tables[_GROUND].mean(axis=0)
+        if surroundings.look_shares[0].mean() > 0.2:
+            looks[looks == len(_LOOKS)] = 0
+        count = len(_LOOKS) + 1
+        return KindPatch(
+            np.where((patch.kinds == _GROUND)[objects], len(patch.kinds) + looks, objects),
+            np.append(patch.kinds, np.array([*_LOOKS, _GROUND], np.uint8)),
+            np.append(patch.keys, np.arange(1, count + 1, dtype=np.uint64)),
+            np.append(patch.directions, np.zeros(count)),
+            np.append(stated, _packed(np.vstack([surroundings.look_colours, garden]))),
+        )
+
+
+def _packed(colours: Colours) -> NDArray[np.int32]:
+    return np.asarray(colours.round().clip(0, 255) @ [1 << 16, 1 << 8, 1], np.int32)
