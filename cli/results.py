@@ -20,7 +20,7 @@ def print_result(
         console.print_json(asdict(result))
     else:
         extras = result.labels, result.std, result.gradcam, result.heat, result.preview
-        for path in filter(None, [*result.samples, *extras]):
+        for path in filter(None, [*result.samples, *result.patches, result.mask, *extras]):
             typer.echo(path)
 
 

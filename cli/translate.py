@@ -36,6 +36,7 @@ from .options import (
     Sources,
     Style,
     Verbose,
+    band_numbers,
     option,
     parse_creation_options,
     with_groups,
@@ -51,6 +52,12 @@ def translate(
     model: ModelName = DEFAULT_MODEL,
     seed: Seed = 0,
     area: AreaGroup,
+    into: Annotated[
+        str | None, option("PHOTO", "Redraw only --aoi, --bounds or the gaps, inside this photo.")
+    ] = None,
+    into_bands: Annotated[
+        str | None, option("1,2,3", "The bands of --into to redraw, if it does not tell them.")
+    ] = None,
     mosaic: Mosaic = False,
     style: Style = None,
     samples: Annotated[int | None, option("N", "Make this many versions.")] = None,
@@ -121,7 +128,10 @@ def translate(
         from rs_bnglgan.raster.folders import wants_folder
 
         result: rs_bnglgan.ScenesReport | rs_bnglgan.Translation
-        if wants_folder(out, sources):
+        edits = into is not None or into_bands is not None
+        if edits:
+            options |= {"into": into, "into_bands": band_numbers(into_bands, "--into-bands")}
+        if not edits and wants_folder(out, sources):
             result = rs_bnglgan.translate_scenes(sources, out, format=form or "tif", **options)
         elif form:
             raise OptionError(f"--format is for a folder. The name {out} gives a file's format.")

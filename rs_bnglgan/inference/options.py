@@ -126,6 +126,8 @@ class Options:
     style: FileOption[ReferenceStyle] | None = None
     mapping: FileOption[str] | None = None
     like: FileOption[Grid] | None = None
+    into: FileOption[str] | None = None
+    into_bands: Sequence[int] | None = None
     pixel_size: float | None = None
 
     # These change only speed and memory, so they are neither compared nor recorded.
@@ -142,6 +144,7 @@ class Options:
         normalised = {
             "resolution": check_resolution(self.resolution),
             "bands": None if self.bands is None else tuple(self.bands),
+            "into_bands": None if self.into_bands is None else tuple(self.into_bands),
             "bounds": None if self.bounds is None else tuple(self.bounds),
             "layer": (self.layer,) if isinstance(self.layer, str) else tuple(self.layer or ()),
             "creation_options": dict(self.creation_options or {}) or None,

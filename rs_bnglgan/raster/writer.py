@@ -1,7 +1,7 @@
 """The one writer: streams patches into a mosaic, and leaves a whole file or none."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -36,7 +36,8 @@ class Layout:
     """What an output holds. Unless ``masked``, every pixel is valid.
 
     One with a ``palette`` holds classes, which may have ``class_names``. ``scales`` are each
-    band's scale and offset.
+    band's scale and offset. A copy of another raster has ``create``, which opens the file from a
+    path, a grid, options and whether to add alpha. Its values are stored exactly as they come.
     """
 
     grid: Grid
@@ -46,6 +47,7 @@ class Layout:
     palette: Mapping[int, tuple[int, int, int]] = field(default_factory=dict)
     scales: tuple[tuple[float, float], ...] = ()
     class_names: Mapping[int, str] = field(default_factory=dict)
+    create: Callable[[str, Grid, Mapping[str, str], bool], DatasetWriter] | None = None
 
 
 class Writer:
@@ -87,7 +89,7 @@ class Writer:
         values, valid = patch
         if self._layout.palette and self._format.nodata is not None:  # No class has that value.
             values = np.where(valid, values, values.dtype.type(self._format.nodata))
-        elif self._layout.masked or self._format.nodata is not None:
+        elif (self._layout.masked and not self._layout.create) or self._format.nodata is not None:
             values = marked(patch, self._format.nodata)
         if self._alpha:
             opacity = valid.astype(values.dtype) * np.iinfo(values.dtype).max
@@ -131,6 +133,9 @@ class Writer:
         return [2**level for level in range(1, 32) if side > _SMALLEST_OVERVIEW << (level - 1)]
 
     def _create(self, path: str, layout: Layout) -> DatasetWriter:
+        options = DEFAULT_OPTIONS["GTiff"] | {"NUM_THREADS": self._threads}
+        if layout.create:
+            return layout.create(path, layout.grid, options, self._alpha)
         names = layout.band_names
         colour = names == RGB
         dataset = rasterio.open(
@@ -142,7 +147,7 @@ class Writer:
             nodata=self._format.nodata,
             PHOTOMETRIC="RGB" if colour else "MINISBLACK",
             **({"ALPHA": "YES"} if self._alpha else {}),
-            **DEFAULT_OPTIONS["GTiff"] | {"NUM_THREADS": self._threads},
+            **options,
             **layout.grid.profile(),
         )
         for band, name in enumerate(() if colour else names, 1):

@@ -27,7 +27,8 @@ _COLUMNS = ("source", "output", "status", "message")
 class Translation:
     """What a finished translation did. ``scale`` is network pixels to a pixel, down and across.
 
-    ``samples`` are all the versions that were written, ``output`` first.
+    ``samples`` are all the versions that were written, ``output`` first. An edit of a photo has
+    a ``mask`` of the redrawn pixels and, for each VRT, one of the ``patches``.
     """
 
     output: Path
@@ -45,6 +46,8 @@ class Translation:
     preview: Path | None = None
     heat: Path | None = None
     precision: str = "float32"
+    mask: Path | None = None
+    patches: tuple[Path, ...] = ()
     labels: Path | None = None
 
 

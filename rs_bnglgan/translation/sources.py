@@ -131,6 +131,7 @@ def _drawn(names: Sequence[str], card: Card, options: Options, progress: Progres
         resolution=None if options.like else size,
         layer=options.layer,
         purpose="kinds" if card.palette else "map",
+        stacked=options.into is not None,
         progress=progress,
     )
     if options.like or (area := area_to_cut(options, names)) is None:

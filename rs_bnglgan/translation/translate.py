@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from ..errors import OptionError
 from ..files import Name
-from ..inference.options import Options
+from ..inference.options import FileOption, Options
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model
 from ..progress import Progress, silent
@@ -21,6 +21,7 @@ from .reports import Translation
 from .request import Keywords, as_model, read_request
 from .scene_writer import SceneWriter, cluster_at
 from .sources import area_to_cut, names_of, open_source
+from .tags import leaf
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -33,6 +34,8 @@ def translate(
     *,
     model: Name | Model = DEFAULT_MODEL,
     mosaic: bool = False,
+    into: Source | None = None,
+    into_bands: Sequence[int] | None = None,
     scheduler: "str | Client | None" = None,
     progress: Progress = silent,
     **options: Unpack[Keywords],
@@ -45,6 +48,9 @@ def translate(
         out: A ``.tif``, ``.png`` or ``.jpg`` file. It appears whole or not at all.
         model: A starter's name, a model file, or the result of ``load_model``.
         mosaic: Join the rasters that ``source`` names (files, folders, globs) into one scene.
+        into: A photo. The output is that photo with only a site redrawn: ``aoi`` or ``bounds``,
+            or else its nodata. ``out`` may then be a ``.vrt``, and later sources cover earlier.
+        into_bands: The photo's bands that the model makes, from 1, if it does not tell them.
         scheduler: The address of a Dask scheduler, or a client, whose workers do the painting.
         progress: Called as the work goes on.
 
@@ -82,7 +88,14 @@ def translate(
     """
     started, given, model = time.monotonic(), names_of(source), as_model(model)
     settled, plan = read_request(model, out, options, progress, mosaic=mosaic)
-    result = write_scene(given, model, settled, plan, progress, scheduler)
+    if into is not None:
+        (name,) = names_of(into)
+        settled = replace(settled, into=FileOption(leaf(name), name), into_bands=into_bands)
+        result = _edit_photo(given, model, settled, plan, progress, scheduler)
+    elif into_bands is not None:
+        raise OptionError("--into-bands names bands of --into, which is not given.")
+    else:
+        result = write_scene(given, model, settled, plan, progress, scheduler)
     return replace(result, seconds=round(time.monotonic() - started, 3))
 
 
@@ -110,6 +123,25 @@ def write_scene(
         recorded = names if any(map(is_glob, given)) else given
         writer = SceneWriter(model, options, raster, recorded, plan.overwrite, cluster)
         return writer.write(part, targets, progress)
+
+
+def _edit_photo(
+    given: list[str],
+    model: Model,
+    options: Options,
+    plan: OutputPlan,
+    progress: Progress,
+    scheduler: "str | Client | None",
+) -> Translation:
+    from .editing.edit import PhotoEdit  # It loads the vector libraries.
+    from .editing.outputs import edit_targets
+
+    if scheduler is not None:
+        raise OptionError("--into runs on one machine. Leave --scheduler out.")
+    targets = edit_targets(plan, options)
+    names = _one_scene(given, targets, mosaic=options.mosaic)
+    recorded = names if any(map(is_glob, given)) else given
+    return PhotoEdit(model, options, names, recorded, targets, plan.overwrite, progress).write()
 
 
 def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]:
