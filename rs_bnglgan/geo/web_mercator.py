@@ -18,7 +18,7 @@ _HALF = math.pi * _RADIUS
 _EDGE_LATITUDE = math.degrees(math.atan(math.sinh(math.pi)))
 
 
-class Tile(NamedTuple):
+class WebTile(NamedTuple):
     """``y`` counts from the north."""
 
     z: int
@@ -31,11 +31,11 @@ class Tile(NamedTuple):
         return Box(0, 0, TILE, TILE).moved(self.y * TILE, self.x * TILE)
 
     @property
-    def parent(self) -> "Tile":
-        return Tile(self.z - 1, self.x // 2, self.y // 2)
+    def parent(self) -> "WebTile":
+        return WebTile(self.z - 1, self.x // 2, self.y // 2)
 
     @property
-    def flipped(self) -> "Tile":
+    def flipped(self) -> "WebTile":
         """With ``y`` counted from the other pole, as TMS and MBTiles have it."""
         return self._replace(y=2**self.z - 1 - self.y)
 
@@ -54,9 +54,9 @@ def place_of(grid: Grid) -> tuple[int, Box]:
     return zoom, grid.box.moved(*(each + (TILE << zoom) // 2 for each in grid.world_origin()))
 
 
-def tiles_over(box: Box, zoom: int, tile: int = TILE) -> list[Tile]:
+def tiles_over(box: Box, zoom: int, tile: int = TILE) -> list[WebTile]:
     top, left, bottom, right = (edge // tile for edge in box.snapped(tile))
-    return [Tile(zoom, x, y) for y in range(top, bottom) for x in range(left, right)]
+    return [WebTile(zoom, x, y) for y in range(top, bottom) for x in range(left, right)]
 
 
 def zoomed_out(box: Box, levels: int) -> Box:
