@@ -63,8 +63,16 @@ CreationOptions = Annotated[
     list[str] | None, option("K=V", "A GDAL creation option. Repeatable.", "--co")
 ]
 FolderFormat = Annotated[
-    str | None, option("tif|png|jpg", "The format of a folder's outputs.", "--format")
+    str | None,
+    option(
+        "FORMAT", "Of a folder's outputs: tif, png or jpg. Of tiles: jpg, webp or png.", "--format"
+    ),
 ]
+WebOptimised = Annotated[
+    bool,
+    typer.Option("--web-optimised", "--web-optimized", help="Write a --cog of Web Mercator tiles."),
+]
+Zooms = Annotated[str | None, option("12-18", "The zooms of a pyramid of tiles.", "--zooms")]
 
 # Running a model.
 Sources = Annotated[

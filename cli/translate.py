@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 import rs_bnglgan
-from rs_bnglgan.errors import OptionError
 from rs_bnglgan.models import DEFAULT_MODEL
 
 from . import console
@@ -25,7 +24,6 @@ from .options import (
     MappingFile,
     ModelName,
     Mosaic,
-    Out,
     Overwrite,
     PixelSize,
     Precision,
@@ -36,6 +34,8 @@ from .options import (
     Sources,
     Style,
     Verbose,
+    WebOptimised,
+    Zooms,
     band_numbers,
     option,
     parse_creation_options,
@@ -48,7 +48,15 @@ from .results import print_result
 def translate(
     sources: Sources,
     *,
-    out: Out,
+    out: Annotated[
+        str,
+        option(
+            "DST",
+            'A .tif, .png or .jpg; a folder; a .mbtiles, .pmtiles or "DIR/{z}/{x}/{y}.png".',
+            "--out",
+            "-o",
+        ),
+    ],
     model: ModelName = DEFAULT_MODEL,
     seed: Seed = 0,
     area: AreaGroup,
@@ -78,7 +86,9 @@ def translate(
     like: Like = None,
     pixel_size: PixelSize = None,
     form: FolderFormat = None,
+    zooms: Zooms = None,
     cog: Cog = False,
+    web_optimised: WebOptimised = False,
     co: CreationOptions = None,
     nodata: Annotated[
         float | None, option("V", "Mark invalid pixels by value, not by mask.")
@@ -114,7 +124,9 @@ def translate(
             "crs": crs,
             "like": like,
             "pixel_size": pixel_size,
+            "zooms": zooms,
             "cog": cog,
+            "web_optimised": web_optimised,
             "creation_options": parse_creation_options(co),
             "nodata": nodata,
             "device": device,
@@ -133,8 +145,6 @@ def translate(
             options |= {"into": into, "into_bands": band_numbers(into_bands, "--into-bands")}
         if not edits and wants_folder(out, sources):
             result = rs_bnglgan.translate_scenes(sources, out, format=form or "tif", **options)
-        elif form:
-            raise OptionError(f"--format is for a folder. The name {out} gives a file's format.")
         else:
-            result = rs_bnglgan.translate(sources, out, **options)
+            result = rs_bnglgan.translate(sources, out, format=form, **options)
     print_result(result, as_json=as_json)

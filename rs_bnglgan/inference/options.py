@@ -20,6 +20,7 @@ from ..models.bands import Bands
 from ..progress import Progress, silent
 from ..raster.arguments import Polygons, RasterSource
 from ..raster.reader import RasterReader
+from ..raster.tiles.formats import parse_zooms
 from .preprocessing import reader_for
 from .resolution import check_resolution
 from .runtimes import check_device, check_precision
@@ -103,6 +104,7 @@ class Options:
     Attributes:
         focus: That of ``explain``.
         aoi: The area that ``--aoi`` or ``--bounds`` gives.
+        pyramid: The container of tiles that ``--out`` names. Like ``--out``, it is not recorded.
         scenes: How many the job has, which share the device.
     """
 
@@ -129,6 +131,10 @@ class Options:
     into: FileOption[str] | None = None
     into_bands: Sequence[int] | None = None
     pixel_size: float | None = None
+    web_optimised: bool = False
+    zooms: str | None = None
+    tile_format: str | None = field(default=None, metadata={"flag": "format"})
+    pyramid: str | None = field(default=None, compare=False)
 
     # These change only speed and memory, so they are neither compared nor recorded.
     chip: int | None = field(default=None, compare=False)
@@ -143,6 +149,8 @@ class Options:
         check_pixel_size(self.pixel_size, self.like)
         normalised = {
             "resolution": check_resolution(self.resolution),
+            "zooms": None if self.zooms is None else "{}-{}".format(*parse_zooms(self.zooms)),
+            "cog": self.cog or self.web_optimised,
             "bands": None if self.bands is None else tuple(self.bands),
             "into_bands": None if self.into_bands is None else tuple(self.into_bands),
             "bounds": None if self.bounds is None else tuple(self.bounds),
@@ -155,6 +163,11 @@ class Options:
             raise OptionError(f"--chip must be from {MIN_CHIP} to {MAX_CHIP} px, not {self.chip}.")
         if not 0 <= self.overlap <= MAX_OVERLAP:
             raise OptionError(f"--overlap must be from 0 to {MAX_OVERLAP} px, not {self.overlap}.")
+
+    @property
+    def on_tiles(self) -> bool:
+        """Whether the output lies on the grid of Web Mercator tiles."""
+        return self.web_optimised or self.pyramid is not None
 
     @property
     def file_options(self) -> dict[str, FileOption[Any]]:

@@ -13,6 +13,7 @@ from ..raster.interface import Raster
 from ..raster.regrid import Regridded, original
 
 _CLOSE = 1.25
+_FINEST_ZOOM = 0.9
 _COARSEST = 4.5
 _FINEST = 1 / 64
 _MOST_AVERAGED = 512
@@ -45,18 +46,25 @@ def lattice_for(grid: Grid, model: Profile, resolution: str | float) -> Lattice:
     return choose_lattice(grid, working_size(grid, model, resolution), resolution)
 
 
-def lattice_of(source: Raster, model: Profile, resolution: str | float) -> Lattice:
-    """For vectors and a source on another grid, the model's scale is within reach of any grid."""
+def lattice_of(
+    source: Raster, model: Profile, resolution: str | float, *, on_tiles: bool = False
+) -> Lattice:
+    """For vectors and a source on another grid, the model's scale is within reach of any grid.
+
+    A zoom that is a little finer than the model would cost up to half as much time again, so
+    ``on_tiles`` the network keeps to its own scale.
+    """
     grid = source.grid
     if not isinstance(source, Regridded | Drawn):
         return lattice_for(grid, model, resolution)
     resolution = output_resolution(source, resolution)
     size = working_size(grid, model, resolution)
+    finest = _FINEST_ZOOM if on_tiles else 1 / _CLOSE
     if isinstance(source, Regridded) and (resolution == "native" or size is None):
         down, across = (float(f"{each:.3g}") for each in source.ratio)
         lattice = Lattice(grid, (down, across))
     else:
-        lattice = choose_lattice(grid, size, resolution, any_scale=True)
+        lattice = choose_lattice(grid, size, resolution, any_scale=True, finest=finest)
     if size and isinstance(original(source), Drawn) and not lattice.is_native:
         # With no rounding, vectors have one lattice for every pixel size of a true-to-scale CRS.
         down, across = nominal_size(grid) or (size * each for each in lattice.scale)
@@ -90,7 +98,12 @@ def warn_if_coarse(ground: tuple[float, float], model: Profile) -> None:
 
 
 def choose_lattice(
-    grid: Grid, model_size: float | None, resolution: str | float, *, any_scale: bool = False
+    grid: Grid,
+    model_size: float | None,
+    resolution: str | float,
+    *,
+    any_scale: bool = False,
+    finest: float = 1 / _CLOSE,
 ) -> Lattice:
     """The model's own scale where the scene's is known and within reach, else the scene's."""
     if resolution == "native" or model_size is None:
@@ -116,7 +129,7 @@ def choose_lattice(
             stacklevel=3,
         )
         return Lattice(grid)
-    if all(1 / _CLOSE <= each <= _CLOSE for each in scale):
+    if all(finest <= each <= _CLOSE for each in scale):
         return Lattice(grid)
     return Lattice(grid, (down, across))
 

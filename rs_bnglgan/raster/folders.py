@@ -38,7 +38,7 @@ MARK_NAME = ".rsgan_outputs"
 _RASTER = re.compile(
     r"\.(asc|bi[lp]|bmp|bsq|ecw|gif|g?tiff?|img|j2k|jp2|jpe?g|kap|ni?tf|png|sid|vrt|webp)", re.I
 )
-_RASTER_OR_NOT = re.compile(r"\.(dat|gpkg|mbtiles|nc)", re.I)
+_RASTER_OR_NOT = re.compile(r"\.(dat|gpkg|mbtiles|nc|pmtiles)", re.I)
 _SIDECAR = re.compile(
     r"\.(aux|hdr|imd|msk|ovr|prj|rpb|rrd|tab|xml"  # Of rasters,
     r"|wld|(bp|gf|j2|jg|jpe?g|pg|png|tf|tiff?)w"  # world files,

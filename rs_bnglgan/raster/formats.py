@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -24,6 +24,8 @@ DEFAULT_OPTIONS = {
     "JPEG": {"QUALITY": "92"},
 }
 _CODEC_OPTIONS = ("ZLEVEL", "LEVEL", "PREDICTOR")
+# The pixels lie on a zoom's grid already, so GDAL only has to say so, and to align the overviews.
+_WEB_OPTIONS = {"TILING_SCHEME": "GoogleMapsCompatible", "WARP_RESAMPLING": "NEAREST"}
 _REGRIDDING_OPTIONS = {"TILING_SCHEME", "TARGET_SRS", "RES", "EXTENT"}
 
 
@@ -34,22 +36,34 @@ class Format:
     driver: str
     options: Mapping[str, str]
     nodata: float | None
+    web: bool = field(default=False, kw_only=True)
 
     @classmethod
     def choose(
-        cls, target: Path, options: Mapping[str, object], nodata: float | None, *, cog: bool
+        cls,
+        target: Path,
+        options: Mapping[str, object],
+        nodata: float | None,
+        *,
+        cog: bool,
+        web: bool = False,
     ) -> Self:
+        """``web`` is for a ``cog`` that is made of whole Web Mercator tiles."""
         driver = _DRIVERS.get(target.suffix.lower())
         if driver is None:
             raise OptionError(f"The output {target} must end in one of {', '.join(_DRIVERS)}.")
         if cog and driver != "GTiff":
-            raise OptionError(f"--cog writes a GeoTIFF, so {target} must end in .tif.")
+            flag = "--web-optimised" if web else "--cog"
+            raise OptionError(f"{flag} writes a GeoTIFF, so {target} must end in .tif.")
         chosen = {key.upper(): str(value) for key, value in options.items()}
         if moving := sorted(_REGRIDDING_OPTIONS & chosen.keys()):
-            raise OptionError(f"--co {moving[0]} would move the output off the input's grid.")
+            raise OptionError(
+                f"--co {moving[0]} would move the output off the input's grid. Choose a grid with "
+                "--like, or --pixel-size, or --web-optimised."
+            )
         if chosen.keys() & {"COPY_SRC_MDD", "SRC_MDD"}:
             raise OptionError("--co cannot drop the tags that mark the output as synthetic.")
-        form = cls("COG" if cog else driver, chosen, nodata)
+        form = cls("COG" if cog else driver, chosen, nodata, web=web)
         if form.is_lossy and nodata is not None:
             raise OptionError("Lossy compression blurs a nodata value. Leave --nodata out.")
         return form
@@ -70,7 +84,7 @@ class Format:
         if self.options.get("COMPRESS", "DEFLATE").upper() not in ("DEFLATE", "ZSTD", "LZW"):
             defaults = {key: value for key, value in defaults.items() if key not in _CODEC_OPTIONS}
         overviews = {"COPY_SRC_OVERVIEWS": "YES"} if self.driver == "GTiff" else {}
-        return {**defaults, **overviews, **self.options}
+        return {**defaults, **overviews, **(_WEB_OPTIONS if self.web else {}), **self.options}
 
     def check_holds(self, shape: tuple[int, int], bands: int, dtype: str) -> None:
         """Refuse pixels that this format cannot store."""

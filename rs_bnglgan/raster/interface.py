@@ -54,6 +54,10 @@ class Raster(ABC):
     def read(self, box: Box) -> Patch:
         """``box`` must lie inside the grid. Invalid pixels hold arbitrary, finite values."""
 
+    def validity(self, box: Box) -> Mask:
+        """That of ``read``, which some rasters can tell without their values."""
+        return self.read(box).valid if self.masked else np.ones(box.shape, bool)
+
     def opened(self, rows: int, scratch: Path | None) -> AbstractContextManager["Raster"]:
         """The same pixels, ready to be read ``rows`` at a time. Copies go in ``scratch``."""
         return nullcontext(self)

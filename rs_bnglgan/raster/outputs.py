@@ -9,9 +9,10 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -38,6 +39,24 @@ class OutputFile:
     form: Format
     overwrite: bool = False
 
+    def destination(self, inputs: Collection[Path]) -> "Destination":
+        return Destination(self.path, self.overwrite, inputs)
+
+    def writer(self, scratch: Path) -> "PatchWriter":
+        return Writer(self.layout, self.form, scratch)
+
+
+class PatchWriter(Protocol):
+    """``Writer``, or that of a pyramid of tiles."""
+
+    def least_bytes(self) -> float: ...
+
+    def started(self, tags: Mapping[str, str]) -> AbstractContextManager[None]: ...
+
+    def put(self, box: Box, patch: Patch) -> None: ...
+
+    def finish(self, progress: Progress) -> Path: ...
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -46,6 +65,11 @@ class Destination:
     path: Path
     overwrite: bool
     inputs: Collection[Path] = ()
+
+    @property
+    def beside(self) -> Path:
+        """What the working files go beside."""
+        return self.path
 
     def check(self) -> None:
         path = self.path
@@ -61,7 +85,7 @@ class Destination:
 
     def check_room(self, full_size: float, valid_share: Callable[[], float]) -> None:
         """Refuse a job that cannot fit. ``valid_share`` is asked for only when space is short."""
-        free = shutil.disk_usage(self.path.parent).free
+        free = shutil.disk_usage(self.beside.parent).free
         if full_size > free and (needed := full_size * valid_share()) > free:
             raise OutputError(
                 f"{self.path} needs at least {needed / 1e6:,.0f} MB, and its disk has "
@@ -116,7 +140,7 @@ class Destination:
 class _PendingFile:
     output: OutputFile
     destination: Destination
-    writer: Writer
+    writer: PatchWriter
 
 
 @dataclass(frozen=True)
@@ -167,16 +191,16 @@ def open_outputs[Key](
 ) -> Iterator[OutputFiles[Key]]:
     """Refuse all that can be foreseen. ``inputs`` are the files that must survive."""
     check_distinct([output.path for output in outputs.values()])
-    places = {key: Destination(each.path, each.overwrite, inputs) for key, each in outputs.items()}
+    places = {key: each.destination(inputs) for key, each in outputs.items()}
     for destination in places.values():
         destination.check()
     first = next(iter(outputs))
     with ExitStack() as stack:
-        folders = {key: stack.enter_context(scratch_beside(outputs[key].path)) for key in outputs}
+        folders = {key: stack.enter_context(scratch_beside(places[key].beside)) for key in outputs}
         stack.enter_context(writing(outputs[first].path))
         parts, needed = {}, dict[int, float]()
         for key, output in outputs.items():
-            writer = Writer(output.layout, output.form, folders[key])
+            writer = output.writer(folders[key])
             disk = folders[key].stat().st_dev
             needed[disk] = needed.get(disk, 0) + writer.least_bytes()
             places[key].check_room(needed[disk], valid_share)

@@ -67,6 +67,18 @@ class Part:
             _masks=masks,
         )
 
+    def padded(self, box: Box) -> Self:
+        """Grown to ``box`` of the scene with invalid pixels."""
+
+        def inside(asked: Box) -> Mask:
+            valid, shared = np.zeros(asked.shape, bool), asked.clipped(self.box)
+            if min(shared.shape) > 0:
+                valid[shared.inside(asked)] = self.mask(shared)
+            return valid
+
+        grid = self.grid.cropped(box.moved(-self.box.top, -self.box.left))
+        return replace(self, grid=grid, box=box, masked=True, _masks=(inside,))
+
     def mask(self, box: Box) -> Mask:
         valid = np.ones(box.shape, bool)
         for mask in self._masks:

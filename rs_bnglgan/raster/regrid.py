@@ -26,6 +26,7 @@ SURROUNDINGS = 4096
 """Lattice pixels beyond the output's grid within which the source is read, and not mirrored."""
 
 _WARPED_BLOCK, _WARPED_KEPT = 256, 256
+_MOST_READ = 2048**2
 
 
 @runtime_checkable
@@ -89,6 +90,25 @@ class Regridded(Raster):
     def read(self, box: Box) -> Patch:
         patch = self._aligned.read(box)
         return patch if self.masked else patch._replace(valid=np.ones(box.shape, bool))
+
+    def validity(self, box: Box) -> Mask:
+        """Only where an edge of the valid pixels runs is anything resampled."""
+        if not self.masked:
+            return np.ones(box.shape, bool)
+        under = _box_on(self._placed.cropped(box), self._own).grown(2)
+        inner = under.clipped(self._own.box)
+        if min(inner.shape) <= 0:
+            return np.zeros(box.shape, bool)
+        if inner.area <= _MOST_READ:
+            valid = self.source.validity(inner)
+            if (is_whole := inner == under and valid.all()) or not valid.any():
+                return np.full(box.shape, is_whole)
+        if max(box.shape) <= _WARPED_BLOCK:
+            return self.read(box).valid
+        valid = np.empty(box.shape, bool)
+        for quarter in box.chips(*(-(-side // 2) for side in box.shape)):
+            valid[quarter.inside(box)] = self.validity(quarter)
+        return valid
 
     def on_lattice(self, lattice: Lattice) -> tuple[Raster, Lattice]:
         """It goes on past the grid's edge as far as the source does, so that no edge shows."""

@@ -160,7 +160,7 @@ class Writer:
 
     def _try_options(self) -> None:
         """Convert a tiny raster, so that a wrong option fails now and not after the work."""
-        form = self._format
+        form = replace(self._format, web=False)  # The sample has no place on Earth.
         with MemoryFile() as sample, MemoryFile() as copy, gdal_warnings() as complaints:
             self._create(sample.name, replace(self._layout, grid=Grid(16, 16))).close()
             try:

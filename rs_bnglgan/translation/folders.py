@@ -276,6 +276,10 @@ def _check(
     targets: Sequence[Targets],
 ) -> None:
     """Refuse once what would be wrong for every scene, or let one scene harm another."""
+    if options.on_tiles:
+        raise OptionError(
+            "Web tiles are made of one scene. Give --out a file, and --mosaic to join sheets."
+        )
     for output in planned_files(model, options, targets[0], Grid(16, 16), masked=False).values():
         Writer(output.layout, output.form, Path())
     if not any(is_vector(each.name) for each in found):

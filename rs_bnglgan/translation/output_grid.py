@@ -1,18 +1,26 @@
-"""Puts a source on the output's grid: its own, or that of ``--like`` or ``--pixel-size``."""
+"""Puts a source on the output's grid: its own, that of an option, or that of web tiles."""
 
-from typing import TYPE_CHECKING
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
+import numpy as np
+
+from ..cartography.kinds import Drawn
 from ..errors import InputError
 from ..geo.grid import Grid
+from ..geo.web_mercator import TILE, box_around, nearest_zoom, world
 from ..inference.options import Options
 from ..inference.resolution import lattice_of, warn_if_coarse
 from ..models.card import Card
 from ..raster.interface import Raster
 from ..raster.parts import Part
-from ..raster.regrid import SURROUNDINGS, Regridded
+from ..raster.regrid import SURROUNDINGS, Regridded, original
+from ..raster.tiles.formats import parse_zooms
 
 if TYPE_CHECKING:
     from ..cartography.canvas import DrawnMap
+    from ..geo.area import Area
 
 
 def on_output_grid(raster: Raster, card: Card, options: Options, name: str) -> Raster:
@@ -44,7 +52,7 @@ def on_output_grid(raster: Raster, card: Card, options: Options, name: str) -> R
 
 def at_model_scale(drawn: "DrawnMap", card: Card, options: Options) -> Raster:
     """A model of kinds has them drawn on its lattice. For any other, that is done here."""
-    lattice = lattice_of(drawn, card, options.resolution)
+    lattice = lattice_of(drawn, card, options.resolution, on_tiles=options.on_tiles)
     if not (options.like or options.aoi) and not lattice.is_native:
         from ..cartography.grids import MOST_UNASKED_PIXELS, check_size
 
@@ -54,6 +62,55 @@ def at_model_scale(drawn: "DrawnMap", card: Card, options: Options) -> Raster:
         return drawn
     fine = lattice.grid_of(lattice.extent.grown(SURROUNDINGS))
     return Regridded(drawn.on(fine), drawn.grid, centre=card.source.centre)
+
+
+def output_part(
+    raster: Raster, area: "Area | None", card: Card, options: Options
+) -> tuple[Raster, Part]:
+    """The raster to translate and the part of it to write. For tiles, both are on their grid."""
+    if not options.on_tiles:
+        return raster, Part.whole(raster).within(area)
+    usual, source, side = raster.grid, original(raster), card.source
+    grid = _tile_grid(usual, options)
+    if area and not area.crs:
+        area = replace(area, crs=usual.crs)
+    if isinstance(source, Drawn):  # They go on past their grid, so tiles are cut to that.
+        from ..cartography.grids import footprint
+        from ..geo.area import Area
+
+        raster = at_model_scale(cast("DrawnMap", source).on(grid), card, options)
+        part = Part.whole(raster).within(Area(footprint(usual, usual.box), usual.crs))
+    else:
+        raster = Regridded(source, grid, classes=bool(side.classes), centre=side.centre)
+        part = Part.whole(raster)
+        if options.zooms and options.resolution != "native":
+            warn_if_coarse(source.grid.ground_size() or (0, 0), card)
+    part = part.within(area)
+    return raster, part.padded(part.box.snapped(TILE)) if options.web_optimised else part
+
+
+def _tile_grid(usual: Grid, options: Options) -> Grid:
+    """The pixels of the last zoom over the ground of ``usual``. For a COG, whole tiles of them."""
+    degrees, ground = np.array(usual.footprint()), usual.ground_size()
+    if usual.transform is None or not usual.crs or not (degrees.size and ground):
+        raise InputError(
+            "The source lacks a geotransform or a CRS on Earth, so web tiles cannot place it. "
+            "Georeference it, or warp it if it has control points (gdalwarp)."
+        )
+    degrees[:, 0] -= 360 * round(degrees[:, 0].mean() / 360)
+    if abs(degrees[:, 0]).max() > 180.000001:
+        raise InputError(
+            "The source crosses the antimeridian, where web tiles end. Cut it in two there, or "
+            "write a GeoTIFF."
+        )
+    zoom = nearest_zoom(math.sqrt(math.prod(ground)), float(degrees[:, 1].mean()))
+    zoom = parse_zooms(options.zooms)[1] if options.zooms else zoom
+    if min((box := box_around(degrees, zoom)).shape) <= 0:
+        raise InputError(
+            f"The source covers no pixel of zoom {zoom}: it is too small for that, or lies beyond "
+            "the 85 degrees where web tiles end."
+        )
+    return world(zoom).cropped(box.snapped(TILE) if options.web_optimised else box)
 
 
 def part_on(raster: Raster, part: Part) -> Part:

@@ -27,6 +27,7 @@ from ..raster.folders import Found, looks_like_raster
 from ..raster.formats import Format
 from ..raster.interface import Values
 from ..raster.outputs import check_distinct
+from ..raster.tiles.formats import PyramidFormat
 from ..raster.writer import Layout
 from .classes import NO_LABEL, Classes
 
@@ -115,7 +116,12 @@ class Picture(RasterOutput):
         return scene.stored(planes.versions[self.index])
 
     def form(self, options: Options, path: Path) -> Format:
-        return Format.choose(path, options.creation_options or {}, options.nodata, cog=options.cog)
+        chosen = options.creation_options or {}
+        if options.pyramid:
+            return PyramidFormat.of(options.pyramid, options.tile_format, options.zooms, chosen)
+        return Format.choose(
+            path, chosen, options.nodata, cog=options.cog, web=options.web_optimised
+        )
 
 
 @dataclass(frozen=True)
@@ -229,7 +235,7 @@ class Preview(Output):
         pictures = {
             "Input": thumbnail(scene.source, box, card.source),
             "Output": file_thumbnail(first, card.target)
-            if first
+            if first and not scene.options.pyramid
             else thumbnail(scene.read, box, card.target, part=min(scene.chip_shape)),
         }
         if Overlay() in finished:

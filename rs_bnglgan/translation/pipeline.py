@@ -62,7 +62,7 @@ class Pipeline:
     def _valid(self, box: Box) -> Mask:
         source = self.scene.source
         valid = self.cutline.mask(box) if self.cutline else np.ones(box.shape, bool)
-        return valid & source.read(box).valid if source.masked and valid.any() else valid
+        return valid & source.validity(box) if source.masked and valid.any() else valid
 
     def _paint(self, box: Box) -> _PaintedChip:
         scene = self.scene

@@ -19,6 +19,7 @@ from ..models.archive import Model, load_model
 from ..progress import Progress
 from ..raster.gdal import files_behind, gdal_session, open_dataset
 from ..raster.parts import choose_area
+from ..raster.tiles.request import read_tiles_request
 from .classes import Classes, ClassesGiven, check_has_kinds
 from .outputs import DEFAULT_SAMPLES, Deviation, Labels, OutputPlan, Overlay, Picture, Preview
 from .style_files import read_style
@@ -41,6 +42,8 @@ class Keywords(FileKeywords, total=False):
     preview: Name | None
     creation_options: Mapping[str, object] | None
     nodata: float | None
+    zooms: str | int | Sequence[int] | None
+    web_optimised: bool
     overwrite: bool
 
 
@@ -49,9 +52,16 @@ def as_model(model: Name | Model) -> Model:
 
 
 def read_request(
-    model: Model, out: Name, given: Keywords, progress: Progress, *, mosaic: bool
+    model: Model,
+    out: Name,
+    given: Keywords,
+    progress: Progress,
+    *,
+    mosaic: bool,
+    format: str | None = None,
 ) -> tuple[Options, OutputPlan]:
-    """What ``translate`` or ``translate_scenes`` is asked for."""
+    """What ``translate`` or ``translate_scenes`` is asked for. ``format`` is that of tiles."""
+    out, tiles = read_tiles_request(out, format, given)
     samples, std, gradcam = given.get("samples"), given.get("std"), given.get("gradcam")
     has_std = std is not None
     samples = (DEFAULT_SAMPLES if has_std else 1) if samples is None else samples
@@ -74,7 +84,9 @@ def read_request(
         },
         overwrite=given.get("overwrite", False),
     )
-    return read_options(model, given, Keywords, progress, samples=samples, mosaic=mosaic), plan
+    return read_options(
+        model, given, Keywords, progress, samples=samples, mosaic=mosaic, **tiles
+    ), plan
 
 
 def read_options(

@@ -22,6 +22,7 @@ from ..raster.arguments import HeldName
 from ..raster.interface import Raster
 from ..raster.outputs import Destination, OutputFile, open_outputs
 from ..raster.parts import Part
+from ..raster.tiles.writer import output_file
 from ..raster.writer import writing
 from .outputs import (
     Deviation,
@@ -183,7 +184,7 @@ def planned_files(
 ) -> dict[RasterOutput, OutputFile]:
     target = model.card.target
     return {
-        output: OutputFile(path, output.layout(grid, target, masked), output.form(options, path))
+        output: output_file(path, output.layout(grid, target, masked), output.form(options, path))
         for output, path in rasters_of(targets).items()
     }
 

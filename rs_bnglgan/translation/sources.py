@@ -71,7 +71,7 @@ def open_scene(
     with ExitStack() as stack:
         if not isinstance(source, Raster):
             source = stack.enter_context(open_source(source, card, options, progress))
-        lattice = lattice_of(source, card, options.resolution)
+        lattice = lattice_of(source, card, options.resolution, on_tiles=options.on_tiles)
         options = replace(options, resolution=output_resolution(source, options.resolution))
         rows = chip_shape(card, options, lattice, chip_side(options.device))[0]
         rows += 2 * context(card, options, lattice, masked=source.masked)

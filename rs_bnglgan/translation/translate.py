@@ -14,9 +14,9 @@ from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.arguments import Source, takes_objects
 from ..raster.folders import find_scenes, is_glob, is_vector
-from ..raster.outputs import Destination
-from ..raster.parts import Part
-from .outputs import OutputPlan, Overlay, Picture, Targets, main_path
+from ..raster.tiles.writer import destination_for
+from .output_grid import output_part
+from .outputs import OutputPlan, Overlay, Picture, Targets, main_path, rasters_of
 from .reports import Translation
 from .request import Keywords, as_model, read_request
 from .scene_writer import SceneWriter, cluster_at
@@ -36,6 +36,7 @@ def translate(
     mosaic: bool = False,
     into: Source | None = None,
     into_bands: Sequence[int] | None = None,
+    format: str | None = None,
     scheduler: "str | Client | None" = None,
     progress: Progress = silent,
     **options: Unpack[Keywords],
@@ -45,12 +46,14 @@ def translate(
     Args:
         source: Anything that GDAL opens as a raster, or vector files to draw as one map. An open
             rasterio dataset or a GeoDataFrame may stand for a file.
-        out: A ``.tif``, ``.png`` or ``.jpg`` file. It appears whole or not at all.
+        out: A ``.tif``, ``.png`` or ``.jpg`` file; or a pyramid of tiles, as a ``.mbtiles``, a
+            ``.pmtiles`` or ``"DIR/{z}/{x}/{y}.png"``. It appears whole or not at all.
         model: A starter's name, a model file, or the result of ``load_model``.
         mosaic: Join the rasters that ``source`` names (files, folders, globs) into one scene.
         into: A photo. The output is that photo with only a site redrawn: ``aoi`` or ``bounds``,
             or else its nodata. ``out`` may then be a ``.vrt``, and later sources cover earlier.
         into_bands: The photo's bands that the model makes, from 1, if it does not tell them.
+        format: That of a pyramid's tiles: ``jpg``, ``webp`` or ``png``.
         scheduler: The address of a Dask scheduler, or a client, whose workers do the painting.
         progress: Called as the work goes on.
 
@@ -79,6 +82,8 @@ def translate(
         gradcam: Write a Grad-CAM overlay here.
         preview: Write a PNG of input, output and overlay here.
         cog: Write a Cloud Optimized GeoTIFF.
+        web_optimised: Write one that is made of Web Mercator tiles.
+        zooms: Those of a pyramid: ``"12-18"``, ``(12, 18)``, ``range(12, 19)``, or just ``18``.
         creation_options: GDAL's options for the output format.
         nodata: Mark invalid pixels with this value, not with a mask.
         overwrite: Replace outputs that exist.
@@ -87,7 +92,9 @@ def translate(
         RsganError: With the cause. ``out`` is then as it was.
     """
     started, given, model = time.monotonic(), names_of(source), as_model(model)
-    settled, plan = read_request(model, out, options, progress, mosaic=mosaic)
+    settled, plan = read_request(model, out, options, progress, mosaic=mosaic, format=format)
+    if into is not None and settled.on_tiles:
+        raise OptionError("--into keeps the photo's grid, so it cannot write web tiles.")
     if into is not None:
         (name,) = names_of(into)
         settled = replace(settled, into=FileOption(leaf(name), name), into_bands=into_bands)
@@ -112,13 +119,13 @@ def write_scene(
     targets = plan.files()
     names = _one_scene(given, targets, mosaic=options.mosaic)
     if is_vector(names[0]):  # Reading them may take minutes.
-        for path in targets.values():
-            Destination(path, plan.overwrite).check()
+        for output, path in rasters_of(targets).items():
+            destination_for(path, output.form(options, path), plan.overwrite).check()
     with (
         cluster_at(scheduler, model, gradcam=Overlay() in targets) as cluster,
-        open_source(names, model.card, options, progress) as raster,
+        open_source(names, model.card, options, progress) as source,
     ):
-        part = Part.whole(raster).within(area_to_cut(options, names))
+        raster, part = output_part(source, area_to_cut(options, names), model.card, options)
         raster.check_output(part.box)
         recorded = names if any(map(is_glob, given)) else given
         writer = SceneWriter(model, options, raster, recorded, plan.overwrite, cluster)

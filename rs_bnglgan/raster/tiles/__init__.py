@@ -1,0 +1,1 @@
+"""Web Mercator tiles: pyramids as outputs, and map tiles as sources."""
