@@ -101,22 +101,30 @@ def check_gradcam(card: Card, focus: Focus) -> None:
 
 
 class GradCam:
-    """``score`` is the mean of what is explained, or None if the scene has no valid pixel."""
+    """``score`` is the mean of what is explained, or None if the scene has no valid pixel.
+
+    With ``sheet``, only that box of the raster is weighed.
+    """
 
     def __init__(
-        self, scene: Scene, focus: Focus | None = None, progress: Progress = silent
+        self,
+        scene: Scene,
+        focus: Focus | None = None,
+        progress: Progress = silent,
+        sheet: Box | None = None,
     ) -> None:
         focus = focus or Focus()
         self._scene, self._focus, self._progress = scene, focus, progress
         self._geometry, extent = scene.model.card.geometry, scene.lattice.extent
         self._bounds = extent.snapped(self._geometry.stride)
+        extent = scene.lattice.needed_for(sheet) if sheet else extent
         self._network = _network(
             scene.model, resolve_device(scene.options.device, _COST * extent.area)
         )
         self.score_name = self._network.score_name(focus)
         self.score: float | None = None
 
-        whole = readings = self._first_pass(Coverage(scene.source, scene.lattice), self._bounds)
+        whole = readings = self._first_pass(Coverage(scene.source, scene.lattice), extent)
         if focus.region is not None:
             cutline = focus.region.value.on(scene.grid)
             inside = Coverage(scene.source, scene.lattice, cutline.mask)

@@ -68,6 +68,7 @@ class Scene:
     ) -> None:
         self.model, self.options, self.source = model, options, source
         self.lattice, self.grid, card = lattice, lattice.grid, model.card
+        self.pixel_size = working_size(self.grid, card, options.resolution) or 1
         pixels = lattice.extent.area * options.samples * options.scenes
         self.precision = precision = choose_precision(model, options.precision, options.device)
         self.device = "cpu" if precision == "int8" else resolve_device(options.device, pixels)
@@ -78,7 +79,7 @@ class Scene:
         _log.debug("Chips of %s on %s, %d at once", self.chip_shape, self.device, self.workers)
 
         self.runtime = runtime_for(model, self.device, self.workers, precision)
-        known = constants or self._checked(search=search)
+        known = constants or check_source(source, card, search=search)
         self.input = plain = self._input(known)
         if isinstance(plain, KindInput) and constants is None and (tint := self._tint(plain)):
             known, self.input = replace(known, tint=tint), replace(plain, tint=tint)
@@ -89,15 +90,6 @@ class Scene:
         self.versions = self.constants.versions
         self.codes = self.versions[0].codes
 
-    def _checked(self, *, search: bool) -> SceneConstants:
-        """What a sample of the source shows. It has no versions yet."""
-        if self.model.card.palette and isinstance(self.source, Drawn):
-            return SceneConstants(())
-        source = original(self.source)
-        sample = take_sample(source, source.grid.box, search=search)
-        foreign = needs_repainting(sample, self.model.card)
-        return SceneConstants((), foreign, foreign and is_openstreetmap(sample))
-
     def _input(self, constants: SceneConstants) -> PixelInput | KindInput:
         card, source, lattice = self.model.card, self.source, self.lattice
         if isinstance(source, Rescalable):
@@ -107,7 +99,7 @@ class Scene:
             if constants.repainted:
                 return RepaintedInput(source, lattice, card.source, threads)
             return PixelInput(source, lattice, card.source)
-        size = working_size(self.grid, card, self.options.resolution) or 1
+        size = self.pixel_size
         if isinstance(source, Drawn):
             drawn, knows_codes = source.kinds_on(lattice), card.mapping is not None
             return KindInput(drawn, card.palette, size, constants.tint, knows_codes)
@@ -135,6 +127,16 @@ class Scene:
         where = self.lattice.needed_for(box)
         values = self.stored(self.lattice.to_raster(self.paint(where), where, box))
         return Patch(values, self.source.read(box).valid)
+
+
+def check_source(source: Raster, card: Card, *, search: bool) -> SceneConstants:
+    """What a sample of the source shows. It has no versions yet."""
+    source = original(source)
+    if isinstance(source, Drawn) and (card.palette or card.street_map):
+        return SceneConstants(())
+    sample = take_sample(source, source.grid.box, search=search)
+    foreign = needs_repainting(sample, card)
+    return SceneConstants((), foreign, foreign and is_openstreetmap(sample))
 
 
 def chip_shape(card: Card, options: Options, lattice: Lattice, usual: int) -> tuple[int, int]:

@@ -4,10 +4,12 @@ import glob
 import os
 import re
 import sqlite3
+import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from itertools import takewhile
 from os import PathLike
 from pathlib import Path
@@ -15,10 +17,11 @@ from typing import NamedTuple
 
 import rasterio
 
-from ..errors import InputError, OptionError
+from ..errors import InputError, OptionError, RsganWarning
 from ..files import Name, folded
 from ..redaction import redact
 from .arguments import frame_of
+from .earlier_outputs import INDEX_NAME, OutputFolder, holds_outputs
 from .gdal import GDAL_ERRORS
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -28,12 +31,6 @@ _NOT_A_PATH = re.compile(r"/vsi|\w\w+:")
 _VECTOR_SUFFIXES = {".pbf", ".osm", ".shp", ".geojson", ".json", ".geojsonl", ".geojsons", ".fgb"}
 _VECTOR_SUFFIXES |= {".gml", ".tab", ".mif", ".dxf", ".shz", ".gdb", ".gdbtable"}
 _ZIPPED_RASTERS = {".tif", ".tiff", ".jp2", ".img", ".png", ".jpg", ".jpeg"}
-
-INDEX_NAME = "rsgan_index.gpkg"
-"""It lists the scenes of a folder run, and so marks a folder of outputs."""
-
-MARK_NAME = ".rsgan_outputs"
-"""It marks a folder that was made for outputs, and has no index."""
 
 _RASTER = re.compile(
     r"\.(asc|bi[lp]|bmp|bsq|ecw|gif|g?tiff?|img|j2k|jp2|jpe?g|kap|ni?tf|png|sid|vrt|webp)", re.I
@@ -46,6 +43,8 @@ _SIDECAR = re.compile(
     r"|csv|db|html?|ini|json|log|lyrx?|md|qg[sz]|qlr|qm[dl]|sld|toml|txt)",  # styles and notes.
     re.I,
 )
+_SYSTEM_FOLDERS = ("__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information")
+_MOST_NAMED = 10
 
 
 class Found(NamedTuple):
@@ -59,25 +58,29 @@ class Found(NamedTuple):
 
 
 def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] = ()) -> list[Found]:
-    """Each scene once, in order of name, leaving out what lies in the output folders ``outs``."""
-    texts, folders = [os.fspath(each) for each in sources], [_absolute(out) for out in outs]
+    """Each scene once, in order of name. ``outs`` are the run's own output folders.
+
+    A warning names each other file that may be data, unless it is an output in one of ``outs``.
+    """
+    texts = [os.fspath(each) for each in sources]
     roots = [_absolute(_root(text)) for text in texts if not _NOT_A_PATH.match(text)]
     try:
         root = Path(os.path.commonpath(roots))
     except ValueError:  # There are none, or they are on different drives.
         root = None
+    folders = [_absolute(out) for out in outs]
     inner = [folder for folder in folders if not (root and root.is_relative_to(folder))]
+    search = _Search({out.resolve(): OutputFolder(out.resolve()) for out in inner})
     places: dict[str, tuple[str, Path]] = {}
     for text in texts:
         if _NOT_A_PATH.match(text) and not os.path.lexists(text):
             leaf = re.split(r"[/\\]", redact(text).partition("?")[0])[-1]
             places[text] = text, Path(re.sub(r"[^\w.-]+", "_", leaf).strip("._") or "scene")
             continue
-        for path in _expanded(text, folders, alone=len(texts) == 1):
+        for path in _expanded(text, folders, search, alone=len(texts) == 1):
             full = _absolute(path)
-            if not any(map(full.is_relative_to, inner)):
-                relative = full.relative_to(root or full.anchor)
-                places.setdefault(str(full), (str(path), relative))
+            places.setdefault(str(full), (str(path), full.relative_to(root or full.anchor)))
+    search.warn(places)
     if not places:
         raise InputError(
             f"There is no raster in {', '.join(texts)}. A folder is searched for the usual "
@@ -90,7 +93,8 @@ def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] =
 def files_among(sources: Sequence[str]) -> list[Path]:
     """All that the sources take in, with what ``find_scenes`` passes over as outputs."""
     matches = (match for text in sources for match in _matches(text) if match.exists())
-    return [p for match in matches for p in (every_raster_in(match) if match.is_dir() else [match])]
+    every = _Search(with_outputs=True).rasters_in
+    return [path for match in matches for path in (every(match) if match.is_dir() else [match])]
 
 
 def wants_folder(out: str, sources: Sequence[str]) -> bool:
@@ -108,14 +112,9 @@ def is_glob(name: str) -> bool:
     return bool(_WILDCARD.search(name)) and not (os.path.lexists(name) or _NOT_A_PATH.match(name))
 
 
-def rasters_in(folder: Path, skipping: Collection[Path] = ()) -> list[Path]:
-    """The rasters at any depth, sorted, but for those under ``skipping`` or in earlier outputs."""
-    return list(_walk(folder, {path.resolve() for path in skipping} | {folder.resolve()}))
-
-
-def every_raster_in(folder: Path) -> list[Path]:
-    """Those in folders of outputs too."""
-    return list(_walk(folder, {folder.resolve()}, outputs=True))
+def rasters_in(folder: Path) -> list[Path]:
+    """The rasters at any depth, sorted, but for earlier outputs in its subfolders."""
+    return list(_Search().rasters_in(folder))
 
 
 def looks_like_raster(path: Path) -> bool:
@@ -146,11 +145,6 @@ def is_vector(name: Name) -> bool:
     return suffix in _VECTOR_SUFFIXES
 
 
-def is_sidecar(path: Path) -> bool:
-    """Whether a file describes data, or is the litter of some program, and so is not data."""
-    return _is_litter(path) or bool(_SIDECAR.fullmatch(path.suffix)) or path.name == INDEX_NAME
-
-
 def _matches(text: str) -> list[Path]:
     if not is_glob(text):
         return [Path(text)] if os.path.lexists(text) else []
@@ -175,7 +169,7 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and path.suffix.lower() != ".gdb"
 
 
-def _expanded(text: str, outs: Collection[Path], *, alone: bool) -> list[Path]:
+def _expanded(text: str, outs: Collection[Path], search: "_Search", *, alone: bool) -> list[Path]:
     """Of several names, a shell's glob may have brought some that the user never meant."""
     matches = _matches(text)
     if is_glob(text):
@@ -190,12 +184,11 @@ def _expanded(text: str, outs: Collection[Path], *, alone: bool) -> list[Path]:
                 f"{text} is both the source and an output folder, so a second run would take "
                 f"outputs for scenes. Write to another, such as {Path(text, 'translated')}."
             )
-    return [
-        path
-        for match in matches
-        if alone or not is_sidecar(_absolute(match))
-        for path in (rasters_in(match, outs) if _is_folder(match) else [match])
-    ]
+    paths: list[Path] = []
+    for match in matches:
+        if alone or search.is_meant(match, typed=not is_glob(text)):
+            paths += search.rasters_in(match) if _is_folder(match) else [match]
+    return paths
 
 
 def _unique_stems(paths: Sequence[Path]) -> list[Path]:
@@ -215,36 +208,109 @@ def _unique_stems(paths: Sequence[Path]) -> list[Path]:
     return stems
 
 
-def _walk(folder: Path, seen: set[Path], *, outputs: bool = False) -> Iterator[Path]:
-    try:
-        entries = sorted(folder.iterdir())
-    except OSError as error:
-        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from error
-    for path in entries:
-        if _is_litter(path):
-            continue
-        if not path.is_dir():
-            if _is_raster(path):
+@dataclass
+class _Search:
+    """Notes what it passes over. ``outs`` are the run's output folders, with links resolved."""
+
+    outs: Mapping[Path, OutputFolder] = field(default_factory=dict)
+    with_outputs: bool = False
+    _outputs: list[Path] = field(default_factory=list)
+    _others: list[Path] = field(default_factory=list)
+
+    def rasters_in(self, folder: Path) -> Iterator[Path]:
+        return self._walk(folder, {folder.resolve()}, ())
+
+    def is_meant(self, path: Path, *, typed: bool) -> bool:
+        """Of one name among several. A shell's glob brings sidecars, but no hidden file."""
+        full = _absolute(path)
+        if _is_litter(full) and not (typed and re.match(r"\.[^_]", full.name)):
+            return False
+        if _is_folder(path):
+            return True
+        if _is_sidecar(path):
+            if path.name == INDEX_NAME or not is_vector(path) or _has_a_raster(path):
+                return False
+            self._others.append(path)
+            return _has_shapes(path)
+        return not self._is_own_output(path)
+
+    def warn(self, taken: Collection[str]) -> None:
+        reasons = {
+            "Earlier outputs are passed over: {}. To translate them, name their own folder.": (
+                self._outputs
+            ),
+            "These are passed over, as they do not look like scenes: {}. Name any that is one.": (
+                self._others
+            ),
+        }
+        for message, paths in reasons.items():
+            if left := [str(p) for p in dict.fromkeys(paths) if str(_absolute(p)) not in taken]:
+                rest = len(left) - _MOST_NAMED
+                names = ", ".join(left[:_MOST_NAMED]) + f" and {rest:,} more" * (rest > 0)
+                warnings.warn(message.format(names), RsganWarning, stacklevel=3)
+
+    def _walk(
+        self, folder: Path, seen: set[Path], earlier: Sequence[OutputFolder]
+    ) -> Iterator[Path]:
+        """``earlier`` are the folders of outputs that it has gone into."""
+        try:
+            entries = sorted(path for path in folder.iterdir() if not _is_litter(path))
+        except OSError as error:
+            raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+        for path in entries:
+            if _is_folder(path):
+                if (real := path.resolve()) not in seen:
+                    seen.add(real)
+                    marked = holds_outputs(path) and not self.with_outputs
+                    yield from self._walk(
+                        path, seen, [*earlier, OutputFolder(path)] if marked else earlier
+                    )
+            elif _is_sidecar(path):
+                continue
+            elif not _is_raster(path):
+                self._others.append(path)
+            elif self._is_own_output(path):
+                continue
+            elif any(each.is_output(path) for each in earlier):
+                self._outputs.append(path)
+            else:
                 yield path
-        elif (real := path.resolve()) not in seen and (outputs or not _holds_outputs(path)):
-            seen.add(real)
-            yield from _walk(path, seen, outputs=outputs)
+
+    def _is_own_output(self, path: Path) -> bool:
+        real = path.parent.resolve() / path.name if self.outs else path
+        return any(real.is_relative_to(out) and it.is_output(real) for out, it in self.outs.items())
 
 
-def _holds_outputs(folder: Path) -> bool:
-    return any(os.path.lexists(folder / name) for name in (INDEX_NAME, MARK_NAME))
+def _is_sidecar(path: Path) -> bool:
+    """Whether a file's name says that it describes data."""
+    return bool(_SIDECAR.fullmatch(path.suffix)) or path.name == INDEX_NAME
+
+
+def _has_a_raster(sidecar: Path) -> bool:
+    endings = (each for ending in _ZIPPED_RASTERS for each in (ending, ending.upper()))
+    return any(sidecar.with_suffix(each).exists() for each in endings)
+
+
+def _has_shapes(path: Path) -> bool:
+    """A .json or a .tab may be vector data, or something else."""
+    from .vectors import layers_of
+
+    try:
+        return bool(layers_of(path))
+    except InputError:
+        return False
 
 
 def _is_litter(path: Path) -> bool:
-    system = ("__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information")
-    return path.name.startswith(".") or path.name in system or path.suffix == ".partial"
+    return path.name.startswith(".") or path.name in _SYSTEM_FOLDERS or path.suffix == ".partial"
 
 
 def _is_raster(path: Path) -> bool:
+    """A container that opens as neither raster nor vectors is taken, and so fails by its name."""
     if not _RASTER_OR_NOT.fullmatch(path.suffix):
         return bool(_RASTER.fullmatch(path.suffix))
     try:
         rasterio.open(path).close()
     except (*GDAL_ERRORS, UnicodeEncodeError):
-        return False
+        return path.suffix.lower() != ".dat" and not is_vector(path)
     return True

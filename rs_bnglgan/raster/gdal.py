@@ -134,17 +134,23 @@ def check_tiff(
     """
     size = path.stat().st_size
     try:
-        for directory in range(1, (1 + masked) * (1 + overviews) + 1):
-            with rasterio.open(f"GTIFF_DIR:{directory}:{path}") as image:
-                for (row, column), _ in image.block_windows(image.count):
-                    offset, length = (
-                        int(image.get_tag_item(f"{key}_{column}_{row}", "TIFF", image.count) or 0)
-                        for key in ("BLOCK_OFFSET", "BLOCK_SIZE")
-                    )
-                    if offset + length > size or not (length or sparse):
-                        raise OSError(_CUT_SHORT)
+        for offset, length in tiff_blocks(path, (1 + masked) * (1 + overviews)):
+            if offset + length > size or not (length or sparse):
+                raise OSError(_CUT_SHORT)
     except GDAL_ERRORS as error:
         raise OSError(_CUT_SHORT) from error
+
+
+def tiff_blocks(path: Path, directories: int) -> Iterator[tuple[int, int]]:
+    """The offset and length of each block of the last band, in the first ``directories``."""
+    for directory in range(1, directories + 1):
+        with rasterio.open(f"GTIFF_DIR:{directory}:{path}") as image:
+            for (row, column), _ in image.block_windows(image.count):
+                offset, length = (
+                    int(image.get_tag_item(f"{key}_{column}_{row}", "TIFF", image.count) or 0)
+                    for key in ("BLOCK_OFFSET", "BLOCK_SIZE")
+                )
+                yield offset, length
 
 
 def check_copy(path: Path, tags: Mapping[str, str], *, masked: bool, sparse: bool) -> None:

@@ -26,7 +26,7 @@ _NOTICEABLE_SHIFT = 0.05
 
 MakeReader = Callable[[DatasetReader], RasterReader]
 
-_MOST_DRIFT = 0.25
+MOST_DRIFT = 0.25
 """Pixels by which a sheet may be larger or smaller than its place. World files round sizes."""
 
 
@@ -78,7 +78,7 @@ class Mosaic(Raster):
         self._edges = np.array(self.boxes).T
         self._open: OrderedDict[int, _OpenSheet] = OrderedDict()
         self._lock = threading.Lock()
-        self._whites: dict[str | None, int | None] = {None: None}
+        self.whites: dict[str | None, int | None] = {None: None}
         self._rows = 0
         self._scratch: Path | None = None
 
@@ -106,10 +106,10 @@ class Mosaic(Raster):
         """Reading needs this. Sheets of one depth get one white, as if they were one file."""
         self._rows, self._scratch = rows, scratch
         for sheet in self.sheets:
-            if sheet.depth not in self._whites:
+            if sheet.depth not in self.whites:
                 with closing(open_dataset(sheet.name)) as dataset:
                     sample = partial(self._sample, sheet.depth)
-                    self._whites[sheet.depth] = self._make_reader(dataset).settle_white(sample)
+                    self.whites[sheet.depth] = self._make_reader(dataset).settle_white(sample)
         try:
             with self._using(0) as first:
                 self._corner = first.read(Box(0, 0, 1, 1)).values
@@ -119,17 +119,20 @@ class Mosaic(Raster):
                 self._open.popitem()[1].stack.close()
 
     def read(self, box: Box) -> Patch:
-        tops, lefts, bottoms, rights = self._edges
-        near = (tops < box.bottom) & (bottoms > box.top) & (lefts < box.right) & (rights > box.left)
         values = np.zeros((len(self._corner), *box.shape), self._corner.dtype)
         valid = np.zeros(box.shape, bool)
-        for index in np.flatnonzero(near).tolist():
+        for index in self.sheets_in(box):
             shared = box.clipped(self.boxes[index])
             patch, place = self.read_sheet(index, shared), shared.inside(box)
             values = values.astype(np.result_type(values, patch.values), copy=False)
             np.copyto(values[:, *place], patch.values, where=patch.valid.all() or patch.valid)
             valid[place] |= patch.valid
         return Patch(values, valid)
+
+    def sheets_in(self, box: Box) -> list[int]:
+        tops, lefts, bottoms, rights = self._edges
+        near = (tops < box.bottom) & (bottoms > box.top) & (lefts < box.right) & (rights > box.left)
+        return list(np.flatnonzero(near).tolist())
 
     def read_sheet(self, index: int, box: Box) -> Patch:
         """``box`` of the mosaic, from one sheet alone."""
@@ -165,7 +168,7 @@ class Mosaic(Raster):
     def _open_sheet(self, sheet: MosaicSheet) -> _OpenSheet:
         with gdal_session(), ExitStack() as stack:
             reader = self._make_reader(stack.enter_context(closing(open_dataset(sheet.name))))
-            reader.white = self._whites[sheet.depth]
+            reader.white = self.whites[sheet.depth]
             source = stack.enter_context(reader.opened(self._rows, self._scratch))
             return _OpenSheet(source, stack.pop_all())
 
@@ -175,11 +178,11 @@ def lay_out(sheets: Sequence[MosaicSheet]) -> tuple[Grid, list[Box], float]:
     first, boxes, moved = sheets[0], [], 0.0
     for sheet in sheets:
         grid = sheet.grid
-        if not _same_crs(grid, first.grid):
+        if not same_crs(grid, first.grid):
             raise _misfit(sheet, first, "CRS")
         own = np.array([(0, 0), (grid.width, 0), (0, grid.height)], float)
         shifts = first.grid.to_pixels(grid.to_world(own)) - own
-        if np.ptp(shifts, axis=0).max() > _MOST_DRIFT:
+        if np.ptp(shifts, axis=0).max() > MOST_DRIFT:
             raise _misfit(sheet, first, "pixel size or rotation")
         left, top = map(round, shifts[0].tolist())
         moved = max(moved, abs(shifts[0] - (left, top)).max())
@@ -202,7 +205,7 @@ def has_gaps(boxes: Sequence[Box], around: Box) -> bool:
     return False
 
 
-def _same_crs(one: Grid, other: Grid) -> bool:
+def same_crs(one: Grid, other: Grid) -> bool:
     """A .prj and a GeoTIFF's keys word one CRS differently."""
     if not (one.crs and other.crs):
         return not (one.crs or other.crs)

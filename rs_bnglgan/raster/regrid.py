@@ -133,7 +133,8 @@ class Regridded(Raster):
         def valid(inner: Box) -> Mask:
             return stencil.read(inner.moved(-box.top, -box.left)).valid
 
-        return Part(self.grid.cropped(box), box, stencil.masked, (valid,) * stencil.masked)
+        masked = part.masked if self._fitted else stencil.masked
+        return Part(self.grid.cropped(box), box, masked, (valid,) * masked)
 
     @contextmanager
     def opened(self, rows: int, scratch: Path | None) -> Iterator[Raster]:

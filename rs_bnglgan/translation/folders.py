@@ -20,7 +20,8 @@ from ..inference.runtimes import runtime_for, workers_for
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model
 from ..progress import Progress, silent
-from ..raster.folders import INDEX_NAME, MARK_NAME, Found, files_among, find_scenes, is_vector
+from ..raster.earlier_outputs import INDEX_NAME, MARK_NAME, OutputFolder
+from ..raster.folders import Found, files_among, find_scenes, is_vector
 from ..raster.gdal import files_named_in, gdal_session
 from ..raster.mosaic import Mosaic, describe_sheet
 from ..raster.outputs import check_distinct
@@ -39,8 +40,9 @@ from .reports import (
     write_index,
 )
 from .request import Keywords, as_model, read_request
-from .resume import is_generated, source_digest
+from .resume import source_digest
 from .scene_writer import Opened, SceneWriter, cluster_at, planned_files
+from .sheets.plan import SheetPlan, SheetPlanner
 from .sources import area_to_cut, check_not_drawn, names_of, open_source
 
 if TYPE_CHECKING:
@@ -68,12 +70,13 @@ def translate_scenes(
 
     A scene that fails does not stop the others, and raises nothing: look at the report's
     ``failed``. A scene whose outputs are there, from the same input, model and options, is skipped.
+    Sheets that adjoin on one grid agree at their edges.
 
     Args:
         sources: Folders, which are searched to any depth, globs and files.
         out: The folder for the outputs and their index.
         model: A starter's name, a model file, or the result of ``load_model``.
-        mosaic: The scenes are adjoining sheets. Translate them as one, so that no edge shows.
+        mosaic: Join all the scenes into one, in which the last gives any pixel that they share.
         format: ``tif``, ``png`` or ``jpg``.
         scheduler: The address of a Dask scheduler, or a client. Its workers take whole scenes, and
             must see the same files at the same paths. With ``mosaic`` they take blocks.
@@ -111,7 +114,7 @@ def write_scenes(
     with gdal_session():
         found = find_scenes(given, folders := plan.folders())
         targets = [plan.files_of(each, suffix) for each in found]
-        _check(model, options, given, found, targets)
+        _check(model, options, given, found, targets, folders)
     check_index(index, overwrite=plan.overwrite)
     if scheduler is None and (device := options.device) not in ("auto", "cpu"):
         runtime_for(model, device, workers_for(device), "float32")  # If it fails, it does for all.
@@ -124,7 +127,8 @@ def write_scenes(
             among = any(extra.resolve().is_relative_to(Path(name).resolve()) for name in given)
             if among and not extra.exists():  # Or a later run would take its files for scenes.
                 write_whole(extra / MARK_NAME, b"")
-        run = _FolderRun(model, options, names, targets, plan.overwrite, index, cluster)
+        earlier = OutputFolder(folder)
+        run = _FolderRun(model, options, names, targets, plan.overwrite, index, cluster, earlier)
         attempts = run.as_mosaic(given, progress) if options.mosaic else run.one_by_one(progress)
     scenes = tuple(map(_report, found, targets, attempts))
     if all(scene.status == "outside" for scene in scenes):
@@ -157,6 +161,7 @@ class _FolderRun:
     overwrite: bool
     index: Path
     cluster: "Cluster | None"
+    earlier: OutputFolder
 
     @property
     def _at_once(self) -> int:
@@ -164,20 +169,29 @@ class _FolderRun:
         return workers_for(self.options.device, self.options.precision) + 1
 
     def one_by_one(self, progress: Progress) -> list[Attempt[_Outcome]]:
+        """Each scene is a job of its own. A sheet's has its neighbours to read a halo from."""
         options, cluster = replace(self.options, scenes=len(self.names)), self.cluster
+        names = [
+            str(Path(name).absolute()) if cluster and os.path.lexists(name) else name
+            for name in self.names
+        ]
+        # An explanation's heat is scaled within its scene, so it has no edge to agree at.
+        candidates = [] if options.focus else [name for name in names if not is_vector(name)]
+        here = replace(options, device="cpu") if cluster else options
+        planner = SheetPlanner(candidates, self.model, here, progress)
         with scratch_beside(self.index.absolute()) as scratch:
 
             def work(number: int, report: Progress) -> _Outcome:
-                name = self.names[number]
-                if cluster and os.path.lexists(name):
-                    name = str(Path(name).absolute())
-                task = partial(_translate, name, options, self.targets[number], self.overwrite)
+                name, targets = names[number], self.targets[number]
+                plan = planner.plan(name, report)
+                listed = self.earlier.lists(main_path(targets))
+                task = _SceneJob(name, options, targets, self.overwrite, listed, plan)
                 if cluster is None:
                     return task(self.model, report)
                 return cluster.run(partial(_on_a_worker, scratch, task), partial(report, 0))
 
             sent = cluster and min(max(2 * cluster.threads, _LEAST_SENT), _MOST_SENT)
-            return attempt_each(range(len(self.names)), work, sent or self._at_once, progress)
+            return attempt_each(range(len(names)), work, sent or self._at_once, progress)
 
     def as_mosaic(self, given: Sequence[str], progress: Progress) -> list[Attempt[_Outcome]]:
         """A sheet that cannot be opened fails by itself, and leaves a gap."""
@@ -211,7 +225,10 @@ class _FolderRun:
                     return _Outcome("outside", str(error))
                 targets = self.targets[places[number]]
                 own = replace(
-                    writer, digest=f"{digest}:{number}", files=mosaic.sheets[number].files
+                    writer,
+                    digest=f"{digest}:{number}",
+                    files=mosaic.sheets[number].files,
+                    listed=self.earlier.lists(main_path(targets)),
                 )
                 return _write(own, part, area, targets, report, opened)
 
@@ -221,21 +238,37 @@ class _FolderRun:
         return attempts
 
 
-def _translate(
-    name: str,
-    options: Options,
-    targets: Targets,
-    overwrite: bool,
-    model: Model,
-    progress: Progress = silent,
-) -> _Outcome:
-    with ExitStack() as stack:
-        try:
-            raster = stack.enter_context(open_source(name, model.card, options, progress))
-        except NoOverlapError as error:
-            return _Outcome("outside", str(error))
-        writer = SceneWriter(model, options, raster, [name], overwrite)
-        return _write(writer, Part.whole(raster), area_to_cut(options, [name]), targets, progress)
+@dataclass(frozen=True)
+class _SceneJob:
+    """One scene's work, which can be sent to a worker. With a ``plan`` it is a sheet of a map."""
+
+    name: str
+    options: Options
+    targets: Targets
+    overwrite: bool
+    listed: bool
+    plan: SheetPlan | None
+
+    def __call__(self, model: Model, progress: Progress = silent) -> _Outcome:
+        name, options, plan = self.name, self.options, self.plan
+        with ExitStack() as stack:
+            try:
+                if plan:
+                    raster, part = stack.enter_context(plan.opened(name, model, options, progress))
+                else:
+                    raster = stack.enter_context(open_source(name, model.card, options, progress))
+                    part = Part.whole(raster)
+            except NoOverlapError as error:
+                return _Outcome("outside", str(error))
+            writer = SceneWriter(model, options, raster, [name], self.overwrite, listed=self.listed)
+            if plan:
+                writer = replace(
+                    writer,
+                    digest=plan.digest,
+                    constants=plan.constants,
+                    neighbourhood=plan.neighbourhood,
+                )
+            return _write(writer, part, area_to_cut(options, [name]), self.targets, progress)
 
 
 def _on_a_worker(marker: Path, task: Callable[[Model], _Outcome], model: Model) -> _Outcome:
@@ -274,6 +307,7 @@ def _check(
     given: Sequence[str],
     found: Sequence[Found],
     targets: Sequence[Targets],
+    folders: Sequence[Path],
 ) -> None:
     """Refuse once what would be wrong for every scene, or let one scene harm another."""
     if options.on_tiles:
@@ -287,16 +321,18 @@ def _check(
     paths = [path for own in targets for path in own.values()]
     check_distinct(paths)
     if existing := {_identity(path): path for path in paths if os.path.exists(path)}:  # noqa: PTH110
+        earlier = [OutputFolder(folder) for folder in folders]
+        for source in filter(Path.exists, files_among(given)):
+            clash = existing.get(_identity(source))
+            if clash and not any(folder.is_output(clash) for folder in earlier):
+                raise OutputError(
+                    f"{clash} is an input of this run: it lies among the sources, and has no tags "
+                    "to show that rsgan made it. Move it, or choose another output folder."
+                )
         for each in found:
             for source in files_named_in([each.name]):
                 if clash := existing.get(_identity(source)):
                     raise OutputError(f"{clash} is an input of this run. Choose another --out.")
-        for source in filter(Path.exists, files_among(given)):
-            if (clash := existing.get(_identity(source))) and not is_generated(clash):
-                raise OutputError(
-                    f"{clash} lies among the sources, and has no tags to show that rsgan made it, "
-                    "so it is never replaced. Move it, or choose another output folder."
-                )
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 The index is a GeoPackage that lists the scenes, with their footprints.
 """
 
+import io
 import os
 import sqlite3
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from ..errors import OutputError
-from ..files import publish, scratch_beside
+from ..files import write_whole
 from ..redaction import redact
 
 Status = Literal["done", "skipped", "outside", "failed"]
@@ -92,7 +93,8 @@ class ScenesReport:
 
 def check_index(path: Path, *, overwrite: bool) -> None:
     """Each run brings the index up to date, so only somebody else's file is in the way."""
-    if os.path.lexists(path) and not overwrite and not _is_an_index(path):
+    is_empty = path.is_file() and not path.stat().st_size
+    if os.path.lexists(path) and not (overwrite or is_empty or _is_an_index(path)):
         raise OutputError(
             f"{path} exists, and is not just an index. Add --overwrite to replace it."
         )
@@ -120,18 +122,19 @@ def write_index(path: Path, scenes: Sequence[SceneReport]) -> None:
         is_there = isinstance(row["output"], str) and (path.parent / row["output"]).exists()
         if is_there and renewed.isdisjoint([row["source"], row["output"]]):
             rows.append(row)
-    with scratch_beside(path) as scratch:
-        try:
-            table = geopandas.GeoDataFrame(rows, crs=4326).astype(dict.fromkeys(_COLUMNS, object))
-            # GDAL before 3.7 warns of later versions.
-            options = {"layer": LAYER, "geometry_type": "Polygon", "VERSION": "1.2"}
-            pyogrio.write_dataframe(table, scratch / "index.gpkg", **options)
-            publish(scratch / "index.gpkg", path)
-        except (OSError, RuntimeError) as error:
-            raise OutputError(
-                f"The scenes are written, but not their index, {path}: {error}. Close it in any "
-                "program that has it open, and run this again."
-            ) from error
+    table = geopandas.GeoDataFrame(rows, crs=4326).astype(dict.fromkeys(_COLUMNS, object))
+    # In memory, since GDAL does not tell of a full disk. GDAL before 3.7 warns of later versions.
+    content, options = io.BytesIO(), {"geometry_type": "Polygon", "VERSION": "1.2"}
+    pyogrio.write_dataframe(table, content, LAYER, "GPKG", **options)
+    try:
+        write_whole(path, content.getvalue())
+    except OutputError as error:
+        failed = [scene for scene in scenes if scene.status == "failed"]
+        raise OutputError(
+            f"{error} Free some space, or close it in any program that has it open, and run this "
+            f"again. {sum(scene.is_finished for scene in scenes)} of {len(scenes)} scenes are "
+            "finished." + "".join(f"\n  {each.source} failed: {each.message}" for each in failed)
+        ) from error
 
 
 def _is_an_index(path: Path) -> bool:

@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import OptionError, OutputError, RsganWarning
+from ..errors import OptionError, RsganWarning
 from ..explanation.gradcam import GradCam
 from ..files import scratch_beside
+from ..geo.box import Box
 from ..geo.grid import Grid
 from ..inference.options import Options
-from ..inference.scene import Scene, map_reader_sha256
+from ..inference.scene import Scene, SceneConstants, map_reader_sha256
 from ..models.archive import Model
 from ..progress import Progress
 from ..raster.arguments import HeldName
@@ -39,7 +40,7 @@ from .outputs import (
 )
 from .pipeline import Pipeline
 from .reports import Translation
-from .resume import difference
+from .resume import Neighbourhood, is_finished
 from .sources import open_scene
 from .tags import command_tags, prefixed, resume_tags, scene_tags
 
@@ -56,7 +57,8 @@ Opened = tuple[Scene, GradCam | None]
 class SceneWriter:
     """``sources`` name the raster in tags. With its ``digest``, a rerun can tell what is finished.
 
-    ``files`` must survive, if the caller has already seen to the rest of the raster's.
+    ``files`` must survive, if the caller has already seen to the rest of the raster's. ``listed``
+    says that a folder's index has these outputs. A sheet gets the last two from its map.
     """
 
     model: Model
@@ -67,23 +69,28 @@ class SceneWriter:
     cluster: "Cluster | None" = None
     digest: str | None = None
     files: Collection[Path] | None = None
+    listed: bool = False
+    constants: SceneConstants | None = None
+    neighbourhood: Neighbourhood | None = None
 
     def is_finished(self, targets: Targets) -> bool:
         """Whether every target is there as this would make it."""
-        return self._current(targets) == targets.keys()
+        return sum(self._existing(targets).values()) == len(targets)
 
     @contextmanager
-    def opened(self, targets: Targets, scratch: Path, progress: Progress) -> Iterator[Opened]:
+    def opened(
+        self, targets: Targets, scratch: Path, progress: Progress, sheet: Box | None = None
+    ) -> Iterator[Opened]:
         here = replace(self.options, device="cpu") if self.cluster else self.options
-        with open_scene(self.raster, self.model, here, progress, scratch) as scene:
+        with open_scene(self.raster, self.model, here, progress, scratch, self.constants) as scene:
             needs_heat = any(each.from_heat for each in rasters_of(targets))
-            yield scene, GradCam(scene, here.focus, progress) if needs_heat else None
+            yield scene, GradCam(scene, here.focus, progress, sheet) if needs_heat else None
 
     def write(
         self, part: Part, targets: Targets, progress: Progress, opened: Opened | None = None
     ) -> Translation:
         """Write ``part``. The sheets of a mosaic share one scene, which is ``opened`` already."""
-        started, options, ours = time.monotonic(), self.options, self._current(targets)
+        started, options, ours = time.monotonic(), self.options, self._existing(targets)
         named = (path for each in options.file_options.values() for path in each.files)
         held = (path for name in self.sources if isinstance(name, HeldName) for path in name.files)
         inputs = {*(self.files or self.raster.files), *map(Path.resolve, named), *held}
@@ -98,13 +105,13 @@ class SceneWriter:
             preview = Destination(path, self.overwrite or Preview() in ours, inputs)
             preview.check()
         share = self.raster.valid_share if options.aoi is None else partial(_valid_share, part)
+        sheet = part.box if self.neighbourhood else None
         with (
             open_outputs(planned, inputs, share) as files,
             scratch_beside(preview.path) if preview else nullcontext(files.scratch) as beside,
-            nullcontext(opened) if opened else self.opened(targets, files.scratch, progress) as (
-                scene,
-                cam,
-            ),
+            nullcontext(opened)
+            if opened
+            else self.opened(targets, files.scratch, progress, sheet) as (scene, cam),
         ):
             pipeline = (
                 self.cluster.pipeline(scene, options, list(planned), part, progress)
@@ -157,7 +164,7 @@ class SceneWriter:
             tags |= resume_tags(
                 model, options, self.digest, reader, [*words, *output.facts.values()]
             )
-        return tags
+        return tags | self.neighbourhood.tags if self.neighbourhood else tags
 
     def _tags(
         self, output: RasterOutput, targets: Targets, scene: Scene, cam: GradCam | None
@@ -167,16 +174,14 @@ class SceneWriter:
         tags |= self._recipe(output, targets)
         return tags | prefixed(cam.facts) if cam and output.from_heat else tags
 
-    def _current(self, targets: Targets) -> set[Output]:
-        """The outputs that are there as this would make them. Others need --overwrite."""
-        current = set()
-        for output, path in targets.items():
-            if self.digest and os.path.lexists(path):
-                if (how := difference(path, self._recipe(output, targets))) is None:
-                    current.add(output)
-                elif not self.overwrite:
-                    raise OutputError(f"{path} exists, made {how}. Add --overwrite to replace it.")
-        return current
+    def _existing(self, targets: Targets) -> dict[Output, bool]:
+        """The outputs that are there and may be replaced, and whether each is finished."""
+        judged = partial(is_finished, overwrite=self.overwrite, listed=self.listed)
+        return {
+            output: judged(path, self._recipe(output, targets))
+            for output, path in targets.items()
+            if self.digest and os.path.lexists(path)
+        }
 
 
 def planned_files(

@@ -15,7 +15,7 @@ from ..geo.scaling import drawing_size
 from ..inference.options import Options, chosen, flag_of
 from ..inference.resolution import lattice_of, output_resolution
 from ..inference.runtimes import chip_side
-from ..inference.scene import Scene, chip_shape, context
+from ..inference.scene import Scene, SceneConstants, chip_shape, context
 from ..models.archive import Model
 from ..models.card import Card
 from ..progress import Progress, silent
@@ -65,6 +65,7 @@ def open_scene(
     options: Options,
     progress: Progress = silent,
     scratch: Path | None = None,
+    constants: SceneConstants | None = None,
 ) -> Iterator[Scene]:
     """Settle all that is scene-wide. A source that needs a working copy gets it in ``scratch``."""
     card = model.card
@@ -77,7 +78,7 @@ def open_scene(
         rows += 2 * context(card, options, lattice, masked=source.masked)
         ready = stack.enter_context(source.opened(rows, scratch))
         try:
-            yield Scene(model, options, ready, lattice, search=True)
+            yield Scene(model, options, ready, lattice, constants, search=True)
         except MemoryError as error:
             raise RsganError("The device ran out of memory. Give a smaller --chip.") from error
 

@@ -19,8 +19,9 @@ from ..geo.lattice import Lattice
 from ..inference.options import FileOption, Focus, Options, chosen, flag_of
 from ..inference.scene import SceneConstants
 from ..models.archive import Model
+from ..raster.earlier_outputs import TAG_PREFIX
 
-PREFIX = "RSGAN_"
+PREFIX = TAG_PREFIX
 SOFTWARE = f"rsgan {__version__}"
 
 _NAMED_SOURCES = 8

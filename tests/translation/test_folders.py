@@ -57,7 +57,10 @@ def test_sidecars_litter_and_earlier_outputs_are_not_scenes(tmp_path):
     touched(tmp_path, "a.JPG", "a.jgw", "a.JPG.aux.xml", "a.JPG.ovr", "._a.JPG", "notes.md")
     touched(tmp_path, "b.tif.1234abcd.partial/x.tif", "old/rsgan_index.gpkg", "old/a.tif")
     touched(tmp_path, "sat/a.tif", "sub/b.v2.tif")
-    assert stems(tmp_path, outs=[tmp_path / "sat"]) == ["a", "sub/b.v2"]
+    for name in "old/a.tif", "sat/a.tif":
+        write(tmp_path / name, np.ones((1, 2, 2), np.uint8), tags={"RSGAN_SYNTHETIC": "YES"})
+    with pytest.warns(RsganWarning, match=r"Earlier outputs are passed over: \S*old.a\.tif\. "):
+        assert stems(tmp_path, outs=[tmp_path / "sat"]) == ["a", "sub/b.v2"]
     assert stems(tmp_path / "*.*", tmp_path / "a.JPG") == ["a"]
     assert stems(tmp_path / "s*" / "**" / "*.tif", outs=[tmp_path / "sat"]) == ["sub/b.v2"]
     assert stems(tmp_path / "old") == stems(touched(tmp_path / ".maps", "a.tif")) == ["a"]
@@ -131,7 +134,8 @@ def test_what_release_0_3_0_finished_is_done(tmp_path):
 
 def test_earlier_previews_are_not_taken_for_scenes(scenes):
     statuses("in", "in/sat", preview="in/views")
-    assert statuses("in", "in/sat") == ["skipped"] * 3
+    with pytest.warns(RsganWarning, match="Earlier outputs"):
+        assert statuses("in", "in/sat") == ["skipped"] * 3
 
 
 def test_a_geodatabase_is_one_scene(scenes):
@@ -232,7 +236,7 @@ def test_maps_in_an_output_folder_among_the_sources_are_kept(scenes, sources, ou
     statuses("in/deep", "in/old")  # Its index now marks it as a folder of outputs.
     Path("link").symlink_to("in/old")
     before = shutil.copy(scenes / "a.tif", scenes / "old/a.tif").read_bytes()
-    with pytest.raises(OutputError, match=r"a\.tif lies among the sources"):
+    with pytest.raises(OutputError, match=r"a\.tif .* lies among the sources"):
         statuses(sources, out, overwrite=True, **options)
     assert Path("in/old/a.tif").read_bytes() == before
 
