@@ -1,6 +1,7 @@
 """What a pyramid says of itself, in the terms of MBTiles and TileJSON."""
 
 import html
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,12 @@ from typing import Any
 from ...geo.box import Box
 from ...geo.web_mercator import TILE, degrees_of
 from .formats import MARK
+
+
+def credit_in(metadata: Mapping[str, Any]) -> str | None:
+    """As plain text. That of a set of tiles is HTML."""
+    attribution = re.sub(r"<[^<>]*>", "", str(metadata.get("attribution") or ""))
+    return str(metadata.get("TIFFTAG_COPYRIGHT") or html.unescape(attribution).strip()) or None
 
 
 @dataclass(frozen=True)
