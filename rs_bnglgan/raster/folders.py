@@ -23,6 +23,7 @@ from ..redaction import redact
 from .arguments import frame_of
 from .earlier_outputs import INDEX_NAME, OutputFolder, holds_outputs
 from .gdal import GDAL_ERRORS
+from .tiles.sets import zoom_folders
 
 _WILDCARD = re.compile(r"[*?[]")
 _NOT_A_PATH = re.compile(r"/vsi|\w\w+:")
@@ -117,6 +118,13 @@ def rasters_in(folder: Path) -> list[Path]:
     return list(_Search().rasters_in(folder))
 
 
+def is_tile_folder(path: Path) -> bool:
+    """Whether all its rasters are map tiles, as ``{z}/{x}/{y}``. It may be one zoom's folder."""
+    zooms = zoom_folders(path).values()
+    seen = {each.resolve() for each in (path, *zooms)}
+    return bool(zooms) and (path in zooms or not any(_walk(path, seen)))
+
+
 def looks_like_raster(path: Path) -> bool:
     """By its extension alone."""
     return bool(_RASTER.fullmatch(path.suffix) or _RASTER_OR_NOT.fullmatch(path.suffix))
@@ -161,12 +169,12 @@ def _root(text: str) -> Path:
     path = Path(text)
     if is_glob(text):
         return Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
-    return path if _is_folder(path) else path.parent
+    return path if _is_folder(path) else _absolute(path).parent
 
 
 def _is_folder(path: Path) -> bool:
-    """A file geodatabase is one scene."""
-    return path.is_dir() and path.suffix.lower() != ".gdb"
+    """A file geodatabase is one scene, and so is a folder of map tiles."""
+    return path.is_dir() and path.suffix.lower() != ".gdb" and not is_tile_folder(path)
 
 
 def _expanded(text: str, outs: Collection[Path], search: "_Search", *, alone: bool) -> list[Path]:

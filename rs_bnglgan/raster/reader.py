@@ -43,6 +43,7 @@ from .gdal import (
     root_cause,
 )
 from .interface import Mask, Patch, Raster, Values
+from .tiles.metadata import credit_in
 
 SCAN_SHAPE = (256, 4096)
 RANGE_SAMPLES = 1_000_000
@@ -68,7 +69,7 @@ class RasterReader(Raster):
         self.dataset, self._progress = dataset, progress
         self._lock, self._measuring = threading.Lock(), threading.Lock()
         self._white: int | None = None
-        self.credit = dataset.tags().get("TIFFTAG_COPYRIGHT")
+        self.credit = credit_in(dataset.tags())
         self._picture, self._palette = measurements is None, None
         self._negative = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
         with self._reading():

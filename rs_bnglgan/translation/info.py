@@ -1,6 +1,7 @@
 """``rs_bnglgan.info``."""
 
 import os
+from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
@@ -9,6 +10,7 @@ from ..models import DEFAULT_MODEL
 from ..models.archive import load_model, starter_names
 from ..raster.bands import describe_bands
 from ..raster.gdal import gdal_session, open_dataset
+from ..raster.tiles.reader import TiledMap, tiles_named
 from .tags import PREFIX
 
 
@@ -25,22 +27,30 @@ def info(subject: str | PathLike[str] = DEFAULT_MODEL) -> dict[str, Any]:
             "precisions": list(model.precisions),
             "sha256": model.sha256,
         }
+    if tiles := tiles_named(name):
+        described = _on_grid(TiledMap(tiles).grid, tiles.metadata)
+        return {"format": "tiles", "zooms": sorted(tiles.zooms)} | described
     with gdal_session(), open_dataset(name) as dataset:
-        grid, tags = Grid.of(dataset), dataset.tags()
-        ground = grid.ground_size()
-        made = {k.removeprefix(PREFIX).lower(): v for k, v in tags.items() if k.startswith(PREFIX)}
         return {
             "format": dataset.driver,
-            "width": grid.width,
-            "height": grid.height,
+            "width": dataset.width,
+            "height": dataset.height,
             "bands": describe_bands(dataset),
             "dtype": dataset.dtypes[0],
             "nodata": None if dataset.nodata is None else f"{dataset.nodata:.9g}",
-            "crs": grid.crs.to_string() if grid.crs else None,
-            "transform": list(grid.transform)[:6] if grid.transform else None,
-            "gcps": len(grid.gcps),
-            "rpcs": grid.rpcs is not None,
-            "pixel_metres": ground
-            and {"width": round(ground[1], 4), "height": round(ground[0], 4)},
-            "generated": made or None,
-        }
+        } | _on_grid(Grid.of(dataset), dataset.tags())
+
+
+def _on_grid(grid: Grid, tags: Mapping[str, Any]) -> dict[str, Any]:
+    ground = grid.ground_size()
+    made = {k.removeprefix(PREFIX).lower(): v for k, v in tags.items() if k.startswith(PREFIX)}
+    return {
+        "width": grid.width,
+        "height": grid.height,
+        "crs": grid.crs.to_string() if grid.crs else None,
+        "transform": list(grid.transform)[:6] if grid.transform else None,
+        "gcps": len(grid.gcps),
+        "rpcs": grid.rpcs is not None,
+        "pixel_metres": ground and {"width": round(ground[1], 4), "height": round(ground[0], 4)},
+        "generated": made or None,
+    }

@@ -23,6 +23,7 @@ from ..raster.folders import is_vector
 from ..raster.gdal import gdal_session, open_dataset
 from ..raster.interface import Raster
 from ..raster.mosaic import Mosaic, describe_sheet
+from ..raster.tiles.reader import TiledMap, tiles_named
 from .output_grid import at_model_scale, on_output_grid
 
 if TYPE_CHECKING:
@@ -53,6 +54,14 @@ def open_source(
         if len(names) > 1:
             mosaic = Mosaic([describe_sheet(name, make_reader) for name in names], make_reader)
             yield on_output_grid(mosaic, card, options, names[0])
+            return
+        if tiles := tiles_named(names[0]):
+            if not card.source.is_picture:
+                takes = ", ".join(card.source.names)
+                raise InputError(f"{names[0]} holds map tiles, and the model takes {takes}.")
+            tiled = TiledMap(tiles, options.bands, options.src_nodata)
+            tiled.warn_of_lost_ground()
+            yield on_output_grid(tiled, card, options, names[0])
             return
         with open_dataset(names[0]) as dataset:
             yield on_output_grid(make_reader(dataset), card, options, names[0])

@@ -14,6 +14,7 @@ from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.arguments import Source, takes_objects
 from ..raster.folders import find_scenes, is_glob, is_vector
+from ..raster.tiles.reader import names_tiles
 from ..raster.tiles.writer import destination_for
 from .output_grid import output_part
 from .outputs import OutputPlan, Overlay, Picture, Targets, main_path, rasters_of
@@ -44,8 +45,8 @@ def translate(
     """Translate a raster, and write the result on its grid.
 
     Args:
-        source: Anything that GDAL opens as a raster, or vector files to draw as one map. An open
-            rasterio dataset or a GeoDataFrame may stand for a file.
+        source: Anything that GDAL opens as a raster, map tiles, or vector files to draw as one
+            map. An open rasterio dataset or a GeoDataFrame may stand for a file.
         out: A ``.tif``, ``.png`` or ``.jpg`` file; or a pyramid of tiles, as a ``.mbtiles``, a
             ``.pmtiles`` or ``"DIR/{z}/{x}/{y}.png"``. It appears whole or not at all.
         model: A starter's name, a model file, or the result of ``load_model``.
@@ -153,6 +154,8 @@ def _edit_photo(
 
 def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]:
     """The files that make up the scene."""
+    if not given[1:] and not is_glob(given[0]) and names_tiles(given[0]):
+        return given
     if not any(map(is_glob, given)) and (all(map(is_vector, given)) or not (mosaic or given[1:])):
         return given
     for folder in filter(Path.is_dir, map(Path, given)):
