@@ -13,6 +13,9 @@ from ...geo.box import Box
 Floats = NDArray[np.float32]
 """Rows and columns, after any other axes."""
 
+SMOOTH = 4
+"""At about 0.5 m a pixel, most fields have less ``roughness`` than this, and most woods more."""
+
 _RUN = 64
 _LEAST_CELL, _MOST_CELLS = 16, 128
 
@@ -51,9 +54,30 @@ def blurred(planes: NDArray[Any], sigma: float) -> Floats:
     return result
 
 
+def broad_blur(planes: Floats, sigma: float) -> Floats:
+    """About ``blurred``, and quick for a ``sigma`` of many pixels."""
+    down, across = (
+        _bell(
+            np.subtract.outer(np.arange(0, length + sigma, sigma), np.arange(length)),
+            sigma / 2**0.5,
+        )
+        for length in planes.shape[-2:]
+    )
+    return np.asarray(down.T @ (down @ planes @ across.T) @ across / np.float32(np.pi * sigma) ** 2)
+
+
 def local_mean(planes: NDArray[Any], weights: NDArray[Any], sigma: float) -> Floats:
     """A blur that takes nothing from pixels without weight. Far from all others it is 0."""
     return blurred(planes * weights, sigma) / np.maximum(blurred(weights, sigma), np.float32(1e-6))
+
+
+def roughness(brightness: Floats, known: NDArray[np.bool_]) -> Floats:
+    """The local contrast in the smoothest direction, so that furrows and tracks do not count."""
+    smooth, least = local_mean(brightness, known, 1), np.full(known.shape, np.inf, np.float32)
+    for step in (0, 3), (3, 0), (2, 2), (2, -2):
+        roots = np.sqrt(np.abs(smooth - np.roll(smooth, step, (0, 1))))
+        least = np.minimum(least, local_mean(roots, known & np.roll(known, step, (0, 1)), 7))
+    return np.square(least)
 
 
 def ramp(values: Any, low: float, high: float) -> Any:

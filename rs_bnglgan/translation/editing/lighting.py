@@ -28,7 +28,7 @@ _ORDER = (
     *((_DARK, _LIT), (_DARK, _PLAIN), (_DIM, _PLAIN)),
 )
 _STEPS = (0, 3), (3, 0), (2, 2), (2, -2), (0, 7), (7, 0), (5, 5), (5, -5)
-_FEW_PAIRS, _FAINTEST = 20_000, 0.008
+_FEW_PAIRS, _FAINTEST = 10_000, 0.008
 _LEAST_GAINED = math.radians(30)
 
 
@@ -61,8 +61,12 @@ class Exposure:
         The mean would tell of the ground and not of the light: a field is no grey card.
         """
         unit = np.float32(white / 255)
-        pixels = np.hstack([values[:, valid] for values, valid in samples]) / unit
-        nearby = [local_mean(values.mean(axis=0), valid, 3)[valid] for values, valid in samples]
+        samples = [Patch(values[:, ::2, ::2], valid[::2, ::2]) for values, valid in samples]
+        flat = ((values.reshape(3, -1), valid) for values, valid in samples)
+        pixels = (
+            np.hstack([values.compress(valid.ravel(), axis=1) for values, valid in flat]) / unit
+        )
+        nearby = [local_mean(values.mean(axis=0), valid, 1.5)[valid] for values, valid in samples]
         brightness = pixels.mean(axis=0)
         low, middle, high = np.quantile(brightness, [0.004, 0.5, 0.996])
         darkest = brightness <= low
@@ -103,7 +107,7 @@ def shadow_direction(samples: Sequence[Patch]) -> complex:
         for down, across in _STEPS if min(whole.shape) > 8 else ():
             here = whole.clipped(whole.moved(-down, -across))
             there = tones[here.moved(down, across).inside(whole)]
-            counts = np.bincount((7 * tones[here.inside(whole)] + there).ravel(), minlength=49)
+            counts = np.bincount((7 * tones[here.inside(whole)] + there)[::2].ravel(), minlength=49)
             along, against = int(counts[forwards].sum()), int(counts[backwards].sum())
             pull += (along - against) * complex(across, down) / math.hypot(across, down)
             pairs += along + against

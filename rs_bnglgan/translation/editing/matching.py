@@ -20,9 +20,11 @@ _BUILT = len(KINDS)
 """Detail on and beside hard kinds is measured as one, after all the kinds."""
 
 _FEW_PIXELS = 300
-_MOST_SHIFT = 60
-_GAINS, _SHARPNESSES, _CONTRASTS = (0.25, 1.8), (0.4, 1.5), (0.5, 1.5)
+_MOST_SHIFT, _MOST_VARIED = 40, 12
+_GAINS, _SHARPNESSES, _CONTRASTS = (0.25, 1.6), (0.75, 1.25), (0.5, 1.5)
 _MOST_GRAIN = 3
+_FINEST_GAIN = 1.15
+"""More, of the finest detail or of the colours, would bring out the network's own pattern."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Tile:
 
 def detail_scales(pixels_a_painted: float) -> list[float]:
     """The blurs, in the photo's pixels, between which detail is matched."""
-    return [0.8, 2, 5, 12][: 3 + (pixels_a_painted > 2)]
+    return [0.55, 1.1, 2.3, 5, 12][: 4 + (pixels_a_painted > 2)]
 
 
 class Comparison:
@@ -60,8 +62,8 @@ class Comparison:
         """For each kind and cell: the photo's bands, the painted ones, and the pixels."""
         self.moments = np.zeros((2, 2, bands))
         """Sums and sums of squares, of the photo and of the painting."""
-        self.detail = np.zeros((2, len(scales) + 1, _BUILT + 1))
-        """The size of each scale's detail and then of the colours', real and painted, by kind."""
+        self.detail = np.zeros((2, len(scales) + 2, _BUILT + 1))
+        """Roots of each scale's detail and then of the colours', real and painted, by kind."""
         self.counts = np.zeros(_BUILT + 1)
 
     def add(self, tile: Tile, core: Box) -> None:
@@ -72,14 +74,19 @@ class Comparison:
         for kind in np.flatnonzero(np.bincount(tile.kinds[counted])).tolist():
             sums = self.cells.summed(both * (counted & (tile.kinds == kind)), tile.places)
             self.tones[kind] = self.tones.get(kind, 0) + sums
-        groups = np.where(_builtness(tile, self.scales) > 0.5, _BUILT, tile.kinds)[counted]
+        # Beside a planned house, the photo has none of its shadow and its paths.
+        hard = HARD[tile.kinds]
+        built = _beside(hard, self.scales) > 0.3
+        counted &= ~built | (_beside(hard & tile.comparable, self.scales) > 0.3)
+        groups = np.where(built, _BUILT, tile.kinds)[counted]
         self.counts += np.bincount(groups, minlength=_BUILT + 1)
         for side, levels in enumerate((tile.photo, tile.painted)):
             values = levels[:, counted].astype(np.float64)
             self.moments[:, side] += values.sum(axis=1), np.square(values).sum(axis=1)
-            brightness, colour = _detail(levels, tile.comparable, self.scales)
-            for index, plane in enumerate([*np.abs(brightness), np.abs(colour).mean(axis=0)]):
-                self.detail[side, index] += np.bincount(groups, plane[counted], _BUILT + 1)
+            brightness, colours = map(np.abs, _detail(levels, tile.comparable, self.scales))
+            for index, plane in enumerate([*brightness, *colours.mean(axis=1)]):
+                roots = np.sqrt(plane[counted])  # So that a few bright lines do not decide.
+                self.detail[side, index] += np.bincount(groups, roots, _BUILT + 1)
 
 
 class Match:
@@ -90,40 +97,49 @@ class Match:
         real, painted = (ring.moments[1] - np.square(ring.moments[0]) / count).mean(axis=1) / count
         contrast = np.sqrt((real + 100) / (painted + 100)).clip(*_CONTRASTS)
         self._contrast = np.float32(contrast if any_contrast else 1)
-        self._shifts = {}
-        for kind, sums in ring.tones.items():
-            real, painted = np.split(sums[:-1], 2)
-            fields = self._cells.spread(
-                np.concatenate([real - self._contrast * painted, sums[-1:]])
-            )
-            shifts, pixels = fields[:-1] / fields[-1], sums[-1].sum()
-            if not any_contrast:
-                shifts = shifts.clip(-_MOST_SHIFT, _MOST_SHIFT) * pixels / (pixels + _FEW_PIXELS)
-            self._shifts[kind] = shifts
+        self._shifts = {
+            kind: self._membrane(sums, free=any_contrast) for kind, sums in ring.tones.items()
+        }
 
-        real, painted = ring.detail[0], ring.detail[1] * self._contrast
-        overall = (real.sum(axis=1) + 1) / (painted.sum(axis=1) + 1)
+        sizes = np.square(ring.detail / ring.counts.clip(1)) + 1e-3
+        real, painted = sizes[0], sizes[1] * self._contrast
+        overall = (real @ ring.counts + 1) / (painted @ ring.counts + 1)
         # How the finer scales fall off from the coarsest tells of the camera, whatever it shows.
-        sharpness = (overall / overall[-2]).clip(*_SHARPNESSES)[:, None]
-        sharpness[-1] = 1
+        sharpness = (overall / overall[-3]).clip(*_SHARPNESSES)[:, None]
+        sharpness[-1], sharpness[[0, -2], 0] = 1, (overall[[0, -2]] / overall[[2, -1]]).clip(0.3, 1)
         trust = ring.counts / (ring.counts + _FEW_PIXELS)
-        measured = ((real + 1e-3) / (painted + 1e-3)).clip(*_GAINS)
-        self._gains = (sharpness * (measured / sharpness) ** trust).astype(np.float32)
-        lacking = np.square(real) - np.square(measured * painted)
-        grain = trust * np.sqrt(lacking.clip(0)) / ring.counts.clip(1)
-        self._grains = grain[:-1].clip(0, _MOST_GRAIN).astype(np.float32)
+        gains = sharpness * ((real / painted).clip(*_GAINS) / sharpness) ** trust
+        gains[[0, -2]] = np.minimum(gains[[0, -2]], gains[[2, -1]] * sharpness[[0, -2]] ** 0.5)
+        gains[[0, -2, -1]] = gains[[0, -2, -1]].clip(max=_FINEST_GAIN)
+        self._gains = gains.astype(np.float32)
+        lacking = np.square(real) - np.square(gains * painted)
+        grains = trust * np.sqrt(lacking.clip(0))[:-2]
+        self._grains = grains.clip(0, _MOST_GRAIN).astype(np.float32)
+
+    def _membrane(self, sums: Floats, *, free: bool) -> Floats:
+        """What to add in each cell. Unless ``free``, the painting is taken to be nearly right."""
+        real, painted = np.split(sums[:-1], 2)
+        gaps, pixels = real - self._contrast * painted, sums[-1]
+        mean = gaps.sum(axis=(1, 2), keepdims=True) / pixels.sum()
+        # A cell with a roof or a road that the source lacks would spread a haze.
+        limit = pixels * _MOST_VARIED * (1 + 2 * free)
+        varied = (gaps - mean * pixels).clip(-limit, limit)
+        fields = self._cells.spread(np.concatenate([varied, sums[-1:]]))
+        shifts = mean + fields[:-1] / fields[-1]
+        trust = pixels.sum() / (pixels.sum() + _FEW_PIXELS)
+        return np.asarray(shifts if free else trust * shifts.clip(-_MOST_SHIFT, _MOST_SHIFT))
 
     def applied(self, tile: Tile, seed: int) -> Floats:
         levels, painted = tile.painted * self._contrast, tile.inside | tile.known
-        built = _builtness(tile, self._scales)
+        built = _beside(HARD[tile.kinds], self._scales)
 
         def by_pixel(table: Floats) -> Floats:
             values = table.take(tile.kinds, axis=1)
             return np.asarray(values + built * (table[:, _BUILT, None, None] - values))
 
-        brightness, colour = _detail(levels, painted, self._scales)
+        brightness, colours = _detail(levels, painted, self._scales)
         gains = by_pixel(self._gains - 1)
-        levels += (brightness * gains[:-1]).sum(axis=0) + colour * gains[-1]
+        levels += (brightness * gains[:-2]).sum(axis=0) + (colours * gains[-2:, None]).sum(axis=0)
         if self._grains.any():
             levels += (_grain(seed, tile.box, self._scales) * by_pixel(self._grains)).sum(axis=0)
         shifts = np.zeros_like(levels)
@@ -133,18 +149,18 @@ class Match:
         return levels + local_mean(shifts, painted, 1)
 
 
-def _builtness(tile: Tile, scales: list[float]) -> Floats:
+def _beside(hard: Mask, scales: list[float]) -> Floats:
     """1 on hard kinds and in their shadows, and 0 away from them."""
-    return np.asarray(ramp(blurred(HARD[tile.kinds], scales[-1]), 0.01, 0.12), np.float32)
+    return np.asarray(ramp(blurred(hard, scales[-1]), 0.01, 0.12), np.float32)
 
 
 def _detail(levels: Floats, where: Mask, scales: list[float]) -> tuple[Floats, Floats]:
-    """What each blur in turn takes from the brightness, and what all take from the colours."""
+    """What each blur in turn takes from the brightness, and the colours' fine and coarse detail."""
     brightness = levels.mean(axis=0)
     blurs = [brightness, *(local_mean(brightness, where, sigma) for sigma in scales)]
     colour = levels - brightness
-    colour -= local_mean(colour, where, scales[-1])
-    return np.stack([finer - coarser for finer, coarser in pairwise(blurs)]), colour
+    colours = [colour, *(local_mean(colour, where, sigma) for sigma in (scales[1], scales[-1]))]
+    return -np.diff(blurs, axis=0), -np.diff(colours, axis=0)
 
 
 def _grain(seed: int, box: Box, scales: list[float]) -> Floats:

@@ -74,8 +74,8 @@ class Photo(Raster):
         ]
 
     def read(self, box: Box) -> Patch:
+        valid = self.valid(box)
         with self._reading():
-            valid = self._reader.read(box).valid
             return Patch(self.dataset.read(window=box.ranges), valid)
 
     def valid(self, box: Box) -> Mask:

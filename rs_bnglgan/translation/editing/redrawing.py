@@ -13,9 +13,10 @@ from ...inference.painter import Version
 from ...raster.bands import full_scale
 from ...raster.interface import Mask, Patch, to_type
 from ...raster.writer import marked
-from .filters import Cells, blur_reach
+from .filters import Cells, Floats, blur_reach
 from .lighting import Exposure, Turn, shadow_direction
 from .matching import Comparison, Match, Tile, detail_scales
+from .open_ground import DEPTH, MARGIN, OpenGround, has_open_ground
 from .photo import Photo
 from .placing import Painting, PlacedScene
 from .seam import blend_of, joined
@@ -48,7 +49,7 @@ class Redrawing:
         self._near = site.within(self._ring_width)
         self._cells = Cells(box_around(placed.on_lattice(self._near.pixels)))
         self._exposure, shadows = self._light()
-        self._turn, self._surroundings = Turn(), None
+        self._turn, self._surroundings, self._open_ground = Turn(), None, OpenGround()
         if placed.kind_input:
             self._surroundings = self._surveyed()
             self._turn = Turn.between(shadows, shadows and placed.shadow_direction)
@@ -75,7 +76,11 @@ class Redrawing:
                 comparison.add(tile_of(core), core)
         match = Match(comparison, any_contrast=kinds is None)
         for done, core in enumerate(cores, 1):
-            yield from self._finished(tile_of(core), core, match, version.seed)
+            tile = tile_of(core)
+            levels = tile.painted if self._target.classes else match.applied(tile, version.seed)
+            if kinds and has_open_ground(tile):
+                self._add_real_texture(levels, tile, core, kinds)
+            yield from self._finished(tile, core, levels)
             progress(0.6 + 0.4 * done / len(cores))
 
     def _real(self, box: Box, step: int = 1) -> Patch:
@@ -104,9 +109,9 @@ class Redrawing:
         turns = math.ceil(len(boxes) / _LIGHT_TILES)
         for first in range(turns):  # Some may be all nodata.
             read = (self._real(box, step) for box in boxes[first::turns])
-            if samples := [each for each in read if each.valid.any()]:
+            if samples := [each for each in read if each.valid[::2, ::2].any()]:
                 break
-        values = np.concatenate([values[:, valid].ravel() for values, valid in samples])
+        values = np.concatenate([band[valid][::3] for bands, valid in samples for band in bands])
         sample = partial(values.astype, photo.dtype)
         self.white = white = full_scale(photo.dataset, photo.drawn[0] + 1, sample)
         if not self._placed.kind_input:
@@ -146,15 +151,20 @@ class Redrawing:
         """The pixels of this site, and of no other."""
         return self._site.hidden(box) & self._site.within(1).mask(box)
 
-    def _finished(
-        self, tile: Tile, core: Box, match: Match, seed: int
-    ) -> Iterator[tuple[Box, Patch]]:
+    def _add_real_texture(self, levels: Floats, tile: Tile, core: Box, kinds: FittedKinds) -> None:
+        box = core.grown(MARGIN).clipped(self._site.within(self._ring_width + DEPTH).box)
+        values, known = self._real(box)
+        real = Patch(self._exposure.levels(values), known & self._placed.covers(box))
+        patch = self._placed.kinds_at(kinds, self._placed.places(box))
+        self._open_ground.apply(levels, tile, box, real, patch)
+
+    def _finished(self, tile: Tile, core: Box, levels: Floats) -> Iterator[tuple[Box, Patch]]:
         photo, within = self._photo, core.inside(tile.box)
         self.undrawn += int(self._inside(core).sum() - tile.inside[within].sum())
-        levels, redrawn = tile.painted, tile.inside
+        redrawn = tile.inside
         if not self._target.classes:
             blend = blend_of(tile)
-            levels, redrawn = joined(tile, match.applied(tile, seed), blend), redrawn | blend
+            levels, redrawn = joined(tile, levels, blend), redrawn | blend
         if (redrawn := redrawn[within]).any():
             values, new = photo.stored(core).values, self._exposure.stored(levels[:, *within])
             new = to_type(new, photo.dtype)

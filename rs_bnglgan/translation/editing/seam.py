@@ -11,7 +11,7 @@ from .surroundings import HARD
 _NEAR_SIGMA, _NEAR = BLEND / 3, 0.02
 """The blend is where a blur of the site is above that. Less is left of it at ``BLEND``."""
 
-_EVENING_SIGMA, _MOST_EVENED = 6, 20
+_EVENING_SIGMA, _MOST_EVENED = 6, 12
 _ALIKE = 8
 
 
@@ -45,7 +45,7 @@ def _painted_share(tile: Tile, difference: Floats, blend: Mask) -> Floats:
     costs = 1 / np.square(_ALIKE + local_mean(difference, tile.known, 1))
     ends = np.stack([tile.inside, tile.known & ~blend])
     inwards, outwards = _geodesic(ends, costs)
-    share = ramp(outwards / (inwards + outwards + 1e-9), 0.4, 0.95)
+    share = ramp(outwards / (inwards + outwards + 1e-9), 0.55, 0.9)
     return np.asarray(np.where(blend, blurred(share, 0.7), tile.inside), np.float32)
 
 

@@ -12,14 +12,24 @@ from ...inference.codes import hashed
 from ...inference.kind_planes import KindInput, is_coded, object_colours
 from ...inference.style import Colours
 from ...raster.interface import Mask
-from .filters import Cells, Floats, Places, blur_reach, blurred, greenness, local_mean
+from .filters import (
+    SMOOTH,
+    Cells,
+    Floats,
+    Places,
+    blur_reach,
+    blurred,
+    greenness,
+    local_mean,
+    roughness,
+)
 
 TIERS = np.array([kind.tier for kind in KINDS])
 HARD = TIERS >= Tier.PAVING
 """For each kind: whether it is paving, a way or a building."""
 
 _GROUND = NUMBERS["ground"]
-_LOOKS = [NUMBERS[name] for name in ("ground", "wood", "meadow", "farmland", "industrial")]
+_LOOKS = [NUMBERS[name] for name in ("ground", "wood", "meadow", "farmland", "industrial", "water")]
 """What unmapped ground may look like."""
 
 _LEAFY = np.array([kind.tier == Tier.COVER and kind.traits[1] <= "1" for kind in KINDS])
@@ -29,7 +39,6 @@ _LEAST_PLAUSIBLE = 0.3
 # The pixels at which a measured colour counts as much as the one that it replaces.
 _FEW_OF_AN_OBJECT, _FEW_OF_A_KIND = 20, 200
 _LEAST_ROOF, _FEW_ROOFS = 30, 2
-_SMOOTH = 3.5
 _GARDEN = 10
 
 
@@ -83,13 +92,17 @@ def _plausible(kinds: NDArray[np.uint8], levels: Floats) -> Mask:
 def _looks(levels: Floats, known: Mask) -> NDArray[np.intp]:
     """For each pixel, a place in ``_LOOKS``."""
     brightness, green = levels.mean(axis=0), greenness(levels)
-    detail = np.abs(brightness - local_mean(brightness, known, 3))
+    rough = roughness(brightness, known)
     grey = (np.ptp(levels, axis=0) < 18) & (brightness > 85)
-    planes = np.stack([detail, grey, brightness, green])
-    rough, grey, brightness, green = local_mean(planes, known, 7)
-    smooth = rough < _SMOOTH * np.minimum(1, brightness / 70)
-    wood = ~smooth & (brightness < 75) & (green > 8) & (grey < 0.02)
-    return np.select([grey > 0.8, wood, smooth & (green > 10), smooth], [4, 1, 2, 3], 0)
+    grey, brightness, green = local_mean(np.stack([grey, brightness, green]), known, 7)
+    tests = {
+        "industrial": grey > 0.8,
+        "water": (rough < 0.7) & (brightness < 60),
+        "meadow": (rough < SMOOTH) & (green > 8),
+        "farmland": rough < SMOOTH,
+        "wood": (brightness < 80) & (grey < 0.05),
+    }
+    return np.select(list(tests.values()), [_LOOKS.index(NUMBERS[name]) for name in tests], 0)
 
 
 class Surroundings:
@@ -105,11 +118,13 @@ class Surroundings:
         np.add.at(self._kinds, kinds[seen], rows[seen, :4])
         roofs = rows[seen & (TIERS[kinds] == Tier.BUILDING) & (rows[:, 3] >= _LEAST_ROOF)]
         self._roofs = roofs[:, :3] / roofs[:, 3:4]
+        self.has_houses = bool(self._kinds[NUMBERS["house"], 3] >= _FEW_OF_A_KIND)
 
         sums = survey.looks.sum(axis=(2, 3), dtype=np.float64)
         self.look_colours = sums[:, :3] / sums[:, 3:].clip(1e-6)
-        self.has_unmapped = bool(sums[:, 3].sum() >= _FEW_OF_A_KIND)
-        shares = self.cells.spread(survey.looks[:, 3] * (sums[:, 3, None, None] >= _FEW_OF_A_KIND))
+        self.has_unmapped = bool(sums[:, 3].max() >= _FEW_OF_A_KIND)
+        weights = np.sqrt(sums[:, 3]) * (sums[:, 3] >= _FEW_OF_A_KIND)  # The commoner spreads more.
+        shares = self.cells.spread(survey.looks[:, 3] * weights[:, None, None].astype(np.float32))
         self.look_shares = shares / shares.sum(axis=0).clip(1e-20)
 
     def is_unseen(self, patch: KindPatch) -> NDArray[np.bool_]:
@@ -166,11 +181,9 @@ class FittedKinds:
         if not surroundings.has_unmapped:
             return patch._replace(objects=objects, colours=stated)
         looks = surroundings.cells.sampled(surroundings.look_shares, Places.of(box)).argmax(axis=0)
-        if (houses := patch.kinds == NUMBERS["house"]).any():
-            looks[blurred(houses[patch.objects], _GARDEN)[box.inside(around)] > 0.04] = len(_LOOKS)
+        if not surroundings.has_houses and (houses := patch.kinds == NUMBERS["house"]).any():
+            looks[blurred(houses[patch.objects], _GARDEN)[box.inside(around)] > 0.025] = len(_LOOKS)
         garden = self.source.palette.colour_tables[_GROUND].mean(axis=0)
-        if surroundings.look_shares[0].mean() > 0.2:
-            looks[looks == len(_LOOKS)] = 0
         count = len(_LOOKS) + 1
         return KindPatch(
             np.where((patch.kinds == _GROUND)[objects], len(patch.kinds) + looks, objects),
