@@ -11,18 +11,24 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from rasterio.crs import CRS
 
 from ..errors import RsganWarning
+from ..raster.vectors.rings import MARGIN, divided
 from .features import Bounds, Feature, Features, Geometries, frame, projected
 from .grids import LONGITUDE_LATITUDE, in_units
-from .kinds import PENS
+from .kinds import KINDS, LEVELS, PENS, Tier
 
 _SMALL_METRES = 300
 _ENOUGH = 50
 _OVERHANG = 1.25
 _IMPLAUSIBLE = 50
-
-_MARGIN = 0.03
+_THIN_METRES = 25
+_ON_LAND = [
+    kind.name
+    for kind in KINDS
+    if kind.tier in (Tier.COVER, Tier.WAY) and kind.name not in ("wetland", "sand", "bare")
+]
 
 
 def extent_of(
@@ -47,13 +53,18 @@ def extent_of(
         small = shapes[np.maximum(right - left, top - bottom) < in_units(_SMALL_METRES, crs)]
         core = _around(small) if path in tagged and len(small) >= _ENOUGH else whole
         parts.append(core if whole.length > _OVERHANG * core.length else whole)
-    return _around(parts)
+    return _widened(_around(parts), crs)
+
+
+def has_land(features: Features) -> bool:
+    """Whether some feature, unlike a bridge or a sandbank, cannot lie out at sea."""
+    return bool((np.isin(features.kinds, _ON_LAND) & (features.levels % LEVELS == 0)).any())
 
 
 def with_sea(features: Features, coast: Geometries, window: Bounds | None) -> Features:
     """``window`` is the part of the data that was read, if not all of it was."""
     known = frame(features.bounds) & frame(window or features.bounds)
-    waters = sea(coast, known.bounds) if known else coast[:0]
+    waters = sea(coast, known.bounds, window) if known else coast[:0]
     houses = features.geometries[[PENS.get(kind) == "building" for kind in features.kinds]]
     houses = houses[shapely.intersects(known, houses)]
     if len(houses) >= _ENOUGH:
@@ -67,45 +78,33 @@ def with_sea(features: Features, coast: Geometries, window: Bounds | None) -> Fe
     return replace(Features.joined([features, water]), extent=features.extent)
 
 
-def sea(coastlines: Geometries, bounds: Bounds) -> Geometries:
+def sea(coastlines: Geometries, bounds: Bounds, window: Bounds | None = None) -> Geometries:
     """Polygons for the water in and around ``bounds``, from coastlines that may break off.
 
-    OpenStreetMap has no polygon for the sea: only coastlines, with the land on their left.
+    OpenStreetMap has no polygon for the sea: only coastlines, with the land on their left. The sea
+    goes on to the edge of any ``window``.
     """
     known = shapely.box(*bounds)
-    frame = known.buffer(_MARGIN * known.length, join_style="mitre")
+    frame = known.buffer(MARGIN * known.length, join_style="mitre")
     near = coastlines[shapely.intersects(frame, coastlines)]
     if not len(near):
         return coastlines[:0]
     chains = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(near), directed=True))
-    borders = shapely.union_all([*chains, *_closures(chains, known, frame), frame.exterior])
-    faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(borders)))
-    faces = faces[shapely.contains(frame, shapely.point_on_surface(faces))]
-    return np.asarray(faces[_wetness(faces, chains) > 0])
+    frame = (frame | shapely.box(*window or bounds)).envelope
+    faces, _ = divided(chains, known, frame)
+    within = shapely.get_parts(shapely.clip_by_rect(chains, *frame.bounds))
+    return np.asarray(faces[_wetness(faces, within) > 0])
+
+
+def _widened(box: shapely.Geometry, crs: CRS) -> shapely.Polygon:
+    """A lone straight road has a box with no width."""
+    bounds, spare = np.array(box.bounds), in_units(_THIN_METRES, crs)
+    is_thin = bounds[2:] - bounds[:2] < spare
+    return frame(bounds + spare / 2 * np.outer([-1, 1], is_thin).ravel())
 
 
 def _around(shapes: Geometries | Sequence[shapely.Geometry]) -> shapely.Polygon:
     return frame(shapely.total_bounds(shapes))
-
-
-def _closures(
-    chains: Geometries, known: shapely.Polygon, frame: shapely.Polygon
-) -> list[shapely.LineString]:
-    """Lead loose ends out past the frame, but bridge a gap that lies well inside ``known``."""
-    loose = chains[~shapely.is_closed(chains)]
-    starts, ends = (
-        [point for point in shapely.get_point(loose, place) if frame.contains(point)]
-        for place in (0, -1)
-    )
-    links, tips = [], []
-    for end in ends:
-        gaps = shapely.distance(end, starts)
-        if starts and known.contains(end) and gaps.min() < known.exterior.distance(end):
-            links.append(shapely.LineString([end, starts.pop(gaps.argmin())]))
-        else:
-            tips.append(end)
-    beyond = frame.buffer(frame.length / 1000, join_style="mitre").exterior
-    return links + [shapely.shortest_line(tip, beyond) for tip in tips + starts]
 
 
 def _wetness(faces: Geometries, chains: Geometries) -> np.ndarray:

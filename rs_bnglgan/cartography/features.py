@@ -177,7 +177,7 @@ def projected(geometries: Any, source: CRS, target: CRS) -> Any:
 def frame(bounds: Sequence[float]) -> shapely.Polygon:
     """A box with enough corners to keep its course in another CRS."""
     box = shapely.box(*bounds)
-    return box.segmentize(box.length / 128) if box.length else box
+    return box.segmentize(box.length / 128) if box.area else box
 
 
 def simple_parts(geometries: Geometries) -> tuple[Geometries, Rows]:

@@ -74,7 +74,7 @@ KINDS = (
     Kind("wetland", _C, "0062200", "#4a5a42", "meadow", "park"),
     Kind("scrub", _C, "0036000", "#44583a", "wood", "wood"),
     Kind("wood", _C, "0008000", "#344a32", "ground", "wood"),
-    Kind("bare", _C, "0310050", "#a89884", "farmland", None),
+    Kind("bare", _C, "0310050", "#a89884", "farmland", "sand"),
     Kind("sand", _C, "0400060", "#c8b89c", "farmland", "sand"),
     Kind("pitch", _C, "0440044", "#58744e", "grass", "pitch", varied=True),
     Kind("water", _W, "0000800", "#26343c", "ground", "water", 4),

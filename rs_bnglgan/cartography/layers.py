@@ -1,17 +1,15 @@
 """Reads the layers of vector files as tables: all of them, or only what is near some ground."""
 
 import math
-import tempfile
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyogrio
 import pyproj
 import rasterio
 import shapely
@@ -26,31 +24,24 @@ from ..raster.vectors import FrameLayer, Layer, layers_of, names_of, reading_vec
 from .features import Bounds, frame, projected
 from .grids import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
 from .kinds import Purpose
-from .table import Origin, Table, plain
+from .overture import NESTED_FIELDS, with_tags
+from .table import PACKED_FIELDS, Origin, Table, plain
 
 _QUICK_BYTES = 5 << 20
-# Enough to hold the coast that puts a grid at sea.
-_NEAR_METRES = 2000
 _VAST_METRES = 500_000
+_EARTH_RADIUS = 6_378_137
 
 Place = tuple[shapely.Geometry, CRS]
 type VectorSource = Name | GeoDataFrame | GeoSeries
 type Sources = Mapping[Path, GeoDataFrame | None]
 """Files, and frames by the names that they have in messages."""
 
-_OSM_LAYERS = ("lines", "multipolygons")
-
-# GDAL's own list, so that a file and its export to a GeoPackage give one map.
-_AREA_KEYS = (
-    "aeroway,amenity,boundary,building,craft,geological,historic,landuse,leisure,military,natural,"
-    "office,place,shop,sport,tourism,highway=platform,public_transport=platform"
-)
-
 
 @dataclass(frozen=True)
 class Query:
     """``layers`` and ``near`` narrow what is read. A layer with no CRS is taken to be in ``crs``.
 
+    What lies within ``margin`` metres of those places is read too.
     A file that would make too large a map at ``resolution`` is refused before it is read.
     """
 
@@ -59,6 +50,7 @@ class Query:
     crs: CRS | None = None
     resolution: float = RESOLUTION
     purpose: Purpose = "map"
+    margin: float = 0
 
     def window(self, crs: CRS) -> Bounds | None:
         """The box to read in ``crs``. None means everything."""
@@ -67,7 +59,12 @@ class Query:
         bounds = shapely.total_bounds([projected(shape, own, crs) for shape, own in self.near])
         if not np.isfinite(bounds).all():
             return None
-        left, bottom, right, top = bounds + in_units(_NEAR_METRES, crs) * np.array([-1, -1, 1, 1])
+        across = down = in_units(self.margin, crs)
+        if crs.is_geographic:
+            across /= max(0.01, math.cos(math.radians(np.abs(bounds[1::2]).max())))
+        elif crs.to_dict().get("proj") == "merc":
+            across = down = down * math.cosh(np.abs(bounds[1::2]).max() / _EARTH_RADIUS)
+        left, bottom, right, top = bounds + np.array([-across, -down, across, down])
         return float(left), float(bottom), float(right), float(top)
 
 
@@ -103,18 +100,15 @@ def layers_in(sources: Sources, names: Sequence[str]) -> list[Origin]:
             raise OptionError(f"There is no layer {name}. Give --layer one of: {known}.")
     if names:
         return [each for each in found if plain(each.layer.name) in map(plain, names)]
-    return [each for each in found if _may_draw(each.path, each.layer)]
+    return [each for each in found if "Point" not in each.layer.geometry_type]
 
 
 def read_table(origin: Origin, query: Query, keys: Collection[str]) -> Table:
     path, layer, _ = origin
-    with _osm_options(path, map(plain, keys)) as options, warnings.catch_warnings():
-        # Rings that an extract's edge cut short are mended, and a field may mix words and numbers.
-        warnings.filterwarnings("ignore", "organizePolygons|Could not parse column")
-        # GeoJSON is parsed whole anyway, and may not be in the degrees that it claims.
-        if query.near and "json" not in path.suffix.lower() and (stated := stated_crs(origin)):
-            options["bbox"] = query.window(stated)
-        rows = layer.read(**options)
+    stated = stated_crs(origin) if query.near and layer.is_indexed else None
+    rows = layer.read(
+        stated and query.window(stated), {*map(plain, keys), *PACKED_FIELDS, *NESTED_FIELDS}
+    )
     crs = _usable(rows.crs)
     if crs and crs.is_geographic and (np.abs(rows.total_bounds) > [361, 91] * 2).any():
         crs, problem = None, "has coordinates that cannot be the degrees that its CRS says"
@@ -131,7 +125,7 @@ def read_table(origin: Origin, query: Query, keys: Collection[str]) -> Table:
     crs = crs or query.crs or LONGITUDE_LATITUDE
     if window := query.window(crs):
         rows = _within(rows, frame(window), in_units(_VAST_METRES, crs))
-    return Table(rows, crs, origin, keys)
+    return Table(with_tags(rows, f"{path.name} {layer.name}"), crs, origin, keys)
 
 
 def stated_crs(origin: Origin) -> CRS | None:
@@ -139,12 +133,9 @@ def stated_crs(origin: Origin) -> CRS | None:
         return _usable(origin.layer.crs())
 
 
-def declared_box(path: Path, query: Query) -> shapely.Polygon | None:
+def declared_box(origin: Origin, query: Query) -> shapely.Polygon | None:
     """The box in degrees that an OpenStreetMap extract was cut to, if its header has one."""
-    if not _is_extract(path):
-        return None
-    with reading_vectors(path):
-        bounds = pyogrio.read_info(path, layer="lines")["total_bounds"]
+    path, bounds = origin.path, origin.layer.box
     if bounds is None:
         return None
     if not query.near and path.stat().st_size > _QUICK_BYTES:
@@ -180,29 +171,3 @@ def _layers_of(path: Path) -> list[Layer]:
                 f"{path} is a raster, not vector data. Translate it as it is."
             ) from error
         raise
-
-
-def _may_draw(path: Path, layer: Layer) -> bool:
-    return layer.name in _OSM_LAYERS if _is_extract(path) else "Point" not in layer.geometry_type
-
-
-def _is_extract(path: Path) -> bool:
-    return path.suffix.lower() in (".pbf", ".osm")
-
-
-@contextmanager
-def _osm_options(path: Path, keys: Iterable[str]) -> Iterator[dict[str, object]]:
-    """GDAL's options that give the tags ``keys`` as fields, and no others. None for other files."""
-    if not _is_extract(path):
-        yield {}
-        return
-    lines = [f"closed_ways_are_polygons={_AREA_KEYS}", "attribute_name_laundering=no"]
-    fields = ",".join(sorted({key for key in keys if key.isprintable()}))
-    for layer in _OSM_LAYERS:
-        lines += [f"[{layer}]", "osm_id=no", "other_tags=no", f"attributes={fields}"]
-    with tempfile.TemporaryDirectory() as folder:
-        settings = Path(folder, "osmconf.ini")
-        settings.write_text("\n".join(lines) + "\n", "utf-8")
-        # GDAL's fast index needs nodes in order, which editors and Overpass do not keep in XML.
-        in_order = "YES" if path.suffix.lower() == ".pbf" else "NO"
-        yield {"CONFIG_FILE": str(settings), "USE_CUSTOM_INDEXING": in_order}

@@ -7,14 +7,26 @@ from typing import Any
 import numpy as np
 import shapely
 
+from ..raster.vectors.osm import INCOMPLETE
+from . import overture
 from .features import Geometries
+from .grids import in_units
 from .kinds import KINDS, Tier
 from .rules import HIGHEST_LEVEL, NOTHING, Choices, Rule
 from .style import STYLE
-from .table import PACKED_FIELDS, Table
+from .table import PACKED_FIELDS, Mask, Table
 from .values import metres, roof_colour, sport_colour, surface_colour
 
-_MARKS = {"osm_id", "osm_way_id", "osmid", "@id", "fclass", *PACKED_FIELDS[:2]}
+_MARKS = {
+    "osm_id",
+    "osm_way_id",
+    "osmid",
+    "@id",
+    "@osmid",
+    "fclass",
+    overture.MARK,
+    *PACKED_FIELDS[:2],
+}
 _MAIN_KEYS = {"highway", "building", "natural", "waterway", "railway", "leisure", "amenity"}
 _ROADS = ("service", "street", "avenue", "ramp", "highway", "motorway")
 # A tagged width beyond these is a slip, such as centimetres or the length.
@@ -26,7 +38,8 @@ _WIDTHS = dict.fromkeys(_ROADS, (2.5, 45.0)) | {
 }
 _BUILDINGS = [kind.name for kind in KINDS if kind.tier == Tier.BUILDING]
 _SURFACED = ["pitch", *(kind.name for kind in KINDS if kind.tier in (Tier.PAVING, Tier.WAY))]
-_ROOF_COLOURS = ("roof:colour", "roof_colour", "roof:color")
+_ROOF_COLOURS = ("roof:colour", "roof_colour", "roof:color", "roof:colou", "roof_colou")
+_WIDEST_TAXIWAY = 30
 _BELOW = "-1 -2 -3 -4 -5"
 
 
@@ -45,7 +58,17 @@ def _area(draw: str, where: str) -> Rule:
 
 
 _MAIN = "primary secondary"
+_DRY = "detention infiltration dry"
 _FOOT = "footway path cycleway bridleway steps"
+_WATERS = "natural=water", "landuse=reservoir basin", "leisure=swimming_pool", "waterway=*"
+_DRIED = (
+    ("grass", "landuse=basin"),
+    ("grass", "water=basin"),
+    ("bare", "natural=water"),
+    ("bare", "landuse=reservoir"),
+    ("bare", "waterway=riverbank"),
+)
+_SOMETIMES = "intermittent", "intermitte"  # A Shapefile's fields have ten letters.
 RULES = (
     # What cannot be seen from above.
     _rule(NOTHING, "tunnel=*"),
@@ -56,6 +79,8 @@ RULES = (
     _rule("house", "building=house detached semidetached_house bungalow terrace farm"),
     _rule("hall", "building=industrial warehouse retail supermarket hangar sports_hall"),
     _rule("building", "building=*"),
+    _area("building", "parking=multi-storey"),
+    _area("shed", "parking=garage_boxes carports sheds"),
     _rule(NOTHING, "indoor=*"),
     _rule(NOTHING, f"highway={_FOOT} pedestrian, level={_BELOW}"),
     _line("pavement", "footway=sidewalk"),
@@ -68,7 +93,7 @@ RULES = (
     _line("motorway", "highway=motorway"),
     _line("highway", "highway=trunk"),
     _line("ramp", "highway=motorway_link trunk_link"),
-    _line("avenue", f"highway={_MAIN}, oneway=yes -1 f t", STYLE["street"].width),
+    _line("avenue", f"highway={_MAIN}, oneway=yes -1 f t true 1", STYLE["street"].width),
     _line("avenue", f"highway={_MAIN}"),
     _line("street", "highway=tertiary residential unclassified road busway raceway"),
     _line("street", "highway=primary_link secondary_link tertiary_link living_street", 7.0),
@@ -80,18 +105,24 @@ RULES = (
     _line("rail", "railway=rail light_rail subway narrow_gauge monorail funicular preserved"),
     _line("tram", "railway=tram"),
     _line("runway", "aeroway=runway"),
-    _line("runway", "aeroway=taxiway", 18.0),
+    _line("runway", "aeroway=taxiway taxilane", 18.0),
+    # Water that is covered, or is not there for most of the year.
+    _rule(NOTHING, "man_made=reservoir_covered"),
+    *(_rule(NOTHING, f"{water}, covered=*") for water in _WATERS),
+    _area("grass", f"basin={_DRY}"),
+    *(_area(kind, f"{water}, {sometimes}=*") for kind, water in _DRIED for sometimes in _SOMETIMES),
+    *(_line(NOTHING, f"waterway=*, {sometimes}=*") for sometimes in _SOMETIMES),
     _area("water", "natural=water"),
     _area("water", "waterway=riverbank dock"),
     _area("water", "landuse=reservoir basin salt_pond"),
     _area("pool", "leisure=swimming_pool"),
     _rule("water", "waterway=river", width=12.0),
     _rule("water", "waterway=canal", width=8.0),
-    _rule("water", "waterway=stream", width=2.0, unless={"intermittent": frozenset("*")}),
+    _rule("water", "waterway=stream", width=2.0),
     _area("pier", "man_made=pier breakwater groyne bridge"),
     _line("pier", "man_made=pier breakwater groyne"),
     _area("parking", "amenity=parking"),
-    _area("paved", "highway=pedestrian footway service platform"),
+    _area("paved", "highway=pedestrian footway service platform raceway"),
     _area("paved", "railway=platform"),
     _area("paved", "amenity=marketplace"),
     _area("apron", "aeroway=apron helipad runway taxiway"),
@@ -124,7 +155,7 @@ RULES = (
     _area("residential", "landuse=residential"),
 )
 KEYS = {name for rule in RULES for name in rule.fields}
-KEYS |= {"width", "lanes", "bridge", "surface", "sport", *_ROOF_COLOURS}
+KEYS |= {"width", "lanes", "bridge", "surface", "sport", "area", *_ROOF_COLOURS}
 
 
 def is_from_openstreetmap(choices: Choices) -> bool:
@@ -152,6 +183,7 @@ def _rules_for(table: Table) -> list[Rule]:
 def choose(choices: Choices) -> None:
     """Decide the open rows that have OpenStreetMap's tags."""
     table = choices.table
+    table.outline(choices.open & _loops(table))
     rows = choices.apply(rule for rule in _rules_for(table) if rule.draw not in choices.hidden)
     lines = rows & ~table.is_polygon
     roads = lines & np.isin(choices.kinds, _ROADS[1:])
@@ -170,6 +202,15 @@ def choose(choices: Choices) -> None:
     choices.paint(rows & (choices.kinds == "pitch"), table.each("sport", sport_colour))
 
 
+def _loops(table: Table) -> Mask:
+    """Closed ways that GDAL exports as polygons for their other tags. It drops ``area=yes``."""
+    taxiways = table.holds("aeroway", ["taxiway", "taxilane"]) & table.has("osm_way_id")
+    shapes = table.geometries[taxiways]
+    breadths = 2 * shapely.area(shapes) / shapely.length(shapes)
+    taxiways[taxiways] = breadths > in_units(_WIDEST_TAXIWAY, table.crs)
+    return (taxiways | table.holds("highway", ["raceway"])) & ~table.holds("area", "*")
+
+
 def _level(layer: str) -> int:
     number = metres(layer)
     return 1 if math.isnan(number) else int(np.clip(number, 1, HIGHEST_LEVEL))
@@ -177,6 +218,6 @@ def _level(layer: str) -> int:
 
 def coastlines(table: Table) -> Geometries:
     """Lines with the land on their left. GDAL gives a closed one as the island's polygon."""
-    rows = table.holds("natural", ["coastline"])
+    rows = table.holds("natural", ["coastline"]) & ~table.holds(INCOMPLETE, "*")
     islands = shapely.get_exterior_ring(table.geometries[rows & table.is_polygon])
     return np.concatenate([table.geometries[rows & ~table.is_polygon], islands])

@@ -5,7 +5,8 @@ It loads the vector libraries, so import it only when a vector is given.
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,9 +18,11 @@ from ..files import Name
 from ..geo.area import Area
 from ..geo.grid import Grid
 from ..progress import Progress, silent
-from . import openstreetmap
+from ..raster.vectors.completeness import files_of
+from ..raster.vectors.osm import INCOMPLETE
+from . import openstreetmap, overture
 from .canvas import DrawnMap
-from .extent import extent_of, with_sea
+from .extent import extent_of, has_land, with_sea
 from .features import Features, Geometries, frame, projected
 from .grids import (
     RESOLUTION,
@@ -45,11 +48,14 @@ from .layers import (
     stated_crs,
 )
 from .mapping import Mapping
-from .rules import Choices, Rule
+from .rules import NOTHING, WIDEST_METRES, Choices, Rule
 from .style import ERASER, OPENSTREETMAP
 from .table import Table
 
-_COMPANIONS = {".shp": (".dbf", ".prj", ".cpg"), ".tab": (".dat", ".map"), ".mif": (".mid",)}
+# What is read around a grid: half of the widest line, and the halo of a network.
+_MARGIN_METRES, _MARGIN_PIXELS = WIDEST_METRES / 2, 256
+_COAST_METRES = 5000, 40_000
+_NAMED = 5
 
 
 def open_drawn(
@@ -92,8 +98,8 @@ def open_drawn(
         rules = Mapping.parse(carried, "the model's mapping")
     crs = None if crs is None else parse_crs(crs)
     resolution = resolution or RESOLUTION
-    for grid in grids:
-        pixel_metres(grid)  # Refuses one that is not on the ground, before the slow reading.
+    # This refuses a grid that is not on the ground, before the slow reading.
+    pixel = max(resolution, *(size for grid in grids for size in pixel_metres(grid)), 0)
     own = grids[0].crs if grids else crs
     near: list[Place] = [(footprint(grid, grid.box), grid.crs) for grid in grids]
     place: Place | None = None
@@ -101,7 +107,9 @@ def open_drawn(
         shape = area.geometry.segmentize(area.geometry.length / 256)
         stated = area.crs or own or _first_crs(area, paths, layers)
         near = [place := (shape, CRS.from_user_input(stated))]
-    query = Query(layers, near, crs or own, resolution, purpose)
+    query = Query(
+        layers, near, crs or own, resolution, purpose, _MARGIN_METRES + _MARGIN_PIXELS * pixel
+    )
     features = _read_features(paths, rules, query, progress, stacked=stacked)
 
     if place and not grids:
@@ -143,46 +151,47 @@ def _read_features(
 ) -> Features:
     """All that there is to draw in some files, in the CRS of the first. There is always some."""
     paths = list(sources)
-    chooser = _Chooser(mapping, query.purpose)
     layers = layers_in(sources, query.layers)
-    boxes = {path: declared_box(path, query) for path in paths}
-    groups, coasts = [], []
-    for number, origin in enumerate(layers):
-        path = origin.path
-        progress(number / len(layers), f"Reading {path.name}")
-        table = read_table(origin, query, chooser.keys)
-        height = paths.index(path) if stacked else 0
-        features, coast = chooser.features(table, covers=height > 0)
-        features = replace(features, levels=features.levels + height * LEVELS)
-        if len(features) + len(coast):
-            groups.append((path, features))
-            coasts.append(projected(coast, table.crs, groups[0][1].crs))
-        del table  # Or it would stay in memory while the next is read.
+    boxes = {origin.path: declared_box(origin, query) for origin in layers}
+    # Ground with no sign of land may be at sea, and only a coast further off can tell.
+    for margin in query.margin, *(each for each in _COAST_METRES if each > query.margin):
+        query, chooser = replace(query, margin=margin), _Chooser(mapping, query.purpose)
+        groups, coasts = list[tuple[Path, Features]](), list[Geometries]()
+        for number, origin in enumerate(layers):
+            progress(number / len(layers), f"Reading {origin.path.name}")
+            table = read_table(origin, query, chooser.keys)
+            height = paths.index(origin.path) if stacked else 0
+            features, coast = chooser.features(table, covers=height > 0)
+            if len(features) + len(coast):
+                groups.append(
+                    (origin.path, replace(features, levels=features.levels + height * LEVELS))
+                )
+                coasts.append(projected(coast, table.crs, groups[0][1].crs))
+            del table  # Or it would stay in memory while the next is read.
+        is_settled = any(map(len, coasts)) or any(has_land(group) for _, group in groups)
+        if is_settled or not query.near or (groups and not chooser.tagged):
+            break
     if not groups:
         raise InputError(chooser.why_nothing(paths, narrowed=bool(query.near)))
     chooser.warn(paths, narrowed=bool(query.near or query.layers))
+    if chooser.overture:  # Its themes are files of one place, and an ocean's tile is no guide.
+        first = min(chooser.overture)
+        groups = [(first if path in chooser.overture else path, each) for path, each in groups]
 
     features = Features.joined([group for _, group in groups])
     coast = np.concatenate(coasts)
     features = replace(features, extent=extent_of(groups, coast, boxes, chooser.tagged))
     if len(coast):
         features = with_sea(features, coast, query.window(features.crs))
-    files = [part for path in paths if sources[path] is None for part in (path, *_companions(path))]
+    files = [part for path in paths if sources[path] is None for part in files_of(path)]
     files += [mapping.path] if mapping and mapping.path else []
     if used := chooser.mapping:
         features = replace(features, style=used.style, mapping=used.text)
     if stacked and query.purpose != "kinds":
         erasers = dict.fromkeys(UNMAPPED - {"pavement"}, ERASER)
         features = replace(features, style={**features.style, **erasers})
-    credit = OPENSTREETMAP if chooser.tagged else None
+    credit = overture.CREDIT if chooser.overture else OPENSTREETMAP if chooser.tagged else None
     return replace(features, credit=credit, files=frozenset(path.resolve() for path in files))
-
-
-def _companions(path: Path) -> list[Path]:
-    """The other files that hold its shapes, fields or CRS."""
-    endings = _COMPANIONS.get(path.suffix.lower(), ())
-    named = (path.with_suffix(each) for ending in endings for each in (ending, ending.upper()))
-    return list(filter(Path.is_file, named))
 
 
 class _Chooser:
@@ -200,6 +209,8 @@ class _Chooser:
         self._unknown = {name for rule in self._rules.values() for name in rule.fields}
         self.keys = self._unknown | openstreetmap.KEYS
         self.tagged: set[Path] = set()
+        self.overture: set[Path] = set()
+        self._incomplete: dict[Path, list[str]] = defaultdict(list)
         self._drawn: set[Path] = set()
         self._undrawn: list[Table] = []
         self._guessed: list[Rule] = []
@@ -225,6 +236,11 @@ class _Chooser:
             self.tagged.add(table.path)
         elif not self._given:
             self._guess(choices)
+        if table.has(overture.MARK):
+            self.overture.add(table.path)
+        if (lacking := choices.drawn & table.holds(INCOMPLETE, "*")).any():
+            self._incomplete[table.path] += table.counts(INCOMPLETE, lacking)
+            choices.kinds[lacking] = NOTHING
         features = choices.features()
         if len(features) + len(coast):
             self._drawn.add(table.path)
@@ -234,6 +250,8 @@ class _Chooser:
 
     def why_nothing(self, paths: Sequence[Path], *, narrowed: bool) -> str:
         names = ", ".join(map(str, paths))
+        if self._incomplete:
+            return " ".join(self._lacks())
         if not self._undrawn:
             where = " near the ground that was asked for" if narrowed else ""
             return f"There are no lines or polygons in {names}{where}, so there is nothing to draw."
@@ -245,7 +263,7 @@ class _Chooser:
 
     def warn(self, paths: Sequence[Path], *, narrowed: bool) -> None:
         """``narrowed`` says that only a part was read, so a rule may rightly have had no use."""
-        messages = []
+        messages = list(self._lacks())
         if self._guesses:
             messages.append(
                 "With no OpenStreetMap tags to go by, the kinds were guessed from names. To choose "
@@ -272,6 +290,15 @@ class _Chooser:
             )
         for message in messages:
             warnings.warn(message, RsganWarning, stacklevel=3)
+
+    def _lacks(self) -> Iterator[str]:
+        for path, names in self._incomplete.items():
+            more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+            yield (
+                f"These features are incomplete in {path}, so they are left out: "
+                f"{', '.join(names[:_NAMED])}{more}. Get them with all their nodes and members, "
+                'as "osmium extract --strategy smart" or Overpass\'s "out geom;" does.'
+            )
 
     def _guess(self, choices: Choices) -> None:
         table = choices.table

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,10 +20,14 @@ from .features import POLYGON, simple_parts
 
 Mask = NDArray[np.bool_]
 
-PACKED_FIELDS = ("other_tags", "all_tags", "tags")
-# A pair as GDAL packs it ("key"=>"value"), or as JSON does.
-_TAG = r'"({})"\s*(?:=>|:)\s*"([^"\\]*(?:\\.[^"\\]*)*)"'
-_NO = frozenset(("", "no", "false", "f", "n", "0", "none"))
+PACKED_FIELDS = ("other_tags", "all_tags", "tags", "source_tags")
+# A pair as GDAL packs it ("key"=>"value"), as JSON does, or as Python prints a dict or a tuple.
+_TAG = r"""["']({})["']\s*(?:=>|:|(?<=')\s*,(?=\s*'[^']*'\)))\s*(["'])((?:\\.|(?!\2).)*)\2"""
+# The last are how pandas, R and databases write a missing value as text.
+_NO = frozenset(("", "no", "false", "f", "n", "0", "none", "nan", "<na>", "na", "null", "\\n"))
+# A list as Python, numpy or JSON prints it, or as GDAL does: (2:a,b).
+_LIST = re.compile(r"\[([^][{}]*)\]|\(\d+:(.*)\)", re.S)
+_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,][^,]*)""")
 
 
 def plain(value: object) -> str:
@@ -34,7 +38,22 @@ def plain(value: object) -> str:
 
 
 def _text(value: object) -> str:
-    return value if isinstance(value, str) else plain(value)
+    """A list, which OSMnx makes of the tags of merged ways, becomes OpenStreetMap's own "a;b"."""
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return ";".join(sorted(set(map(_text, value))))
+    if not isinstance(value, str):
+        return plain(value)
+    if listed := _LIST.fullmatch(value.strip()):
+        return _text(
+            ["".join(item).strip() for item in _ITEM.findall(listed[1] or listed[2] or "")]
+        )
+    return value
+
+
+def _is_among(text: str, values: frozenset[str]) -> bool:
+    """One of several values is enough, but a tunnel for only a part of a road is no tunnel."""
+    parts = {part.strip() for part in text.split(";")}
+    return text in values or bool(parts & values) or ("*" in values and not parts & _NO)
 
 
 class Origin(NamedTuple):
@@ -83,6 +102,16 @@ class Table:
         stem = self.path.name.partition(".")[0]
         return set(map(plain, (self.layer, self.path.name, self.path.stem, stem)))
 
+    def outline(self, rows: Mask) -> None:
+        """Take these polygons as the closed lines that they were before an export."""
+        rows = rows & self.is_polygon
+        points, owners = shapely.get_coordinates(
+            shapely.get_exterior_ring(self.geometries[rows]), return_index=True
+        )
+        if len(points):
+            self.geometries[rows] = shapely.linestrings(points, indices=owners)
+            self.is_polygon[rows], self.is_closed[rows] = False, True
+
     def has(self, field: str) -> bool:
         return plain(field) in self.fields or plain(field) in self._tags
 
@@ -93,8 +122,7 @@ class Table:
 
     def holds(self, field: str, wanted: Iterable[str]) -> Mask:
         """Where ``field`` has one of the plain values. "*" is any but an empty one or a no."""
-        values = frozenset(wanted)
-        return self.each(field, lambda text: text in values or ("*" in values and text not in _NO))
+        return self.each(field, partial(_is_among, values=frozenset(wanted)))
 
     def counts(self, field: str, among: Mask) -> dict[str, int]:
         """The values as they are spelt, commonest first, with the rows of ``among`` for each."""
@@ -117,7 +145,7 @@ class Table:
         return self._coded[field]
 
     def _column(self, field: str) -> pandas.Series:
-        """Lists and objects, which GeoJSON may hold, are taken as their text."""
+        """Lists and objects, which GeoJSON and Parquet may hold, are taken as their text."""
         column = self._frame[self.fields[field]]
         return column.map(_text, na_action="ignore") if column.dtype == object else column
 
@@ -127,10 +155,15 @@ class Table:
         find = re.compile(_TAG.format("|".join(map(re.escape, self._keys)))).findall
         for field in self.fields.keys() & PACKED_FIELDS:
             for row, packed in enumerate(self._frame[self.fields[field]].to_numpy(object)):
-                if isinstance(packed, dict):
-                    pairs = [(key, str(value)) for key, value in packed.items()]
-                else:
-                    pairs = find(packed) if isinstance(packed, str) else []
-                for key, value in pairs:
-                    tags[key.casefold()][row] = value.replace('\\"', '"')
+                if isinstance(packed, str):
+                    for key, _, value in find(packed):
+                        tags[key.casefold()][row] = value.replace('\\"', '"')
+                elif isinstance(packed, dict | list | np.ndarray):  # Parquet's maps are lists.
+                    for pair in packed.items() if isinstance(packed, dict) else packed:
+                        if (
+                            isinstance(pair, tuple | list)
+                            and len(pair) == 2
+                            and pair[1] is not None
+                        ):
+                            tags[str(pair[0]).casefold()][row] = _text(pair[1])
         return tags

@@ -46,9 +46,11 @@ _HAZE, _CONTRAST, _SATURATION = 48, 0.72, 0.55
 
 
 def metres(text: str, unit: str = "m") -> float:
-    """7.5, 7,5 m, 24 ft, 12'6" or the middle of 6-8. NaN for anything else, and for 0."""
+    """7.5, 7,5 m, 24 ft, 12'6" or the mean of 6-8 or 6;8. NaN for anything else, and for 0."""
     if not (match := _LENGTH.fullmatch(text)):
-        return math.nan
+        parts = text.split(";") if ";" in text else ()
+        known = [length for part in parts if (length := metres(part.strip(), unit)) > 0]
+        return sum(known) / len(known) if known else math.nan
     low, high, inches = (
         float(number.replace(",", "."))
         for number in (match["low"], match["high"] or match["low"], match["inches"] or "0")
@@ -65,7 +67,8 @@ def width_of_lanes(text: str) -> float:
 
 
 def surface_colour(surface: str) -> int:
-    return _BY_SURFACE.get(surface, NO_COLOUR)
+    known = (_BY_SURFACE[name] for name in surface.split(";") if name in _BY_SURFACE)
+    return next(known, NO_COLOUR)
 
 
 def sport_colour(sport: str) -> int:
