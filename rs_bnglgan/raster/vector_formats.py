@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..files import Name
+from .arguments import frame_of
 
 Reader = Literal["gdal", "osm pbf", "osm xml", "osm json", "csv", "parquet"]
 
@@ -16,7 +17,7 @@ SUFFIXES |= {".gdb"}
 """What GDAL reads only as vectors, even within a zip."""
 
 _UNZIPPED = {".json", ".jsonl", ".ndjson", ".topojson", ".shz", ".gdbtable", ".gpx"}
-_ZIPPED_RASTERS = {".tif", ".tiff", ".jp2", ".img", ".png", ".jpg", ".jpeg"}
+PICTURE_SUFFIXES = {".tif", ".tiff", ".jp2", ".img", ".png", ".jpg", ".jpeg"}
 _ENDINGS: dict[Reader, tuple[str, ...]] = {
     "osm pbf": (".pbf",),
     "osm xml": (".osm.gz", ".osm.bz2"),
@@ -46,6 +47,8 @@ def reader_of(path: Path) -> Reader:
 
 def is_vector(name: Name) -> bool:
     """Whether ``name`` is vector data. A GeoPackage or an archive with a raster in it is not."""
+    if frame_of(name) is not None:
+        return True
     path = Path(name)
     suffix = path.suffix.lower()
     try:
@@ -58,7 +61,7 @@ def is_vector(name: Name) -> bool:
         if suffix == ".zip":
             with zipfile.ZipFile(path) as archive:
                 held = {Path(member).suffix.lower() for member in archive.namelist()}
-            return bool(held & {*SUFFIXES, ".gpkg", ".kml"}) and not held & _ZIPPED_RASTERS
+            return bool(held & {*SUFFIXES, ".gpkg", ".kml"}) and not held & PICTURE_SUFFIXES
         if suffix == ".kmz":
             with zipfile.ZipFile(path) as archive:
                 first = next(each for each in archive.namelist() if each.lower().endswith(".kml"))
