@@ -3,12 +3,9 @@
 import glob
 import os
 import re
-import sqlite3
 import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import takewhile
 from os import PathLike
@@ -18,20 +15,17 @@ from typing import NamedTuple
 import rasterio
 
 from ..errors import InputError, OptionError, RsganWarning
-from ..files import Name, folded
+from ..files import folded
 from ..redaction import redact
-from .arguments import frame_of
 from .earlier_outputs import INDEX_NAME, OutputFolder, holds_outputs
 from .gdal import GDAL_ERRORS
 from .tiles.sets import zoom_folders
+from .vector_formats import PICTURE_SUFFIXES
+from .vector_formats import is_vector as is_vector
 
 _WILDCARD = re.compile(r"[*?[]")
 _NOT_A_PATH = re.compile(r"/vsi|\w\w+:")
 
-
-_VECTOR_SUFFIXES = {".pbf", ".osm", ".shp", ".geojson", ".json", ".geojsonl", ".geojsons", ".fgb"}
-_VECTOR_SUFFIXES |= {".gml", ".tab", ".mif", ".dxf", ".shz", ".gdb", ".gdbtable"}
-_ZIPPED_RASTERS = {".tif", ".tiff", ".jp2", ".img", ".png", ".jpg", ".jpeg"}
 
 _RASTER = re.compile(
     r"\.(asc|bi[lp]|bmp|bsq|ecw|gif|g?tiff?|img|j2k|jp2|jpe?g|kap|ni?tf|png|sid|vrt|webp)", re.I
@@ -128,29 +122,6 @@ def is_tile_folder(path: Path) -> bool:
 def looks_like_raster(path: Path) -> bool:
     """By its extension alone."""
     return bool(_RASTER.fullmatch(path.suffix) or _RASTER_OR_NOT.fullmatch(path.suffix))
-
-
-def is_vector(name: Name) -> bool:
-    """Whether ``name`` is vector data. A GeoPackage or an archive with a raster in it is not."""
-    if frame_of(name) is not None:
-        return True
-    path = Path(name)
-    suffix = path.suffix.lower()
-    try:
-        if suffix == ".gpkg":
-            address = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
-            with closing(sqlite3.connect(address, uri=True)) as database:
-                held = {kind for (kind,) in database.execute("SELECT data_type FROM gpkg_contents")}
-            return "features" in held and not held & {"tiles", "2d-gridded-coverage"}
-        if suffix == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                held = {Path(member).suffix.lower() for member in archive.namelist()}
-            return (
-                bool(held & {*_VECTOR_SUFFIXES, ".gpkg"} - {".json"}) and not held & _ZIPPED_RASTERS
-            )
-    except (OSError, ValueError, sqlite3.Error, zipfile.BadZipFile):
-        return False
-    return suffix in _VECTOR_SUFFIXES
 
 
 def _matches(text: str) -> list[Path]:
@@ -295,7 +266,7 @@ def _is_sidecar(path: Path) -> bool:
 
 
 def _has_a_raster(sidecar: Path) -> bool:
-    endings = (each for ending in _ZIPPED_RASTERS for each in (ending, ending.upper()))
+    endings = (each for ending in PICTURE_SUFFIXES for each in (ending, ending.upper()))
     return any(sidecar.with_suffix(each).exists() for each in endings)
 
 
