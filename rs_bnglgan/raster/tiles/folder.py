@@ -12,7 +12,7 @@ from string import Template
 
 from ...errors import OutputError
 from ...geo.web_mercator import MAX_ZOOM, WebTile
-from ..folders import MARK_NAME
+from ..earlier_outputs import MARK_NAME
 from ..outputs import Destination
 from .formats import MARK, TEMPLATE
 from .metadata import TileMetadata
