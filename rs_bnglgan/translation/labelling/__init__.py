@@ -1,0 +1,1 @@
+"""Labelled data: the classes of labels, and the chips of ``rsgan dataset``."""
