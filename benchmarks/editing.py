@@ -130,7 +130,7 @@ def found(arguments: argparse.Namespace, pairs: Sequence[tuple[Picture, Picture,
     from rs_bnglgan.evaluation.class_metrics import Confusion
 
     town = Town(arguments.folder, arguments.cache)
-    segmenter, cover = town.segmenter()[0], LandCover(town.vectors)
+    segmenter, cover = town.segmenter()[0], LandCover.of_openstreetmap(town.vectors)
     confusions = {"redrawn": Confusion(OTHER + 1), "real": Confusion(OTHER + 1)}
     for *pictures, grid in pairs:
         site = central_site(grid)

@@ -8,50 +8,30 @@ translated like each validation tile, with default settings, and both are cut in
 """
 
 import argparse
-import hashlib
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-import rasterio
-import safetensors.torch
 import torch
 from cards import record_scores
-from land_cover import CLASSES, OTHER, LandCover, Segmenter
+from land_cover import CLASSES, LandCover, Segmenter, Tensors, cached, evenly, grid_of, picture_of
 from numpy.typing import NDArray
 from torch import Tensor
 
 import rs_bnglgan
 from rs_bnglgan.evaluation.backbones import dino, inception
-from rs_bnglgan.evaluation.class_metrics import Confusion
 from rs_bnglgan.evaluation.feature_metrics import frechet_distance
 from rs_bnglgan.evaluation.metrics import METRICS
-from rs_bnglgan.files import write_whole
 from rs_bnglgan.geo.box import Box
-from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.models import DEFAULT_MODEL
 from rs_bnglgan.models.archive import Model
 from rs_bnglgan.raster.folders import rasters_in
 
-Tensors = dict[str, Tensor]
-
 SQUARE = 256
 BACKBONES = {"fid": inception, "fd-dino": dino}
-CACHE_VERSION = 1
-"""Raise it with any change to the features, the labels or the segmenter."""
 
 _BATCH = 4
-
-
-def picture_of(path: Path) -> Tensor:
-    with rasterio.open(path) as dataset:
-        return torch.from_numpy(dataset.read((1, 2, 3)))
-
-
-def grid_of(path: Path) -> Grid:
-    with rasterio.open(path) as dataset:
-        return Grid.of(dataset)
 
 
 def squares_of(picture: Tensor) -> list[Tensor]:
@@ -75,11 +55,7 @@ def features_of(tiles: Iterable[Path]) -> Tensors:
 
 
 def iou_of(segmenter: Segmenter, tiles: Iterable[Path], labels: Tensor) -> NDArray[np.float64]:
-    """By class, over all the tiles' pixels together."""
-    confusion = Confusion(OTHER + 1)
-    for tile, true in zip(tiles, labels, strict=True):
-        confusion.add(true.numpy(), segmenter.labels(picture_of(tile)))
-    return confusion.by_class()["iou"][:OTHER]
+    return segmenter.iou(zip(map(picture_of, tiles), labels.numpy(), strict=True))
 
 
 class Town:
@@ -90,37 +66,27 @@ class Town:
         self.train, self.val = (sorted(rasters_in(folder / name)) for name in ("train", "val"))
 
     def features(self, tiles: Sequence[Path]) -> Tensors:
-        return self._cached("features", tiles, lambda: features_of(tiles))
+        return cached(self._cache, "features", tiles, lambda: features_of(tiles))
 
     def segmenter(self) -> tuple[Segmenter, Tensor, NDArray[np.float64]]:
         """Taught by the training tiles; the validation tiles' labels; and its IoU on those."""
         segmenter = Segmenter()
 
         def fitted() -> Tensors:
-            cover = LandCover(self.vectors)
-            segmenter.fit((picture_of(tile), cover.labels(grid_of(tile))) for tile in self.train)
+            cover = LandCover.of_openstreetmap(self.vectors)
+            segmenter.fit(segmenter.sample(cover.tiles(self.train)))
             labels = torch.from_numpy(np.stack([cover.labels(grid_of(tile)) for tile in self.val]))
             iou = torch.from_numpy(iou_of(segmenter, self.val, labels))
             return {**segmenter.head.state_dict(), "labels": labels, "iou": iou}
 
-        kept = self._cached("segmenter", [self.vectors, *self.train, *self.val], fitted)
+        kept = cached(self._cache, "segmenter", [self.vectors, *self.train, *self.val], fitted)
         labels, iou = kept.pop("labels"), kept.pop("iou")
         segmenter.head.load_state_dict(kept)
         return segmenter, labels, iou.numpy()
 
     def other_tiles(self) -> list[Path]:
         """As many training tiles as there are validation tiles, evenly spaced by name."""
-        count = len(self.val)
-        return [self.train[(2 * n + 1) * len(self.train) // (2 * count)] for n in range(count)]
-
-    def _cached(self, name: str, files: Iterable[Path], make: Callable[[], Tensors]) -> Tensors:
-        if self._cache is None:
-            return make()
-        checksum = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-        path = self._cache / f"{name}-{CACHE_VERSION}-{checksum[:16]}.safetensors"
-        if not path.is_file():
-            write_whole(path, safetensors.torch.save(make()))
-        return safetensors.torch.load_file(path)
+        return evenly(self.train, len(self.val))
 
 
 def compare(label: str, features: Tensors, real: Tensors) -> dict[str, float]:

@@ -11,6 +11,7 @@ from rs_bnglgan.redaction import redact
 
 from . import console
 from .ablate import ablate
+from .dataset import dataset
 from .evaluate import evaluate
 from .example import example
 from .explain import explain
@@ -43,6 +44,7 @@ app = typer.Typer(
 )
 _COMMANDS = (
     translate,
+    dataset,
     example,
     explain,
     render,

@@ -7,6 +7,7 @@ from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from . import settings
+from .dataset import MakeDataset
 from .explain import Explain
 from .train import Train
 from .translate import Translate, TranslateFolder
@@ -14,6 +15,7 @@ from .vector_maps import Render, TranslateVectors
 
 _ALGORITHMS = (
     Explain,
+    MakeDataset,
     Render,
     Train,
     Translate,

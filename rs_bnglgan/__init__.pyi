@@ -19,6 +19,8 @@ from .translation.explain import ExplainedScenes as ExplainedScenes
 from .translation.explain import explain as explain
 from .translation.folders import translate_scenes as translate_scenes
 from .translation.info import info as info
+from .translation.labelling.dataset import DatasetReport as DatasetReport
+from .translation.labelling.dataset import dataset as dataset
 from .translation.reports import SceneReport as SceneReport
 from .translation.reports import ScenesReport as ScenesReport
 from .translation.reports import Translation as Translation

@@ -128,6 +128,7 @@ class _RuleTable(BaseModel, extra="forbid", coerce_numbers_to_str=True):
 class _MappingFile(BaseModel, extra="forbid"):
     rule: list[_RuleTable] = Field(min_length=1)
     openstreetmap: StrictBool = False
+    classes: Any = None  # Only labels use them.
 
 
 def _explained(error: ValidationError) -> str:

@@ -23,11 +23,12 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..cartography.kinds import Drawn, KindPatch, KindRaster
+from ..cartography.kinds import Drawn, KindRaster
 from ..errors import OptionError, RsganError, RsganWarning, needs_extra
 from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
+from ..inference.held_kinds import HeldKinds
 from ..inference.kind_planes import KindInput
 from ..inference.options import Options
 from ..inference.scene import Scene, SceneConstants, chip_shape, context, lattice_context
@@ -163,23 +164,11 @@ class _Excerpt(Raster):
         return Patch(self.patch.values[:, *place], self.patch.valid[place])
 
 
-@dataclass(frozen=True)
-class _HeldKinds:
-    """A ``KindRaster`` that holds only ``window``."""
-
-    window: Box
-    patch: KindPatch
-
-    def read(self, box: Box) -> KindPatch:
-        assert box.clipped(self.window) == box, f"{box} is not in {self.window}"
-        return self.patch._replace(objects=self.patch.objects[box.inside(self.window)])
-
-
 @dataclass
 class _DrawnExcerpt(_Excerpt):
     """Of vectors, whose kinds travel with it."""
 
-    kinds: _HeldKinds
+    kinds: HeldKinds
 
     def kinds_on(self, lattice: Lattice) -> KindRaster:
         return self.kinds
@@ -264,7 +253,7 @@ class RemotePipeline:
         if isinstance(scene.input, KindInput) and isinstance(source, Drawn):
             where = lattice.needed_for(box).grown(lattice_context(scene.model.card, self.options))
             blank = Patch(np.empty((0, *box.shape), np.uint8), np.ones(box.shape, bool))
-            kinds = _HeldKinds(where, scene.input.kinds.read(where))
+            kinds = HeldKinds(where, scene.input.kinds.read(where))
             excerpt: _Excerpt = _DrawnExcerpt(scene.grid, box, blank, False, kinds)
         elif isinstance(source, Regridded):
             fine, numbered = source.on_lattice(lattice)

@@ -29,7 +29,7 @@ from ..raster.interface import Values
 from ..raster.outputs import check_distinct
 from ..raster.tiles.formats import PyramidFormat
 from ..raster.writer import Layout
-from .classes import NO_LABEL, Classes
+from .labelling.classes import NO_LABEL, Classes
 
 DEFAULT_SAMPLES = 8
 """The versions that a deviation is taken over, unless ``--samples`` says otherwise."""

@@ -20,7 +20,7 @@ from ..progress import Progress
 from ..raster.gdal import files_behind, gdal_session, open_dataset
 from ..raster.parts import choose_area
 from ..raster.tiles.request import read_tiles_request
-from .classes import Classes, ClassesGiven, check_has_kinds
+from .labelling.classes import Classes, ClassesGiven, check_has_kinds
 from .outputs import DEFAULT_SAMPLES, Deviation, Labels, OutputPlan, Overlay, Picture, Preview
 from .style_files import read_style
 from .tags import leaf
@@ -77,7 +77,7 @@ def read_request(
         out,
         main=[Picture(index, kept) for index in range(kept)],
         extras={
-            Labels(Classes.read(given.get("classes"))): labels,
+            Labels(Classes.read(given.get("classes"), given.get("mapping"))): labels,
             Deviation(): std,
             Overlay(): gradcam,
             Preview(): given.get("preview"),

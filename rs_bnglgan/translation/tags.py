@@ -64,12 +64,16 @@ def scene_tags(
 
 
 def command_tags(
-    model: Model, options: Options, sources: Sequence[str], output_words: Sequence[str]
+    model: Model,
+    options: Options,
+    sources: Sequence[str],
+    output_words: Sequence[str],
+    command: str = "translate",
 ) -> dict[str, str]:
     """With the command that makes an output again, but for ``--out``."""
     words = [
         "rsgan",
-        "explain" if options.focus else "translate",
+        "explain" if options.focus else command,
         *(map(leaf, sources) if len(sources) <= _NAMED_SOURCES else ["SHEETS"]),
         f"--model={model.argument}",
         f"--seed={options.seed}",

@@ -9,30 +9,23 @@ from drawing import EAST, NORTH, UTM, box, line, save
 from helpers import names_in, read, write
 from hypothesis import given
 from hypothesis import strategies as st
+from rs_bnglgan.cli.main import app
 from typer.testing import CliRunner
 
 import rs_bnglgan
 from rs_bnglgan.cartography.canvas import DrawnKinds
 from rs_bnglgan.cartography.kinds import NUMBERS
-from rs_bnglgan.cli.main import app
 from rs_bnglgan.errors import OptionError, OutputError
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.geo.lattice import Lattice
 from rs_bnglgan.geo.majority import by_majority
-from rs_bnglgan.translation.classes import Classes
+from rs_bnglgan.translation.labelling.classes import Classes
 
 OWN = """
-[[class]]
-name = "Dächer & <more>"
-number = 10
-kinds = ["House", "shed"]
-colour = "red"
-
-[[class]]
-name = "void"
-number = 255
-kinds = "water"
+[classes]
+"Dächer & <more>" = { number = 10, kinds = ["House", "shed"], colour = "red" }
+void = { number = 255, kinds = "water" }
 """
 
 
@@ -164,40 +157,41 @@ def test_refusals_leave_nothing(town_file, tmp_path, monkeypatch, options, words
     assert names_in(tmp_path) == ["map.tif"]
 
 
-def classes_of(tmp_path, text):
-    (path := tmp_path / "classes.toml").write_text(
-        text.replace(";", "\n").replace("+", "[[class]]")
-    )
-    return Classes.read(path)
+def test_a_mapping_may_hold_the_classes(site, tmp_path, run):
+    text = '[[rule]]\nwhere = { natural = "water" }\ndraw = "wood"\n[classes]\ntrees = ["wood"]'
+    (mapping := tmp_path / "mapping.toml").write_text(text)
+    run(site, like=sheet(tmp_path, 1), mapping=mapping, labels=tmp_path / "labels.tif")
+    assert read(tmp_path / "labels.tif")[0].sum() == 16 * 16
+    assert names_of(tmp_path / "labels.tif") == ["other", "trees"]
 
 
-def test_classes_with_no_number_take_the_free_ones(tmp_path):
-    text = "+;name='a';kinds='wood';+;name='b';number=1;kinds='rail';+;name='rest'"
-    assert classes_of(tmp_path, text).names == {0: "rest", 1: "b", 2: "a"}
+def test_classes_with_no_number_take_the_free_ones():
+    given = {"a": "wood", "b": {"number": 1, "kinds": ["rail"]}, "rest": {}}
+    assert Classes.read(given).names == {0: "rest", 1: "b", 2: "a"}
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("", r"start each class with a line \[\[class"),
-        ("[[rule]]", "there is no key rule"),
-        ("class = [1]", "in class 1, start each"),
-        ("+;name=;", "line 2"),
-        ("+;kinds='wood'", "in class 1, give it a name"),
-        ("+;name='a';color='red'", "there is no key color. Choose from: name"),
-        ("+;name='a';colour='reddish'", "not reddish"),
-        ("+;name='a';number=256", "from 0 to 255"),
-        ("+;name='a';kinds=['houses']", "no kind houses. Write house"),
-        ("+;name='a';+;name='b'", "only one can take the rest"),
-        ("+;name='a';number=0;kinds='wood'", "Add a class with no kinds"),
-        ("+;name='a';kinds='wood';+;name='b';kinds='wood'", "two classes have the kind wood"),
-        ("+;name='a';number=3;+;name='b';number=3;kinds='wood'", "have the number 3"),
-        ("+;name='a';number=255", "255 means no label"),
+        ("", r"write a line \[classes"),
+        ("a = wood", "line 2"),
+        ("a = 3", "in a, kinds must be like"),
+        ("'' = 'wood'", "cannot be shown"),
+        ("a = {color = 'red'}", "in a, there is no key color"),
+        ("a = {colour = 'reddish'}", "not reddish"),
+        ("a = {number = 256}", "from 0 to 255"),
+        ("a = ['houses']", "no kind houses. Write house"),
+        ("a = {}\nb = {}", "only one can take the rest"),
+        ("a = {number = 0, kinds = 'wood'}", "such as rest = {}"),
+        ("a = 'wood'\nb = 'wood'", "two classes have the kind wood"),
+        ("a = {number = 3}\nb = {number = 3, kinds = 'wood'}", "have the number 3"),
+        ("a = {number = 255}", "255 means no label"),
     ],
 )
 def test_a_wrong_file_of_classes_is_explained(tmp_path, text, words):
+    (path := tmp_path / "classes.toml").write_text(f"[classes]\n{text}")
     with pytest.raises(OptionError, match=words):
-        classes_of(tmp_path, text)
+        Classes.read(path)
 
 
 SCALES = st.sampled_from([0.25, 0.5, 0.75, 1.5, 2, 3, 4.25])
