@@ -15,7 +15,8 @@ from PIL import Image
 from ...errors import OutputError
 from ...explanation.sheets import sheet
 from ...files import LOCK_NAME, locked, scratch_beside, sweep_beside
-from ...raster.folders import MARK_NAME, looks_like_raster
+from ...raster.earlier_outputs import MARK_NAME
+from ...raster.folders import looks_like_raster
 from ...raster.writer import writing
 from .chips import SPLITS
 from .painting import IMAGES, LABELS, LAYERS
