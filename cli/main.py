@@ -1,5 +1,7 @@
 """The entry point."""
 
+import io
+import os
 import sys
 from typing import Annotated, Any
 
@@ -75,9 +77,31 @@ def _root(
     """Turn one kind of raster into another: a map into a synthetic satellite image, first."""
 
 
+def _arguments() -> list[str]:
+    """As they were typed, but that a Windows shell leaves ``~`` for the program to expand.
+
+    Click would also expand variables and wildcards there, even in quotes and in an option's value.
+    """
+    return [
+        os.path.expanduser(each) if os.name == "nt" and each[:2] in ("~/", "~\\") else each  # noqa: PTH111
+        for each in sys.argv[1:]
+    ]
+
+
+def _print_any_text() -> None:
+    """Windows gives a pipe a code page, which lacks most of the letters that a name may hold."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            if os.name == "nt" and "PYTHONIOENCODING" not in os.environ:
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            elif stream.errors == "strict":
+                stream.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
+    _print_any_text()
     try:
-        app(prog_name="rsgan")
+        app(_arguments(), prog_name="rsgan", windows_expand_args=False)
     except Exception as error:
         console.print_traceback(error)
         sys.exit(1)

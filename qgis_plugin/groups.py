@@ -126,15 +126,15 @@ def samples() -> Field:
     return fields.whole("SAMPLES", "Number of versions", None, "Each takes the next seed.")
 
 
-def device() -> Field:
-    return fields.choice("DEVICE", "Device", ["auto", "cpu", "cuda", "mps"], "auto")
+def device(*more: str) -> Field:
+    return fields.choice("DEVICE", "Device", ["auto", "cpu", "cuda", *more], "auto")
 
 
 def running() -> list[Field]:
     """What runs the model, and on how much at once."""
     faster = "auto is int8, which is faster, if the model has it on a CPU."
     return [
-        device(),
+        device("mps"),
         fields.choice("PRECISION", "Precision", ["auto", "int8", "float32"], "auto", faster),
         fields.whole("CHIP", "Chip size", None, "In pixels. It changes only speed and memory."),
     ]

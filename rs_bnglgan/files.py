@@ -1,22 +1,31 @@
-"""Writing a file so that it is whole or absent, and a folder from one process at a time."""
+"""Files on any system: each is whole or absent, and a folder has one writer at a time."""
 
 import os
 import re
 import shutil
-import tempfile
+import sqlite3
+import time
 import unicodedata
+import warnings
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from os import PathLike
 from pathlib import Path
 
-from .errors import OutputError
+from .errors import OutputError, RsganWarning
 
 LOCK_NAME = ".rsgan.lock"
 
+# A virus scanner or an indexer holds a new file for a moment.
+_WAITS = (0.05, 0.15, 0.3, 0.5)
+_ACCESS_DENIED, _SHARING_VIOLATION = 5, 32
 
 Name = str | PathLike[str]
+
+
+class FileInUseError(OutputError):
+    """Windows will not replace or delete a file that a program has open."""
 
 
 def is_file(name: str | Path) -> bool:
@@ -40,9 +49,11 @@ def scratch_beside(target: Path) -> Iterator[Path]:
 
     Only a killed process leaves it behind, so it is in plain sight and named as unfinished.
     """
+    # Not by mkdtemp. On Windows its folder is private, and so is all that is moved out of it.
+    folder = target.parent.absolute() / f"{_scratch_prefix(target)}{os.urandom(4).hex()}.partial"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(".partial", _scratch_prefix(target), target.parent))
+        folder.mkdir()
     except OSError as error:
         raise OutputError(f"Cannot write in {target.parent}: {error.strerror}.") from error
     try:
@@ -65,7 +76,28 @@ def publish(finished: Path, target: Path) -> None:
     """Flush a finished file to disk, then give it the target's name in one step."""
     with finished.open("rb+") as file:
         os.fsync(file.fileno())
-    finished.replace(target)
+    _when_free(target, lambda: finished.replace(target))
+
+
+def remove(path: Path) -> None:
+    _when_free(path, path.unlink)
+
+
+def check_replaceable(path: Path) -> None:
+    """Find out now what Windows would say after the work. Other systems replace any file."""
+    if os.name == "nt" and is_file(path):
+        if not os.access(path, os.W_OK):
+            raise OutputError(f"{path} is read-only. Clear that, or choose another output name.")
+        _when_free(path, lambda: path.rename(path))
+
+
+@contextmanager
+def unless_in_use() -> Iterator[None]:
+    """For a log or a preview, which a user may be looking at while the work goes on."""
+    try:
+        yield
+    except FileInUseError as error:
+        warnings.warn(f"{error} Until then it is out of date.", RsganWarning, stacklevel=3)
 
 
 def write_whole(target: Path, content: bytes) -> None:
@@ -94,6 +126,28 @@ def locked(folder: Path) -> Iterator[None]:
         except OSError as error:
             raise OutputError(f"Cannot write in {folder}: {error.strerror}.") from error
         yield
+
+
+def read_sqlite(path: Path) -> closing[sqlite3.Connection]:
+    """A database, opened so that nothing is locked, changed or created."""
+    # SQLite takes no host in a URI, so a network share's goes in the path.
+    address = re.sub(r"^file://(?!/)", "file:////", path.resolve().as_uri())
+    return closing(sqlite3.connect(f"{address}?mode=ro&immutable=1", uri=True))
+
+
+def _when_free(path: Path, action: Callable[[], object]) -> None:
+    for wait in (*_WAITS, 0):
+        try:
+            action()
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in (_ACCESS_DENIED, _SHARING_VIOLATION):
+                raise
+            time.sleep(wait)
+    raise FileInUseError(
+        f"{path} is open in another program, such as QGIS or Excel, or is not yours to change. "
+        "Close it there."
+    )
 
 
 def _scratch_prefix(target: Path) -> str:

@@ -9,10 +9,10 @@ from urllib.parse import unquote
 # The rest of a word, short of the punctuation that a sentence puts after it.
 _REST = r"""[^\s"]*[^\s"'.,:;)]"""
 # /vsicurl?header.X=...&url=... holds an encoded URL among headers, cookies and proxy passwords.
-_CURL_OPTIONS = re.compile(rf"(/vsicurl(?:_streaming)?)\?({_REST})")
-# pathlib turns :// into :/, and a password may hold a slash or an at sign.
-_USER = re.compile(r"(\w\w:/+)(?:[^\s/?]*|[^\s/?:@\[]{2,}:(?!\d+/)\S*?[^\s/?]*)@")
-_URL_QUERY = re.compile(rf"""(\w\w:/[^\s?"]*)\?({_REST})""")
+_CURL_OPTIONS = re.compile(rf"([/\\]vsicurl(?:_streaming)?)\?({_REST})")
+# pathlib turns :// into :/ or :\, and a password may hold a slash or an at sign.
+_USER = re.compile(r"(\w\w:[/\\]+)(?:[^\s/\\?]*|[^\s/\\?:@\[]{2,}:(?!\d+[/\\])\S*?[^\s/\\?]*)@")
+_URL_QUERY = re.compile(rf"""(\w\w:[/\\][^\s?"]*)\?({_REST})""")
 # GDAL quotes the last part of a URL, as it was given.
 _BARE_QUERY = re.compile(rf"(\.\w+)(?:\?|%3F)((?=[\w.%-]+(?:=|%3D)|[\w-]{{8}}){_REST})", re.I)
 # As in PG:dbname=maps password='a b', and PLMosaic:api_key=...

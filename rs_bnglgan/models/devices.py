@@ -1,24 +1,32 @@
 """torch's devices, and its float32 settings, which rsgan puts back as its caller had them."""
 
+import os
 import re
+import shutil
+import subprocess
 import threading
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
 
-from ..errors import OptionError
+from ..errors import OptionError, RsganWarning
+
+_apple_gpu = threading.RLock()
 
 
 def torch_device(name: str) -> torch.device:
     """The ``--device``, if it is really there. ``auto`` is CUDA when present, else the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if cuda_is_usable() else "cpu"
     if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name):
         raise OptionError(f"There is no device {name}. Use auto, cpu, cuda, cuda:N or mps.")
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        if problem := _why_card_is_unused():
+            raise OptionError(f"Cannot use {name}: {problem}")
         raise OptionError(
             f"Cannot use {name}: torch {torch.__version__} finds {torch.cuda.device_count()} "
             "CUDA devices. Leave --device out to use the CPU."
@@ -26,6 +34,53 @@ def torch_device(name: str) -> torch.device:
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise OptionError("Cannot use mps: torch finds no Apple GPU. Leave --device out.")
     return device
+
+
+def cuda_is_usable() -> bool:
+    """It warns of an NVIDIA card that torch cannot use."""
+    if problem := _why_card_is_unused():
+        warnings.warn(f"This runs on the CPU: {problem}", RsganWarning, stacklevel=2)
+    return torch.cuda.is_available()
+
+
+def _why_card_is_unused() -> str | None:
+    """None if there is no card, or if the user has chosen which ones torch may see."""
+    lister = shutil.which("nvidia-smi")
+    if not lister or torch.cuda.is_available() or "CUDA_VISIBLE_DEVICES" in os.environ:
+        return None
+    try:
+        listed = subprocess.run([lister, "-L"], capture_output=True, timeout=20).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    if not (card := re.match(r"GPU 0: (.+?) \(UUID", listed.decode(errors="replace"))):
+        return None
+    if torch.version.cuda:
+        return (
+            f"torch {torch.__version__} cannot start the {card[1]}. Install an NVIDIA driver for "
+            f"CUDA {torch.version.cuda} or later."
+        )
+    return (
+        f"torch {torch.__version__} was built without CUDA, as PyPI's for Windows is, and so "
+        f"cannot use the {card[1]}. In the environment of rsgan run: uv pip install torch "
+        "torchvision --reinstall --torch-backend auto"
+    )
+
+
+def exclusive(device: torch.device) -> AbstractContextManager[object]:
+    """Held while working on a device. Two threads at once on an Apple GPU crash the process."""
+    return _apple_gpu if device.type == "mps" else nullcontext()
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """Only CUDA has an error of its own for this."""
+    try:
+        yield
+    except RuntimeError as error:
+        words = re.search("can't allocate memory|not enough memory|out of memory", str(error))
+        if words or isinstance(error, torch.OutOfMemoryError):
+            raise MemoryError(str(error)) from error
+        raise
 
 
 class _FullPrecision:

@@ -17,7 +17,7 @@ from typing import Protocol
 import numpy as np
 
 from ..errors import OptionError, OutputError
-from ..files import is_file, name_key, publish, scratch_beside
+from ..files import check_replaceable, is_file, name_key, publish, remove, scratch_beside
 from ..geo.box import Box
 from ..progress import Progress
 from .formats import Format
@@ -80,6 +80,7 @@ class Destination:
                 raise OutputError(f"{path} is an input of this run. Choose another output name.")
             if not self.overwrite and (path.exists() or path.is_symlink()):
                 raise OutputError(f"{path} exists. Add --overwrite to replace it.")
+            check_replaceable(path)
         except OSError as error:
             raise OutputError(f"Cannot write {path}: {error.strerror}.") from error
 
@@ -102,7 +103,7 @@ class Destination:
             raise OutputError(f"{taken[0]} is not this output's to replace. Choose another name.")
         publish(finished, self.path)
         for path in stale:
-            path.unlink()
+            remove(path)
         for sidecar, target in moves.items():
             publish(sidecar, target)
 

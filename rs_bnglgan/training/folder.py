@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import OptionError, OutputError
-from ..files import scratch_beside, sweep_beside
+from ..files import check_replaceable, remove, scratch_beside, sweep_beside, unless_in_use
 from ..pairs.pair import RUN_CURVES, RUN_SAMPLES, is_run_preview
 
 EVENTS_SUFFIX = ".rsgan"
@@ -66,6 +66,8 @@ class RunFolder:
                 f"{found[0]} exists. Add --resume to go on with that run, or --overwrite to "
                 "replace it."
             )
+        for path in found if overwrite else (self.model, self.best, self.checkpoint):
+            check_replaceable(path)
 
     def check_spares(self, model: Path) -> None:
         if any(path.exists() and path.samefile(model) for path in (self.model, self.best)):
@@ -81,4 +83,5 @@ class RunFolder:
         """Left beside a new checkpoint, its models and logs would pass for the new run's."""
         for path in self.files():
             if path != self.checkpoint:
-                path.unlink()
+                with unless_in_use():
+                    remove(path)

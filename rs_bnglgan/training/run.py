@@ -11,7 +11,7 @@ from functools import partial
 import torch
 
 from ..errors import OptionError, TrainingError
-from ..files import write_whole
+from ..files import unless_in_use, write_whole
 from ..models.card import Card, Training
 from ..models.export import export_model, geometry_of
 from ..models.weights import build_networks, with_pretrained
@@ -119,10 +119,15 @@ class Run:
         save_checkpoint(folder.checkpoint, trainer, state)
         if not self._logged:
             folder.clear_earlier_run()
-        write_whole(folder.losses, logs.as_csv(state.history))
-        write_whole(folder.curves, logs.as_curves(state.history))
-        if preview := validation.preview():
-            write_whole(folder.preview(trainer.steps), preview)
+        contents = {
+            folder.losses: logs.as_csv(state.history),
+            folder.curves: logs.as_curves(state.history),
+            folder.preview(trainer.steps): validation.preview(),
+        }
+        for path, content in contents.items():
+            if content:
+                with unless_in_use():
+                    write_whole(path, content)
         logs.add_events(folder.events, state.history[self._logged :])
         self._logged = len(state.history)
 
