@@ -1,12 +1,10 @@
 """``rsgan qgis``."""
 
-import io
 import json
 import os
 import shutil
 import sys
 import sysconfig
-import zipfile
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -38,6 +36,12 @@ def qgis(
         bool | None,
         typer.Option(help="Tell the plugin where this rsgan is. By default, only with --install."),
     ] = None,
+    small: Annotated[
+        bool,
+        typer.Option(
+            "--small", help="Carry only the default model, to fit the QGIS plugin repository."
+        ),
+    ] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
     verbose: Verbose = False,
@@ -47,7 +51,7 @@ def qgis(
         if install == (out is not None):
             raise OptionError("Give either --install, or --out rsgan.zip.")
         program = _this_program() if (install if record is None else record) else None
-        contents = _contents(program)
+        contents = _contents(program, small=small)
         if out is not None:
             if out.suffix.lower() != ".zip":
                 raise OptionError(f"The output {out} must end in .zip.")
@@ -74,8 +78,9 @@ def _this_program() -> str | None:
     return shutil.which(_NAME, path=os.pathsep.join([*folders, sysconfig.get_path("scripts")]))
 
 
-def _contents(program: str | None) -> dict[str, bytes]:
-    """The plugin's files, with the choices that its dialogs offer."""
+def _contents(program: str | None, *, small: bool) -> dict[str, bytes]:
+    """The plugin's files, with its dialogs' choices, and with ``program`` or else a wheel."""
+    from .wheel import installed_text, pack_wheel
 
     def stems(package: str, suffix: str) -> list[str]:
         names = (each.name for each in files(f"rs_bnglgan.{package}").iterdir())
@@ -88,11 +93,15 @@ def _contents(program: str | None) -> dict[str, bytes]:
     }
     contents["redaction.py"] = files("rs_bnglgan").joinpath("redaction.py").read_bytes()
     contents["metadata.txt"] += f"version={rs_bnglgan.__version__}\n".encode()
+    contents["LICENSE"] = installed_text("licenses/LICENSE")
+    starters = [DEFAULT_MODEL] if small else stems("models", ".rsgan")
+    contents.update([] if program else [pack_wheel(starters)])
     recorded = {
         "version": rs_bnglgan.__version__,
         "program": program,
         "default": DEFAULT_MODEL,
-        "starters": stems("models", ".rsgan"),
+        "python": f"{sys.version_info.major}.{sys.version_info.minor}",
+        "starters": starters,
         "presets": stems("configs", ".toml"),
     }
     return contents | {"recorded.json": json.dumps(recorded, indent=2).encode()}
@@ -127,11 +136,9 @@ def _qgis_homes() -> list[Path]:
 
 
 def _write_zip(path: Path, contents: Mapping[str, bytes]) -> None:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in sorted(contents.items()):
-            archive.writestr(f"{_NAME}/{name}", content)
-    write_whole(path, packed.getvalue())
+    from .wheel import zipped
+
+    write_whole(path, zipped({f"{_NAME}/{name}": contents[name] for name in sorted(contents)}))
 
 
 def _install(folder: Path, contents: Mapping[str, bytes]) -> None:

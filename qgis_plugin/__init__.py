@@ -1,7 +1,7 @@
 """rsgan's Processing provider. It runs in QGIS's Python, 3.9 or later, and never imports rsgan."""
 
 
-def classFactory(_interface: object) -> object:
+def classFactory(interface: object) -> object:
     from .provider import Plugin
 
-    return Plugin()
+    return Plugin(interface)

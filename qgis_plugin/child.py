@@ -1,5 +1,7 @@
 """Runs rsgan as a child process: passes on what it says, and stops it when the user cancels."""
 
+from __future__ import annotations
+
 import json
 import os
 import queue
@@ -49,63 +51,83 @@ class Child:
 
     def run(self, arguments: list[str]) -> Any:
         """Return the result that ``--json`` prints, or raise with rsgan's own message."""
-        check_cancelled(self.feedback)
         command, stop_file = [settings.program(), *arguments], self.scratch / "stop"
         environment = {**child_environment(command[0]), **self.credentials}
         environment.update(RSGAN_PROGRESS="json", RSGAN_STOP_FILE=str(stop_file))
         log = _Log(self.feedback, self.reword)
-        with tempfile.TemporaryFile(dir=self.scratch) as result:
-            try:
-                process = subprocess.Popen(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=result,
-                    stderr=subprocess.PIPE,
-                    env=environment,
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-                )
-            except OSError as error:
-                raise QgsProcessingException(
-                    f"Cannot start {command[0]}: {error.strerror}. Check {settings.WHERE}."
-                ) from error
-            self._follow(process, log, stop_file)
-            if process.returncode != 0:
-                check_cancelled(self.feedback)
-                raise QgsProcessingException(log.cause(process.returncode))
-            log.release()
-            result.seek(0)
-            try:
-                return json.load(result)
-            except ValueError:
-                raise QgsProcessingException(
-                    f"{command[0]} does not answer as rsgan does. Check {settings.WHERE}."
-                ) from None
-
-    def _follow(self, process: "subprocess.Popen[bytes]", log: "_Log", stop_file: Path) -> None:
-        lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        threading.Thread(target=_pump, args=(process.stderr, lines), daemon=True).start()
-        deadline = None
-        while True:
-            if deadline is None and self.feedback.isCanceled():
-                stop_file.touch()
-                deadline = time.monotonic() + _STOP_SECONDS
-            if deadline is not None and time.monotonic() > deadline:
-                process.kill()
-                self.feedback.pushWarning(
-                    "rsgan did not stop and was killed. Delete any .partial folder that it left."
-                )
-                break
-            try:
-                line = lines.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                continue
-            if not line:
-                break
-            log.take(line.decode("utf-8", "replace").rstrip())
-        process.wait()
+        ended = run_process(command, environment, self.scratch, self.feedback, log.take, stop_file)
+        if ended.returncode != 0:
+            raise QgsProcessingException(log.cause(ended.returncode))
+        log.release()
+        try:
+            return json.loads(ended.stdout)
+        except ValueError:
+            raise QgsProcessingException(
+                f"{command[0]} does not answer as rsgan does. Check {settings.WHERE}."
+            ) from None
 
 
-def _pump(stream: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
+def run_process(
+    command: list[str],
+    environment: Mapping[str, str],
+    scratch: Path,
+    feedback: QgsProcessingFeedback,
+    take: Callable[[str], None],
+    stop_file: Path | None = None,
+) -> subprocess.CompletedProcess[bytes]:
+    """``take`` gets each line of stderr. Cancel creates ``stop_file``, or with none kills."""
+    check_cancelled(feedback)
+    with tempfile.TemporaryFile(dir=scratch) as output:
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.PIPE,
+                env=environment,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            raise QgsProcessingException(
+                f"Cannot start {command[0]}: {error.strerror}. Check {settings.WHERE}."
+            ) from error
+        _follow(process, feedback, take, stop_file)
+        if process.wait() != 0:
+            check_cancelled(feedback)
+        output.seek(0)
+        return subprocess.CompletedProcess(command, process.returncode, output.read())
+
+
+def _follow(
+    process: subprocess.Popen[bytes],
+    feedback: QgsProcessingFeedback,
+    take: Callable[[str], None],
+    stop_file: Path | None,
+) -> None:
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_pump, args=(process.stderr, lines), daemon=True).start()
+    deadline = None
+    while True:
+        if deadline is None and feedback.isCanceled():
+            if stop_file is None:
+                return process.kill()
+            stop_file.touch()
+            deadline = time.monotonic() + _STOP_SECONDS
+        if deadline is not None and time.monotonic() > deadline:
+            feedback.pushWarning(
+                "rsgan did not stop and was killed. Delete any .partial folder that it left."
+            )
+            return process.kill()
+        try:
+            line = lines.get(timeout=_POLL_SECONDS)
+        except queue.Empty:
+            continue
+        if not line:
+            return None
+        take(line.decode("utf-8", "replace").rstrip())
+
+
+def _pump(stream: IO[bytes], lines: queue.SimpleQueue[bytes]) -> None:
     with stream:
         for line in stream:
             lines.put(line)

@@ -20,6 +20,7 @@ from qgis.core import (
     QgsProcessingFeedback,
 )
 
+from . import settings
 from .area import MapArea
 from .child import Child
 from .drawing import draw
@@ -264,6 +265,11 @@ class QgisJob:
                 verb = {"Add ": "Tick ", "add ": "tick "}.get(verb, verb)
             return verb + self.label(name)
 
+        if settings.uses_own_program():
+            remedy = r'Run "Set up rsgan" again, and tick its \1 part.'
+            message = re.sub(
+                r'In the rsgan checkout, run: pip install "\.\[(\w+)\]"', remedy, message
+            )
         message = re.sub(r"(?<![^\s(])([Aa]dd )?--([a-z][a-z-]*)", field_name, message)
         for path, name in self._staged.items():
             message = message.replace(path, name)

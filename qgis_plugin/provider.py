@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import html
+from typing import Any
+
+import processing
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
-from qgis.core import QgsApplication, QgsProcessingProvider
+from qgis.core import Qgis, QgsApplication, QgsProcessingException, QgsProcessingProvider
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import QPushButton
 
 from . import settings
 from .dataset import MakeDataset
 from .explain import Explain
+from .first_steps import Example, SetUp
 from .train import Train
 from .translate import Translate, TranslateFolder
 from .vector_maps import Render, TranslateVectors
 
 _ALGORITHMS = (
+    Example,
     Explain,
     MakeDataset,
     Render,
@@ -33,7 +41,8 @@ _FORMATS = {
 
 
 class Plugin:
-    def __init__(self) -> None:
+    def __init__(self, interface: Any) -> None:
+        self._interface = interface
         self._provider: Provider | None = None
 
     def initProcessing(self) -> None:
@@ -43,10 +52,29 @@ class Plugin:
 
     def initGui(self) -> None:
         self.initProcessing()
+        try:
+            settings.program()
+        except QgsProcessingException as error:
+            self._offer_setup(str(error))
 
     def unload(self) -> None:
         QgsApplication.processingRegistry().removeProvider("rsgan")
         self._provider = None
+
+    def _offer_setup(self, problem: str) -> None:
+        """Nothing is downloaded before the user has read what will be, and pressed Run."""
+        bar = self._interface.messageBar()
+        message = bar.createMessage("rsgan", html.escape(problem))
+
+        def open_dialog() -> None:
+            bar.popWidget(message)
+            processing.execAlgorithmDialog("rsgan:setup")
+
+        if settings.WHEEL.is_file():
+            button = QPushButton(f"{SetUp.TITLE}…")
+            button.clicked.connect(lambda: QTimer.singleShot(0, open_dialog))
+            message.layout().addWidget(button)
+        bar.pushWidget(message, Qgis.MessageLevel.Warning, 0)
 
 
 class Provider(QgsProcessingProvider):
@@ -102,3 +130,5 @@ class Provider(QgsProcessingProvider):
     def loadAlgorithms(self) -> None:
         for algorithm in _ALGORITHMS:
             self.addAlgorithm(algorithm())
+        if settings.WHEEL.is_file():
+            self.addAlgorithm(SetUp())

@@ -46,7 +46,7 @@ import rs_bnglgan.__main__
 
 
 class Qgis:
-    def __init__(self, home):
+    def __init__(self, home, *options):
         self.profile = home / "profiles" / "default"
         (self.profile / "QGIS").mkdir(parents=True)
         for version in (3, 4):
@@ -54,7 +54,7 @@ class Qgis:
         self.program = home / "rsgan"
         self.program.write_text(_LAUNCHER)
         self.program.chmod(0o755)
-        install = [self.program, "qgis", "--install", "--profile", self.profile]
+        install = [self.program, "qgis", "--install", "--profile", self.profile, *options]
         subprocess.run(install, check=True, capture_output=True)
 
         # QGIS's own Python and PROJ, as its launchers set them, and a package that spoils rsgan.

@@ -214,6 +214,21 @@ def description(_):
     return algorithms, provider.supportedOutputRasterLayerFormatAndExtensions()
 
 
+def first_steps(folder):
+    """Translate with no rsgan, set one up from each of the given lists of uv, and try again."""
+    example = {"OUTPUT": str(folder / "demo")}
+    reports = [run("example", example)]
+    for address in json.loads((folder / "addresses.json").read_text()):
+        with mock.patch("rsgan.installer.UV_RELEASE", address):
+            reports.append(run("setup", {}))
+    reports.append(run("example", example))
+    for layer in QgsProject.instance().mapLayers():
+        scene = {"INPUT": layer, "EXTENT": "596300,596400,4501400,4501500 [EPSG:32618]"}
+        reports.append(run("translate", {**scene, "OUTPUT": str(folder / "sat.tif")}))
+        reports.append(run("explain", {**scene, "OUTPUT": str(folder / "cam.tif")}))
+    return reports
+
+
 class Impatient(QgsProcessingFeedback):
     """Presses Cancel as soon as the real work has begun."""
 

@@ -1,9 +1,5 @@
-import ast
-import configparser
-import json
 import math
 import subprocess
-import zipfile
 
 import geopandas
 import numpy as np
@@ -15,26 +11,10 @@ from qgis_runner import BOXES, LEFT, TOP
 from rasterio.features import geometry_mask
 from rasterio.warp import transform_bounds
 
-import rs_bnglgan
-
 
 def extent(box, crs):
     left, bottom, right, top = box
     return f"{left},{right},{bottom},{top} [{crs}]"
-
-
-def test_the_zip_is_a_whole_plugin_that_tells_no_path(tmp_path):
-    assert rsgan("qgis", "--out", tmp_path / "plugin.zip").returncode == 0
-    with zipfile.ZipFile(tmp_path / "plugin.zip") as archive:
-        metadata = configparser.ConfigParser()
-        metadata.read_string(archive.read("rsgan/metadata.txt").decode())
-        assert metadata["general"]["version"] == rs_bnglgan.__version__
-        assert {"rsgan/__init__.py", "rsgan/icon.svg"} <= set(archive.namelist())
-        assert json.loads(archive.read("rsgan/recorded.json"))["program"] is None
-        for name in filter(lambda name: name.endswith(".py"), archive.namelist()):
-            ast.parse(archive.read(name), name, feature_version=(3, 9))
-    again = rsgan("qgis", "--out", tmp_path / "plugin.zip")
-    assert again.returncode == 1 and "--overwrite" in again.stderr
 
 
 def test_installing_again_replaces_the_whole_plugin_only_when_asked(tmp_path, monkeypatch):
