@@ -128,11 +128,11 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def read_sqlite(path: Path) -> closing[sqlite3.Connection]:
-    """A database, opened so that nothing is locked, changed or created."""
+def read_sqlite(path: Path, *, immutable: bool = True) -> closing[sqlite3.Connection]:
+    """``immutable`` locks and creates nothing, but misses what a writer still has in its log."""
     # SQLite takes no host in a URI, so a network share's goes in the path.
     address = re.sub(r"^file://(?!/)", "file:////", path.resolve().as_uri())
-    return closing(sqlite3.connect(f"{address}?mode=ro&immutable=1", uri=True))
+    return closing(sqlite3.connect(f"{address}?mode=ro&immutable={immutable:d}", uri=True))
 
 
 def _when_free(path: Path, action: Callable[[], object]) -> None:

@@ -26,7 +26,8 @@ VERSION = rs_bnglgan.__version__
 
 
 def test_the_zip_is_a_whole_plugin_that_tells_no_path(tmp_path):
-    assert rsgan("qgis", "--out", out := tmp_path / "plugin.zip", "--small").returncode == 0
+    out = tmp_path / "plugin.zip"
+    assert rsgan("qgis", "--out", out, "--small").returncode == 0
     assert out.stat().st_size < 25_000_000  # The plugin repository's limit.
     with zipfile.ZipFile(out) as archive:
         metadata = configparser.ConfigParser()
