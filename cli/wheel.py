@@ -24,10 +24,9 @@ _BESIDE = {
 
 def installed_text(name: str) -> bytes:
     """A file of the installed package's metadata, such as ``licenses/LICENSE``."""
-    try:
-        text = metadata.distribution("rs-bnglgan").read_text(name)
-    except metadata.PackageNotFoundError:
-        text = None
+    # A checkout may also hold an egg-info, which lacks some.
+    texts = (each.read_text(name) for each in metadata.distributions(name="rs-bnglgan"))
+    text = next(filter(None, texts), None)
     if text is None:
         raise RsganError(f"The installed rsgan has no {name}. In its checkout, run: pip install .")
     return text.encode()
