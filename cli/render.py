@@ -61,7 +61,7 @@ def render(
     """Draw vector data as a street map in the style that map2sat knows."""
     with console.reporting(verbose=verbose), console.progress_display(quiet=quiet) as progress:
         result = rs_bnglgan.render(
-            sources,
+            [name for source in sources for name in _matches(source)],
             out,
             mapping=mapping,
             layer=layer,
@@ -82,3 +82,10 @@ def render(
         console.print_json(asdict(result))
     else:
         typer.echo(result.output)
+
+
+def _matches(source: str) -> list[str]:
+    """A Windows shell leaves a glob for the program to expand."""
+    from rs_bnglgan.raster.folders import find_scenes, is_glob
+
+    return [found.name for found in find_scenes([source])] if is_glob(source) else [source]

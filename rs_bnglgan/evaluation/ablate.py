@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack, get_args
 
 from ..errors import OptionError, OutputError, needs_extra
-from ..files import locked, write_whole
+from ..files import check_replaceable, locked, remove, write_whole
 from ..models.archive import Model, load_model
 from ..models.card import Variant
 from ..pairs.spec import Name, PairKeywords, PairSpec
@@ -204,12 +204,14 @@ class AblationFolder:
                     f"{self.path} holds an ablation. Add --resume to go on with it, or "
                     "--overwrite to replace it."
                 )
+        for path in found if overwrite else self.results.values():
+            check_replaceable(path)
 
     def begin(self, plan: Mapping[str, object], *, overwrite: bool) -> None:
         """Runs of two plans never meet in one table, even if this call is killed."""
         if overwrite:
             for path in self._earlier_files():
-                path.unlink()
+                remove(path)
         elif self.plan.exists():
             saved = _read_json(self.plan)
             saved = saved if isinstance(saved, dict) else {}

@@ -12,7 +12,7 @@ from ..errors import InputError, ModelError, OptionError, RsganError, RsganWarni
 from ..inference.runtimes import choose_precision
 from ..models.archive import Model
 from ..models.bands import Bands
-from ..models.devices import full_precision, torch_device
+from ..models.devices import full_precision, memory_errors, torch_device
 from ..pairs.spec import counted
 from ..progress import Progress
 from . import backbones
@@ -227,9 +227,9 @@ class Evaluator:
 def measuring(device: torch.device) -> Iterator[None]:
     """No gradients, and no TF32: with its 10 bits a GPU would not give the CPU's scores."""
     try:
-        with torch.inference_mode(), full_precision:
+        with torch.inference_mode(), full_precision, memory_errors():
             yield
-    except (MemoryError, torch.OutOfMemoryError) as error:
+    except MemoryError as error:
         raise RsganError(f"The {device} ran out of memory. Give a smaller --tile.") from error
 
 

@@ -92,7 +92,7 @@ class Perceptual(Meter):
             resized(pictures, tuple(round(n * scale) for n in tile.box.shape))
         )
         features = features.contiguous(memory_format=torch.channels_last)
-        valid = torch.tensor(tile.valid, device=self._device)[None].float()
+        valid = torch.tensor(tile.valid)[None].float()
         distances = torch.zeros(len(others), device=self._device)
         for index, layer in enumerate(self._network.children()):
             features = layer(features)
@@ -101,7 +101,9 @@ class Perceptual(Meter):
                 apart = functional.conv2d(
                     (unit[1:] - unit[:1]).square_(), self._weights[_TAPS.index(index)][None]
                 )
-                share = functional.adaptive_avg_pool2d(valid, (apart.shape[2], apart.shape[3]))
+                # On the CPU: an Apple GPU pools only by whole factors.
+                cells = apart.shape[2], apart.shape[3]
+                share = functional.adaptive_avg_pool2d(valid, cells).to(self._device)
                 distances += (apart * share).sum(dim=(1, 2, 3)) / share.sum()
         return dict(zip(others, distances.tolist(), strict=True))
 

@@ -80,9 +80,9 @@ def resolve_device(name: str, pixels: int) -> str:
     worthwhile = pixels >= _GPU_PAYS_FROM * min(usable_cores(), 2 * MAX_WORKERS)
     if worthwhile and shutil.which("nvidia-smi") and importlib.util.find_spec("torch"):
         _wake_driver()
-        import torch
+        from ..models.devices import cuda_is_usable
 
-        if torch.cuda.is_available() and importlib.util.find_spec("safetensors"):
+        if cuda_is_usable() and importlib.util.find_spec("safetensors"):
             return "cuda"
     return "cpu"
 

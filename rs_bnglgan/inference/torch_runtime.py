@@ -1,8 +1,7 @@
 """The torch runtime, for CUDA, Apple GPUs and the CPU."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -14,7 +13,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from ..geo.lattice import Pixels
 from ..models.archive import Model
-from ..models.devices import full_precision, torch_device
+from ..models.devices import exclusive, full_precision, memory_errors, torch_device
 from ..models.weights import load_networks
 from ..networks.generator import standardised
 from ..parallel import usable_cores
@@ -81,13 +80,13 @@ class TorchWorker:
                 convolution, norm = block[0], block[1]
                 if type(convolution) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
                     block[0], block[1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
-        with _memory_errors():
+        with memory_errors(), exclusive(self._device):
             network.to(self._device, self._precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return network.requires_grad_(False)
 
     def run[Result](self, work: Callable[..., Result], *arrays: NDArray[Any]) -> Result:
         """Call ``work`` with each array as a batch of one. Its result stays on the device."""
-        with _memory_errors():
+        with memory_errors():
             tensors = [torch.from_numpy(array)[None] for array in arrays]
             if self._cuda:
                 tensors = [self._pinned(tensor) for tensor in tensors]
@@ -101,7 +100,7 @@ class TorchWorker:
         return result.numpy()
 
     def _call[Result](self, work: Callable[..., Result], tensors: list[Tensor]) -> Result:
-        with full_precision:
+        with full_precision, exclusive(self._device):
             return work(*map(self._upload, tensors))
 
     @staticmethod
@@ -134,13 +133,3 @@ class TorchWorker:
         arrived = torch.cuda.Event(blocking=True)
         arrived.record(self._downloads)
         return pinned, arrived
-
-
-@contextmanager
-def _memory_errors() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
-            raise MemoryError(str(error)) from error
-        raise

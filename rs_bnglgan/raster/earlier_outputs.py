@@ -2,11 +2,11 @@
 
 import os
 import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import rasterio
 
+from ..files import read_sqlite
 from .gdal import GDAL_ERRORS, gdal_session
 
 TAG_PREFIX = "RSGAN_"
@@ -60,8 +60,7 @@ def _has_last_pixel(path: Path) -> bool:
 
 def _listed_in(index: Path) -> list[str]:
     try:
-        address = f"{index.resolve().as_uri()}?mode=ro&immutable=1"
-        with closing(sqlite3.connect(address, uri=True)) as database:
+        with read_sqlite(index) as database:
             rows = database.execute("SELECT output FROM scenes").fetchall()
     except sqlite3.Error:
         return []

@@ -35,6 +35,8 @@ MAX_BLOCK_BYTES = 1 << 30
 
 _UNBUILT_FORMATS = {".ecw": "ECW", ".sid": "MrSID", ".hdf": "HDF4", ".pdf": "PDF"}
 _VECTOR_SUFFIXES = (".shp", ".geojson", ".kml", ".pbf", ".osm", ".fgb", ".gpkg", ".mbtiles")
+# Not the colon after a drive's letter.
+_AROUND_A_PATH = re.compile(r'://|[,="?&]|(?<!\W[A-Za-z]):|:(?![/\\])')
 _listening = threading.Lock()
 
 _CUT_SHORT = "part of it did not reach the disk, which may be full or over a quota"
@@ -100,7 +102,7 @@ def files_named_in(names: Iterable[str]) -> set[Path]:
     while waiting:
         name = waiting.pop()
         # A GDAL name may wrap a path, as in GTIFF_DIR:1:map.tif or /vsisubfile/0,map.tif.
-        for part in [name] if is_file(name) else re.split(r'://|[:,="?&]', name):
+        for part in [name] if is_file(name) else _AROUND_A_PATH.split(name):
             if is_file(part) and (path := Path(part).resolve()) not in found:
                 found.add(path)
                 waiting += _vrt_sources(path)

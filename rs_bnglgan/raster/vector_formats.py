@@ -3,11 +3,10 @@
 import re
 import sqlite3
 import zipfile
-from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
-from ..files import Name
+from ..files import Name, read_sqlite
 from .arguments import frame_of
 
 Reader = Literal["gdal", "osm pbf", "osm xml", "osm json", "csv", "parquet"]
@@ -53,8 +52,7 @@ def is_vector(name: Name) -> bool:
     suffix = path.suffix.lower()
     try:
         if suffix == ".gpkg":
-            address = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
-            with closing(sqlite3.connect(address, uri=True)) as database:
+            with read_sqlite(path) as database:
                 database.execute("PRAGMA writable_schema = ON")  # Opens one that is cut short.
                 held = {kind for (kind,) in database.execute("SELECT data_type FROM gpkg_contents")}
             return "features" in held and not held & {"tiles", "2d-gridded-coverage"}

@@ -3,6 +3,7 @@
 A block travels with the pixels around it. Dask runs a task again if its worker dies.
 """
 
+import copyreg
 import logging
 import time
 import warnings
@@ -18,6 +19,7 @@ from contextlib import (
 )
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,6 +60,9 @@ _POLL_SECONDS = 0.5
 _USUAL_SIDE, _LARGEST_SIDE = 1024, 2048
 _FINEST = 1 / 8
 _ALIKE = "The scheduler and every worker need the same releases of Python, Dask and rsgan."
+
+# A WindowsPath cannot be unpickled on Linux, nor a PosixPath on Windows. A Path can on both.
+copyreg.pickle(type(Path()), lambda path: (Path, (path.as_posix(),)))
 
 
 class Cluster:

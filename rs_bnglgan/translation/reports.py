@@ -7,13 +7,12 @@ import io
 import os
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from ..errors import OutputError
-from ..files import write_whole
+from ..files import check_replaceable, read_sqlite, write_whole
 from ..redaction import redact
 
 Status = Literal["done", "skipped", "outside", "failed"]
@@ -98,6 +97,7 @@ def check_index(path: Path, *, overwrite: bool) -> None:
         raise OutputError(
             f"{path} exists, and is not just an index. Add --overwrite to replace it."
         )
+    check_replaceable(path)
 
 
 def write_index(path: Path, scenes: Sequence[SceneReport]) -> None:
@@ -140,8 +140,7 @@ def write_index(path: Path, scenes: Sequence[SceneReport]) -> None:
 def _is_an_index(path: Path) -> bool:
     """Whether it holds the one layer, and no column that a user has added."""
     try:
-        address = f"{path.resolve().as_uri()}?immutable=1"
-        with closing(sqlite3.connect(address, uri=True)) as database:
+        with read_sqlite(path) as database:
             layers = {name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
             columns = {row[1] for row in database.execute(f"PRAGMA table_info({LAYER})")}
     except sqlite3.Error:

@@ -7,7 +7,7 @@ import re
 import sqlite3
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Any
 from PIL import Image
 
 from ...errors import InputError
+from ...files import read_sqlite
 from ...geo.web_mercator import MAX_ZOOM, WebTile
 from ..gdal import damaged
 from .archives import ONE_TILE
@@ -150,7 +151,7 @@ def _in_mbtiles(name: str) -> TileSet:
 
     def query(text: str, *values: int) -> list[Any]:
         try:
-            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+            with read_sqlite(path, immutable=False) as database:
                 return database.execute(text, values).fetchall()
         except sqlite3.Error as error:
             raise InputError(damaged(name, str(error))) from error
