@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -78,6 +78,20 @@ def roughness(brightness: Floats, known: NDArray[np.bool_]) -> Floats:
         roots = np.sqrt(np.abs(smooth - np.roll(smooth, step, (0, 1))))
         least = np.minimum(least, local_mean(roots, known & np.roll(known, step, (0, 1)), 7))
     return np.square(least)
+
+
+def agreed(*estimates: Floats) -> Floats:
+    """The one nearest to 0 where all have one sign, and else 0."""
+    return np.clip(0, reduce(np.minimum, estimates), reduce(np.maximum, estimates))
+
+
+def without_pattern(planes: Floats, period: int) -> Floats:
+    """Less the fine detail that repeats with that ``period`` both down and across."""
+    detail = planes - local_mean(planes, np.ones(planes.shape[1:], bool), 1)
+    down, across = (
+        np.roll(detail, period, axis) + np.roll(detail, -period, axis) for axis in (1, 2)
+    )
+    return planes - agreed(detail, down * np.float32(0.6), across * np.float32(0.6))
 
 
 def ramp(values: Any, low: float, high: float) -> Any:

@@ -18,7 +18,7 @@ from ...inference.painter import Painter, Version
 from ...inference.scene import Scene
 from ...parallel import in_order
 from ...raster.interface import Mask
-from .filters import Floats, Places
+from .filters import Floats, Places, without_pattern
 from .lighting import Exposure, LoneBuildings, Turn, TurnedKinds
 from .sites import box_around, tiles_of
 
@@ -26,6 +26,8 @@ _CHIP = 768
 """It is not ``--chip``, since matching would magnify the last bit that a chip's size may change."""
 
 _KERNEL = 3
+_CELL = 4
+"""The generator makes squares of this many pixels at once. Beside a photo, their pattern shows."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,8 @@ class Painting:
             chip = self.chips[number]
             shared = chip.clipped(where)
             pixels[:, *shared.inside(where)] = self._load(number)[:, *shared.inside(chip)]
+        if target.is_picture:
+            pixels = without_pattern(pixels, _CELL)
         values = target.restore(scene.lattice.to_raster(pixels, where, box))
         return Exposure.of_bands(target).levels(values)
 

@@ -30,6 +30,7 @@ _COLOUR_METRES, _FAR_WEIGHT = 45, 0.25
 _RING_METRES, _LEAST_RING = 16, 2 * BLEND
 _TILE, _LIGHT_TILE, _LIGHT_TILES = 512, 256, 16
 _LEAST_KNOWN = 64
+_WHITEST = 250
 
 
 class Redrawing:
@@ -78,6 +79,8 @@ class Redrawing:
         for done, core in enumerate(cores, 1):
             tile = tile_of(core)
             levels = tile.painted if self._target.classes else match.applied(tile, version.seed)
+            if kinds:  # In a dull photo, a whiter white than its own would stand out.
+                np.minimum(levels, _WHITEST, out=levels)
             if kinds and has_open_ground(tile):
                 self._add_real_texture(levels, tile, core, kinds)
             yield from self._finished(tile, core, levels)

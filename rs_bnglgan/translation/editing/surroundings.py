@@ -187,7 +187,7 @@ class FittedKinds:
         count = len(_LOOKS) + 1
         return KindPatch(
             np.where((patch.kinds == _GROUND)[objects], len(patch.kinds) + looks, objects),
-            np.append(patch.kinds, np.array([*_LOOKS, _GROUND], np.uint8)),
+            np.append(patch.kinds, np.array([*_LOOKS, NUMBERS["residential"]], np.uint8)),
             np.append(patch.keys, np.arange(1, count + 1, dtype=np.uint64)),
             np.append(patch.directions, np.zeros(count)),
             np.append(stated, _packed(np.vstack([surroundings.look_colours, garden]))),
