@@ -124,9 +124,10 @@ class Match:
         # A cell with a roof or a road that the source lacks would spread a haze.
         limit = pixels * _MOST_VARIED * (1 + 2 * free)
         varied = (gaps - mean * pixels).clip(-limit, limit)
+        varied -= pixels * varied.sum(axis=(1, 2), keepdims=True) / pixels.sum()
         fields = self._cells.spread(np.concatenate([varied, sums[-1:]]))
         shifts = mean + fields[:-1] / fields[-1]
-        trust = pixels.sum() / (pixels.sum() + _FEW_PIXELS)
+        trust = pixels.sum() / (pixels.sum() + _FEW_PIXELS / 2)
         return np.asarray(shifts if free else trust * shifts.clip(-_MOST_SHIFT, _MOST_SHIFT))
 
     def applied(self, tile: Tile, seed: int) -> Floats:

@@ -32,6 +32,9 @@ _GROUND = NUMBERS["ground"]
 _LOOKS = [NUMBERS[name] for name in ("ground", "wood", "meadow", "farmland", "industrial", "water")]
 """What unmapped ground may look like."""
 
+_LOOK_KEYS = np.arange(1, len(_LOOKS) + 2, dtype=np.uint64)
+"""The last is that of gardens."""
+
 _LEAFY = np.array([kind.tier == Tier.COVER and kind.traits[1] <= "1" for kind in KINDS])
 _LEAFY[NUMBERS["farmland"]] = False
 _TRAILS = np.isin(np.arange(len(KINDS)), [NUMBERS["track"], NUMBERS["path"]])
@@ -39,7 +42,7 @@ _LEAST_PLAUSIBLE = 0.3
 # The pixels at which a measured colour counts as much as the one that it replaces.
 _FEW_OF_AN_OBJECT, _FEW_OF_A_KIND = 20, 200
 _LEAST_ROOF, _FEW_ROOFS = 30, 2
-_GARDEN = 10
+_GARDEN, _BRIGHTEST_GARDEN = 10, 95
 
 
 def identities(patch: KindPatch) -> list[int]:
@@ -53,8 +56,8 @@ class Survey:
 
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
-        self.objects = defaultdict[int, NDArray[np.float64]](lambda: np.zeros(6))
-        """Red, green and blue summed over the plausible pixels, their weight, and that of all."""
+        self.objects = defaultdict[int, NDArray[np.float64]](lambda: np.zeros((2, 4)))
+        """Sums of red, green, blue and weight: of all an object's pixels, and of the plausible."""
         self.looks = np.zeros((len(_LOOKS), 4, *cells.shape), np.float32)
         """The same four, for each look and cell."""
 
@@ -63,15 +66,14 @@ class Survey:
     ) -> None:
         """``levels`` are real where they are ``known``. They count by their ``weights``."""
         kinds = patch.kinds[patch.objects]
-        plausible = _plausible(kinds, levels)
-        counted = weights * (plausible | ~HARD[kinds])
-        planes = [*(levels * counted), counted, weights * plausible, weights]
-        sums = np.column_stack(
-            [np.bincount(patch.objects.ravel(), each.ravel(), len(patch.kinds)) for each in planes]
-        )
-        for identity, row in zip(identities(patch), sums, strict=True):
-            if row[-1]:
-                self.objects[identity] = self.objects[identity] + row
+        planes = np.concatenate([levels * weights, weights[None]]).reshape(4, -1)
+        # An object's plausible pixels are summed apart from its others.
+        groups = (2 * patch.objects + _plausible(kinds, levels)).ravel()
+        sums = np.column_stack([np.bincount(groups, each, 2 * len(patch.kinds)) for each in planes])
+        sums[::2] += sums[1::2]
+        for identity, rows in zip(identities(patch), sums.reshape(-1, 2, 4), strict=True):
+            if rows[0, 3]:
+                self.objects[identity] += rows
         if (unmapped := weights * (kinds == _GROUND)).any():
             looks = _looks(levels, known & (kinds == _GROUND))
             for index, total in enumerate(self.looks):
@@ -84,9 +86,10 @@ def _plausible(kinds: NDArray[np.uint8], levels: Floats) -> Mask:
     brightness, chroma, tiers = levels.mean(axis=0), np.ptp(levels, axis=0), TIERS[kinds]
     leaves = (greenness(levels) > 7 + 0.03 * brightness) & (levels[1] > levels[2])
     soil = (chroma > 10 + 0.12 * brightness) & (tiers == Tier.WAY) & ~_TRAILS[kinds]
+    shade = (brightness < 45) & (tiers != Tier.BUILDING)
     paving = (chroma < 14) & (brightness > 90)
     cases = HARD[kinds], _LEAFY[kinds], tiers == Tier.WATER
-    return np.select(cases, [~(leaves | soil) & (brightness > 45), ~paving, brightness < 130], True)
+    return np.select(cases, [~(leaves | soil | shade), ~paving, brightness < 130], True)
 
 
 def _looks(levels: Floats, known: Mask) -> NDArray[np.intp]:
@@ -109,19 +112,28 @@ class Surroundings:
     """The conclusions of a ``Survey``."""
 
     def __init__(self, survey: Survey) -> None:
-        self.cells, self._objects = survey.cells, dict(survey.objects)
-        rows = np.reshape(list(self._objects.values()), (-1, 6))
-        kinds = np.array([identity % 256 for identity in self._objects], np.intp)
-        seen = rows[:, 4] >= _LEAST_PLAUSIBLE * rows[:, 5]
+        self.cells = survey.cells
+        whole, plausible = np.reshape(list(survey.objects.values()), (-1, 2, 4)).swapaxes(0, 1)
+        kinds = np.array([identity % 256 for identity in survey.objects], np.intp)
+        seen = plausible[:, 3] >= _LEAST_PLAUSIBLE * whole[:, 3]
+        rows = np.where(
+            (HARD[kinds] & seen)[:, None], plausible, whole
+        )  # Not the trees over roads.
+        self._objects = dict(zip(survey.objects, rows, strict=True))
         self._unseen = {each for each, shown in zip(self._objects, seen, strict=True) if not shown}
         self._kinds = np.zeros((len(KINDS), 4))
-        np.add.at(self._kinds, kinds[seen], rows[seen, :4])
+        np.add.at(self._kinds, kinds[seen], rows[seen])
         roofs = rows[seen & (TIERS[kinds] == Tier.BUILDING) & (rows[:, 3] >= _LEAST_ROOF)]
-        self._roofs = roofs[:, :3] / roofs[:, 3:4]
+        self._roofs = roofs[:, :3] / roofs[:, 3:]
         self.has_houses = bool(self._kinds[NUMBERS["house"], 3] >= _FEW_OF_A_KIND)
 
         sums = survey.looks.sum(axis=(2, 3), dtype=np.float64)
         self.look_colours = sums[:, :3] / sums[:, 3:].clip(1e-6)
+        # Where the source has no buildings, as in a plan alone, this look is largely of roofs.
+        self.is_mixed = not len(roofs) and sums[0, :3].mean() > _BRIGHTEST_GARDEN * sums[0, 3]
+        if self.is_mixed:
+            self._kinds[_GROUND] = 0
+            self._unseen.add(256 * int(_LOOK_KEYS[0]) + _GROUND)
         self.has_unmapped = bool(sums[:, 3].max() >= _FEW_OF_A_KIND)
         weights = np.sqrt(sums[:, 3]) * (sums[:, 3] >= _FEW_OF_A_KIND)  # The commoner spreads more.
         shares = self.cells.spread(survey.looks[:, 3] * weights[:, None, None].astype(np.float32))
@@ -143,7 +155,6 @@ class Surroundings:
                     colours[rows] = self._roofs[draws[rows]]
                 continue
             near = (NUMBERS[name] for name in kin(KINDS[kind].name))
-            usual = source.palette.colour_tables[kind].mean(axis=0)
             for other in near:
                 total, weight = self._kinds[other, :3], self._kinds[other, 3]
                 if TIERS[other] == TIERS[kind] and weight >= _FEW_OF_AN_OBJECT:
@@ -151,10 +162,14 @@ class Surroundings:
                     colours[rows] += (total - weight * usual) / (weight + _FEW_OF_A_KIND)
                     break
         for row, identity in enumerate(identities(patch)):
-            if identity in self._objects and identity not in self._unseen:
-                total, weight = self._objects[identity][:3], self._objects[identity][3]
-                few = _FEW_OF_AN_OBJECT * (1 if TIERS[patch.kinds[row]] == Tier.BUILDING else 5)
-                colours[row] = (total + few * colours[row]) / (weight + few)
+            if (sums := self._objects.get(identity)) is None:
+                continue
+            kind, weight = patch.kinds[row], sums[3]
+            few = _FEW_OF_AN_OBJECT * (1 if TIERS[kind] == Tier.BUILDING else 5)
+            trust = weight / (weight + few)
+            if identity in self._unseen:  # A path may be planned, or just lie under trees.
+                trust *= _TRAILS[kind] / 2
+            colours[row] += trust * (sums[:3] / weight - colours[row])
         return colours
 
 
@@ -184,13 +199,15 @@ class FittedKinds:
         if not surroundings.has_houses and (houses := patch.kinds == NUMBERS["house"]).any():
             looks[blurred(houses[patch.objects], _GARDEN)[box.inside(around)] > 0.025] = len(_LOOKS)
         garden = self.source.palette.colour_tables[_GROUND].mean(axis=0)
-        count = len(_LOOKS) + 1
+        colours = np.vstack([surroundings.look_colours, garden])
+        if surroundings.is_mixed:
+            colours[0] = garden
         return KindPatch(
             np.where((patch.kinds == _GROUND)[objects], len(patch.kinds) + looks, objects),
             np.append(patch.kinds, np.array([*_LOOKS, NUMBERS["residential"]], np.uint8)),
-            np.append(patch.keys, np.arange(1, count + 1, dtype=np.uint64)),
-            np.append(patch.directions, np.zeros(count)),
-            np.append(stated, _packed(np.vstack([surroundings.look_colours, garden]))),
+            np.append(patch.keys, _LOOK_KEYS),
+            np.append(patch.directions, np.zeros(len(colours))),
+            np.append(stated, _packed(colours)),
         )
 
 
