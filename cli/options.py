@@ -80,7 +80,7 @@ Sources = Annotated[
 ]
 Out = Annotated[str, option("DST", "A .tif, .png or .jpg, or a folder.", "--out", "-o")]
 ModelName = Annotated[str, option("NAME|FILE", "A starter model or a .rsgan file.")]
-Mosaic = Annotated[bool, typer.Option("--mosaic", help="Treat adjoining sheets as one scene.")]
+Mosaic = Annotated[bool, typer.Option("--mosaic", help="Join all the sources into one scene.")]
 Style = Annotated[
     str | None, option("IMAGE", "Take the style from a picture or an earlier output.")
 ]

@@ -7,6 +7,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from ..raster.vectors.osm import INCOMPLETE
 from . import openstreetmap, overture
 from .canvas import DrawnMap
 from .extent import extent_of, has_land, with_sea
-from .features import Features, Geometries, frame, projected
+from .features import Feature, Features, Geometries, frame, projected
 from .grids import (
     RESOLUTION,
     check_size,
@@ -128,6 +129,32 @@ def open_drawn(
             f"asked for. They are within {bounds} in {features.crs}. Check the CRS of both."
         )
     return drawn
+
+
+def stated_grid(
+    sources: VectorSource | Sequence[VectorSource],
+    names: Sequence[str],
+    crs: CRS | str | None,
+    resolution: float | None,
+    *,
+    tagged: bool = True,
+) -> Grid | None:
+    """The grid that ``open_drawn`` would choose for all the data, by the files' headers alone.
+
+    None if they do not tell, or if it is too much to draw. Data that is not ``tagged`` as
+    OpenStreetMap's is gets a margin.
+    """
+    outlines = []
+    for origin in layers_in(named(sources), names):
+        if (bounds := origin.layer.stated_bounds()) and (own := stated_crs(origin)):
+            outlines.append(Features.of([Feature("ground", frame(bounds))], own))
+    if not any(map(len, outlines)):
+        return None
+    with suppress(InputError):
+        whole = Features.joined(outlines)
+        whole = replace(whole, extent=frame(whole.bounds)) if tagged else whole
+        return choose_grid(whole, parse_crs(crs) if crs else None, resolution or RESOLUTION)
+    return None
 
 
 def data_crs(

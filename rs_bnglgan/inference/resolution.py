@@ -38,7 +38,7 @@ def working_size(grid: Grid, model: Profile, resolution: str | float) -> float |
     fine, coarse = model.pixel_size, model.coarse_pixel_size
     if fine is None or coarse is None:
         return fine
-    ground = grid.ground_size() if isinstance(resolution, str) else (resolution, resolution)
+    ground = _ground(grid, resolution)
     return fine if ground and math.prod(ground) < fine * coarse else coarse
 
 
@@ -108,7 +108,7 @@ def choose_lattice(
     """The model's own scale where the scene's is known and within reach, else the scene's."""
     if resolution == "native" or model_size is None:
         return Lattice(grid)
-    ground = grid.ground_size() if isinstance(resolution, str) else (resolution, resolution)
+    ground = _ground(grid, resolution)
     if ground is None:
         if grid.transform is not None:
             warnings.warn(
@@ -132,6 +132,13 @@ def choose_lattice(
     if all(finest <= each <= _CLOSE for each in scale):
         return Lattice(grid)
     return Lattice(grid, (down, across))
+
+
+def _ground(grid: Grid, resolution: str | float) -> tuple[float, float] | None:
+    """In a CRS that is true to scale, every part of a grid gets the same size."""
+    if isinstance(resolution, str):
+        return nominal_size(grid) or grid.ground_size()
+    return resolution, resolution
 
 
 def _metres(size: float) -> str:

@@ -53,7 +53,7 @@ class SceneConstants:
 class Scene:
     """Without ``constants`` it finds them. ``workers`` is how many chips to paint at once.
 
-    That reads only what ``probed_boxes`` lists, unless it may ``search`` for valid pixels.
+    That reads only what ``probed_boxes`` lists, unless those show too few valid pixels.
     """
 
     def __init__(
@@ -63,8 +63,6 @@ class Scene:
         source: Raster,
         lattice: Lattice,
         constants: SceneConstants | None = None,
-        *,
-        search: bool = False,
     ) -> None:
         self.model, self.options, self.source = model, options, source
         self.lattice, self.grid, card = lattice, lattice.grid, model.card
@@ -79,7 +77,7 @@ class Scene:
         _log.debug("Chips of %s on %s, %d at once", self.chip_shape, self.device, self.workers)
 
         self.runtime = runtime_for(model, self.device, self.workers, precision)
-        known = constants or check_source(source, card, search=search)
+        known = constants or check_source(source, card)
         self.input = plain = self._input(known)
         if isinstance(plain, KindInput) and constants is None and (tint := self._tint(plain)):
             known, self.input = replace(known, tint=tint), replace(plain, tint=tint)
@@ -129,12 +127,12 @@ class Scene:
         return Patch(values, self.source.read(box).valid)
 
 
-def check_source(source: Raster, card: Card, *, search: bool) -> SceneConstants:
+def check_source(source: Raster, card: Card) -> SceneConstants:
     """What a sample of the source shows. It has no versions yet."""
     source = original(source)
     if isinstance(source, Drawn) and (card.palette or card.street_map):
         return SceneConstants(())
-    sample = take_sample(source, source.grid.box, search=search)
+    sample = take_sample(source, source.grid.box, search=True)
     foreign = needs_repainting(sample, card)
     return SceneConstants((), foreign, foreign and is_openstreetmap(sample))
 

@@ -92,20 +92,24 @@ class StylePhoto:
     grid: Grid
     read_on: Callable[[Sequence[Grid]], list[Patch]]
 
-    def probes(self, lattice: Lattice) -> list[Box]:
-        """Boxes of the lattice, spread over the ground that the photo shares with it."""
-        scene = lattice.grid
+    def box_on(self, scene: Grid) -> Box | None:
+        """Around the pixels of ``scene`` that the photo covers, if it covers any."""
         if not all(grid.crs and grid.transform for grid in (self.grid, scene)):
-            return []
+            return None
         try:
             outline = np.column_stack(transform(self.grid.crs, scene.crs, *self.grid.outline().T))
         except (CRSError, *GDAL_ERRORS):  # It lies where the scene's CRS does not reach.
-            return []
+            return None
         if not np.isfinite(outline).all():
-            return []
-        columns, rows = scene.to_pixels(outline).astype(np.int64).T
+            return None
+        # A photo is often on the scene's own grid, where a corner must not fall either way.
+        columns, rows = np.floor(scene.to_pixels(outline) + 1e-3).astype(np.int64).T
         shared = Box.around(rows, columns).clipped(scene.box)
-        if min(shared.shape) <= 0:
+        return shared if min(shared.shape) > 0 else None
+
+    def probes(self, lattice: Lattice) -> list[Box]:
+        """Boxes of the lattice, spread over the ground that the photo shares with it."""
+        if (shared := self.box_on(lattice.grid)) is None:
             return []
         return list(lattice.needed_for(shared).samples(_PROBES_A_SIDE, _PROBE_SIZE))
 

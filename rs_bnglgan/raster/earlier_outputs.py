@@ -8,8 +8,10 @@ import rasterio
 
 from ..files import read_sqlite
 from .gdal import GDAL_ERRORS, gdal_session
+from .tiles.formats import MARK
 
 TAG_PREFIX = "RSGAN_"
+_MOST_TILE_BYTES = 2 << 20
 
 INDEX_NAME = "rsgan_index.gpkg"
 """It lists the scenes of a folder run, and so marks a folder of outputs."""
@@ -31,7 +33,7 @@ class OutputFolder:
 
     def is_output(self, path: Path) -> bool:
         """By its tags. If it is too damaged to show them, the folder has to vouch for it."""
-        if any(key.startswith(TAG_PREFIX) for key in tags_of(path)):
+        if _is_marked_tile(path) or any(key.startswith(TAG_PREFIX) for key in tags_of(path)):
             return True
         return (self._made_for_outputs or self.lists(path)) and not _has_last_pixel(path)
 
@@ -41,12 +43,20 @@ def holds_outputs(folder: Path) -> bool:
 
 
 def tags_of(path: Path) -> dict[str, str]:
-    """None if it does not open."""
+    """Empty if it does not open."""
     try:
         with gdal_session(), rasterio.open(path) as dataset:
             return dict(dataset.tags())
     except (*GDAL_ERRORS, UnicodeError):
         return {}
+
+
+def _is_marked_tile(path: Path) -> bool:
+    try:
+        is_tile = path.stem.isdigit() and path.stat().st_size < _MOST_TILE_BYTES
+        return is_tile and MARK.encode() in path.read_bytes()
+    except OSError:
+        return False
 
 
 def _has_last_pixel(path: Path) -> bool:

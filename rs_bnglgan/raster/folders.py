@@ -65,7 +65,8 @@ def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] =
         root = None
     folders = [_absolute(out) for out in outs]
     inner = [folder for folder in folders if not (root and root.is_relative_to(folder))]
-    search = _Search({out.resolve(): OutputFolder(out.resolve()) for out in inner})
+    own = {out.resolve(): OutputFolder(out.resolve()) for out in inner}
+    search = _Search(own, whole_pyramids=True)
     places: dict[str, tuple[str, Path]] = {}
     for text in texts:
         if _NOT_A_PATH.match(text) and not os.path.lexists(text):
@@ -116,7 +117,7 @@ def is_tile_folder(path: Path) -> bool:
     """Whether all its rasters are map tiles, as ``{z}/{x}/{y}``. It may be one zoom's folder."""
     zooms = zoom_folders(path).values()
     seen = {each.resolve() for each in (path, *zooms)}
-    return bool(zooms) and (path in zooms or not any(_walk(path, seen)))
+    return bool(zooms) and (path in zooms or not any(_Search().walk(path, seen, ())))
 
 
 def looks_like_raster(path: Path) -> bool:
@@ -189,15 +190,19 @@ def _unique_stems(paths: Sequence[Path]) -> list[Path]:
 
 @dataclass
 class _Search:
-    """Notes what it passes over. ``outs`` are the run's output folders, with links resolved."""
+    """Notes what it passes over. ``outs`` are the run's output folders, with links resolved.
+
+    With ``whole_pyramids``, a folder of map tiles is found as one scene.
+    """
 
     outs: Mapping[Path, OutputFolder] = field(default_factory=dict)
     with_outputs: bool = False
+    whole_pyramids: bool = False
     _outputs: list[Path] = field(default_factory=list)
     _others: list[Path] = field(default_factory=list)
 
     def rasters_in(self, folder: Path) -> Iterator[Path]:
-        return self._walk(folder, {folder.resolve()}, ())
+        return self.walk(folder, {folder.resolve()}, ())
 
     def is_meant(self, path: Path, *, typed: bool) -> bool:
         """Of one name among several. A shell's glob brings sidecars, but no hidden file."""
@@ -228,7 +233,7 @@ class _Search:
                 names = ", ".join(left[:_MOST_NAMED]) + f" and {rest:,} more" * (rest > 0)
                 warnings.warn(message.format(names), RsganWarning, stacklevel=3)
 
-    def _walk(
+    def walk(
         self, folder: Path, seen: set[Path], earlier: Sequence[OutputFolder]
     ) -> Iterator[Path]:
         """``earlier`` are the folders of outputs that it has gone into."""
@@ -237,11 +242,16 @@ class _Search:
         except OSError as error:
             raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from error
         for path in entries:
-            if _is_folder(path):
+            if self.whole_pyramids and path.is_dir() and is_tile_folder(path):
+                if holds_outputs(path):
+                    self._outputs.append(path)
+                else:
+                    yield path
+            elif path.is_dir() and path.suffix.lower() != ".gdb":
                 if (real := path.resolve()) not in seen:
                     seen.add(real)
                     marked = holds_outputs(path) and not self.with_outputs
-                    yield from self._walk(
+                    yield from self.walk(
                         path, seen, [*earlier, OutputFolder(path)] if marked else earlier
                     )
             elif _is_sidecar(path):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
@@ -72,9 +72,13 @@ class ArrayScene:
 
     def settled(self, pixels: Any) -> Self:
         """With all that is scene-wide. Of a lazy array, it computes the chunks that this takes."""
-        if hasattr(pixels, "dask"):
-            return cast(Self, self._lazily_settled(pixels).compute(scheduler=_client_of(pixels)))
-        return self._settled([self.lattice.grid.box], pixels, pixels)
+        if not hasattr(pixels, "dask"):
+            return self._settled([], pixels, pixels)
+        from dask.base import compute
+
+        boxes, wanted = self._probes(pixels)
+        rest = _OnDemand(pixels, client := _client_of(pixels))
+        return self._settled(boxes, rest, *compute(*wanted, scheduler=client))  # type: ignore[no-untyped-call]
 
     def run(self, pixels: Any, progress: Progress) -> Any:
         """The output, which is lazy if ``pixels`` are."""
@@ -89,9 +93,14 @@ class ArrayScene:
         reader.white = self.white
         return reader
 
-    def _settled(self, boxes: Sequence[Box], sample: Values | None, *parts: Values) -> Self:
-        """With all that is scene-wide. ``sample`` shows the range, if the type does not."""
-        array, pieces = self, list(zip(boxes, parts, strict=True))
+    def _settled(
+        self, boxes: Sequence[Box], whole: Any, sample: Values | None, *parts: Values
+    ) -> Self:
+        """With all that is scene-wide. ``sample`` shows the range, if the type does not.
+
+        The ``whole`` is read only if the ``parts``, which lie in ``boxes``, show too little.
+        """
+        array, pieces = self, [*zip(boxes, parts, strict=True), (self.lattice.grid.box, whole)]
         if self.model.card.source.is_picture and self.dataset.may_be_rgba:
             found = replace(self.dataset, pieces=pieces).with_alpha_found(self.options.bands)
             array = replace(array, dataset=replace(found, pieces=()))
@@ -99,10 +108,7 @@ class ArrayScene:
             grid = Grid(*sample.shape[1:])
             small = replace(array, dataset=replace(array.dataset, grid=grid))
             array = replace(array, white=small._reader([(grid.box, sample)]).white)
-        in_hand = self.lattice.grid.box in boxes
-        scene = Scene(
-            array.model, array.options, array._reader(pieces), array.lattice, search=in_hand
-        )
+        scene = Scene(array.model, array.options, array._reader(pieces), array.lattice)
         return replace(array, constants=scene.constants)
 
     def _paint(self, box: Box, pieces: Pieces, progress: Progress) -> Values:
@@ -122,7 +128,8 @@ class ArrayScene:
             return values
         return np.ma.MaskedArray(values, np.repeat(~valid[None], len(values), axis=0))
 
-    def _lazily_settled(self, pixels: Any) -> Any:
+    def _probes(self, pixels: Any) -> tuple[list[Box], list[Any]]:
+        """The boxes that ``_settled`` is sure to read, and its lazy sample and parts."""
         card, whole = self.model.card, self.lattice.grid.box
         boxes = probed_boxes(card, self.options, self.lattice, masked=self.masked)
         boxes += alpha_samples(whole) if self.dataset.may_be_rgba else []
@@ -132,8 +139,18 @@ class ArrayScene:
             if card.source.is_picture and pixels.dtype != np.uint8
             else None
         )
-        parts = [pixels[:, *box.inside(whole)] for box in boxes]
-        return _task(self._settled, boxes)(sample, *parts)
+        return boxes, [sample, *(pixels[:, *box.inside(whole)] for box in boxes)]
+
+    def _settling(self, pixels: Any) -> Any:
+        """A Dask task that gives the settled scene."""
+        if self.constants:
+            return _task(replace, self)()
+        if _client_of(
+            pixels
+        ):  # A task cannot reach persisted chunks, and they cost little to read.
+            return _task(replace, self.settled(pixels))()
+        boxes, wanted = self._probes(pixels)
+        return _task(self._settled, boxes, _OnDemand(pixels, "synchronous"))(*wanted)
 
     def _lazily(self, pixels: Any) -> Any:
         """Each block depends on the chunks around it, and on the scene's constants."""
@@ -142,7 +159,7 @@ class ArrayScene:
 
         card, options, lattice = self.model.card, self.options, self.lattice
         whole = lattice.grid.box
-        settled = _task(replace, self)() if self.constants else self._lazily_settled(pixels)
+        settled = self._settling(pixels)
         margin = context(card, options, lattice, masked=self.masked)
         shape = chip_shape(card, options, lattice, chip_side(options.device))
         chunks = [
@@ -174,11 +191,21 @@ class _LazyBlock:
         return array._paint(box, [(held, window)], silent)
 
 
-def _task(function: Callable[..., ArrayScene], first: object) -> Any:
-    """A Dask task with its first argument bound, so that Dask does not search it for arrays."""
+class _OnDemand:
+    """A Dask array that computes what is indexed, and that Dask does not take for an argument."""
+
+    def __init__(self, pixels: Any, scheduler: Any) -> None:
+        self._pixels, self._scheduler = pixels, scheduler
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._pixels[place].compute(scheduler=self._scheduler)
+
+
+def _task(function: Callable[..., ArrayScene], *first: object) -> Any:
+    """A Dask task with its first arguments bound, so that Dask does not search them for arrays."""
     from dask.delayed import delayed
 
-    return delayed(partial(function, first), name="rsgan-constants", pure=False)
+    return delayed(partial(function, *first), name="rsgan-constants", pure=False)
 
 
 def _client_of(pixels: Any) -> Any:

@@ -9,8 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rasterio.crs import CRS
+
 from ..errors import InputError, OptionError, RsganError
 from ..files import Name
+from ..geo.grid import Grid
+from ..geo.lattice import Lattice
 from ..geo.scaling import drawing_size
 from ..inference.options import Options, chosen, flag_of
 from ..inference.resolution import lattice_of, output_resolution
@@ -87,7 +91,7 @@ def open_scene(
         rows += 2 * context(card, options, lattice, masked=source.masked)
         ready = stack.enter_context(source.opened(rows, scratch))
         try:
-            yield Scene(model, options, ready, lattice, constants, search=True)
+            yield Scene(model, options, ready, lattice, constants)
         except MemoryError as error:
             raise RsganError("The device ran out of memory. Give a smaller --chip.") from error
 
@@ -128,7 +132,7 @@ def _drawn(names: Sequence[str], card: Card, options: Options, progress: Progres
                 f"{names[0]} is vector data, which has no {lacked}. Leave {flag_of(option)} out."
             )
     from ..cartography.grids import around
-    from ..cartography.reading import open_drawn
+    from ..cartography.reading import open_drawn, stated_grid
 
     size = drawing_size(options.pixel_size, options.resolution) or card.pixel_size
     draw = partial(
@@ -146,10 +150,30 @@ def _drawn(names: Sequence[str], card: Card, options: Options, progress: Progres
     )
     if options.like or (area := area_to_cut(options, names)) is None:
         return draw()
-    # Only the whole scene gives an area the style and the surroundings of a full run.
     files = (path for each in map(Path, names) for path in (each, *each.glob("*")))
     if sum(path.stat().st_size for path in files if path.is_file()) <= _MOST_BYTES_READ_WHOLE:
         with suppress(InputError):  # It may cover too much ground. Any other fault comes again.
             whole = draw()
             return whole.on(around(whole.grid, area))
-    return draw(area=area)
+    # Only the features near the area are read, but onto the grid that the whole would have.
+    if (grid := stated_grid(names, options.layer, options.crs, size)) is None:
+        part = draw(area=area)
+        halo = context(card, options, Lattice(part.grid), masked=False)
+        return part.on(part.grid.cropped(part.grid.box.grown(halo)))
+    part = draw(area=_with_style_photo(area, options, grid), crs=grid.crs)
+    if part.features.extent is None:
+        grid = stated_grid(names, options.layer, grid.crs, size, tagged=False) or grid
+    return part.on(around(grid, area))
+
+
+def _with_style_photo(area: "Area", options: Options, grid: Grid) -> "Area":
+    """With the ground on which a style photo's colours are measured, kind by kind."""
+    from ..cartography.features import projected
+    from ..cartography.grids import footprint
+
+    photo = options.style and options.style.value.photo
+    if not photo or (shared := photo.box_on(grid)) is None:
+        return area
+    crs = CRS.from_user_input(area.crs or grid.crs)
+    under = projected(footprint(grid, shared), grid.crs, crs)
+    return replace(area, geometry=area.geometry.envelope | under.envelope, crs=crs)

@@ -5,8 +5,11 @@ import pytest
 import torch
 from affine import Affine
 from helpers import EXAMPLE, UTM, largest_difference, placed, read, rsgan, write
+from rasterio.crs import CRS
 
 import rs_bnglgan
+from rs_bnglgan.geo.grid import Grid
+from rs_bnglgan.inference.resolution import lattice_for
 from rs_bnglgan.raster import reader
 
 
@@ -112,6 +115,13 @@ def test_the_codes_do_not_depend_on_the_scene(town, tmp_path, model, styled):
         tags = rs_bnglgan.info(made)["generated"]
         codes.add(str((tags["code_s"], tags["code_t"])))
     assert len(codes) == 1
+
+
+def test_every_part_of_a_utm_zone_has_one_scale():
+    """At its meridian a pixel is over 1.25 m on the ground, and at its edge under."""
+    card, crs = rs_bnglgan.load_model().card, CRS.from_epsg(32633)
+    grids = (Grid(9, 9, crs, Affine(1.25, 0, east, 0, -1.25, 4e6)) for east in (2e5, 5e5))
+    assert len({lattice_for(grid, card, "auto").scale for grid in grids}) == 1
 
 
 def test_a_seed_repeats_and_another_differs(town_file, run):

@@ -128,6 +128,16 @@ def test_the_attributes_of_a_large_array_take_few_of_its_chunks(small):
     assert "RSGAN_CODE_S" in result.attrs and 0 < len(reads) < lazy.npartitions / 4
 
 
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_lazy_array_is_searched_if_its_samples_are_nodata(small, labelled):
+    pixels, place = np.zeros((3, 60, 2600), np.uint8), np.s_[..., 1020:1100]
+    pixels[place] = small
+    lazy = dask.array.from_array(pixels, chunks=700)
+    lazy = xarray.DataArray(lazy, dims=("band", "y", "x")) if labelled else lazy
+    result = np.asarray(translated(lazy, nodata=0)[place])
+    assert largest_difference(result, translated(pixels, nodata=0).data[place]) <= 1
+
+
 def test_what_is_not_one_scene_is_refused(small, tmp_path):
     array = rioxarray.open_rasterio(write(tmp_path / "map.tif", small))
     wrong = {

@@ -64,7 +64,10 @@ def test_a_folder(town, tmp_path, monkeypatch, on_cluster, mosaic):
             report = rs_bnglgan.translate_scenes("in", out, mosaic=mosaic, **how)
         assert [scene.status for scene in report.scenes] == ["done", "done", "failed"]
         assert "bad.tif is damaged" in report.failed[0].message
-    assert largest_difference(read("there/101.tif")[0], read("here/101.tif")[0]) <= 1
+    with pytest.warns(RsganWarning, match="no CRS"):
+        rs_bnglgan.translate(["in/0.tif", "in/101.tif"], "whole.tif", model=MODEL, mosaic=True)
+    for out in "there", "here":
+        assert largest_difference(read(f"{out}/101.tif")[0], read("whole.tif")[0][..., 101:]) <= 1
 
 
 @pytest.mark.filterwarnings("ignore:Sending large graph", "ignore::PendingDeprecationWarning")

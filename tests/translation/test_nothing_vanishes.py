@@ -47,6 +47,14 @@ def test_maps_in_the_output_folder_are_scenes(town):
         assert statuses("in", "in/old") == {"in/a.tif": status, "in/old/b.tif": status}
 
 
+def test_a_folder_of_tiles_is_one_scene_unless_it_is_an_output():
+    rs_bnglgan.translate("in/a.tif", "in/web/{z}/{x}/{y}.png", **TINY)
+    with pytest.warns(RsganWarning, match="Earlier outputs"):
+        assert found("in") == ["in/a.tif"]
+    Path("in/web/.rsgan_outputs").unlink()
+    assert found("in") == ["in/a.tif", "in/web"]
+
+
 def test_what_a_folder_holds_besides_is_named():
     for name in "heights.grd", "notes.txt", "a.tfw", "broken.gpkg":
         Path("in", name).write_text("words")

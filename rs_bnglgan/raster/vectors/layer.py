@@ -53,6 +53,10 @@ class Layer:
         """The degrees that an extract was cut to, if its header has them."""
         return None
 
+    def stated_bounds(self) -> Bounds | None:
+        """Of all its features, in its CRS, if they are known without reading those."""
+        return self.box
+
     def crs(self) -> Any:
         raise NotImplementedError
 
@@ -78,6 +82,12 @@ class GdalLayer(Layer):
     @property
     def is_indexed(self) -> bool:
         return self.source.lower().endswith(_INDEXED)
+
+    def stated_bounds(self) -> Bounds | None:
+        with reading_vectors(self.file):
+            facts = pyogrio.read_info(self.source, layer=self.name, force_total_bounds=True)
+        bounds: Bounds | None = facts["total_bounds"]
+        return bounds
 
     def crs(self) -> Any:
         with reading_vectors(self.file):

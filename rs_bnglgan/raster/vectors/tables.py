@@ -112,6 +112,10 @@ class ParquetLayer(Layer):
     def is_indexed(self) -> bool:
         return bool(self._geo)
 
+    def stated_bounds(self) -> Bounds | None:
+        box = self._geo["columns"][self._geo["primary_column"]].get("bbox") if self._geo else None
+        return tuple(box) if box and len(box) == 4 else None
+
     def crs(self) -> Any:
         if not self._geo:
             return self.read().crs

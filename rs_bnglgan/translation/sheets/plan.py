@@ -54,7 +54,7 @@ class SheetPlan:
         make_reader = partial(options.reader, side=card.source)
         with gdal_session(), open_dataset(name) as dataset:
             reader = make_reader(dataset, progress=progress)
-            check = partial(check_source, card=card, search=True)
+            check = partial(check_source, card=card)
             sheet = SheetWithHalo(reader, self.surroundings, make_reader, check)
             raster = on_output_grid(sheet, card, options, name)
             part = part_on(raster, sheet.part())
@@ -128,7 +128,7 @@ class SheetPlanner:
                 reader = self._make_reader(dataset)
                 for box in reader.scan(""):
                     reader.read(box)
-                check_source(reader, self._model.card, search=True)
+                check_source(reader, self._model.card)
         except InputError:
             return False
         return True
@@ -155,7 +155,7 @@ class _SheetMap:
         resolution = output_resolution(raster, options.resolution)
         options = replace(options, overlap=0, resolution=resolution)
         with raster.opened(0, None) as ready:
-            scene = Scene(model, options, ready, lattice, search=True)
+            scene = Scene(model, options, ready, lattice)
         self._margin = context(card, options, lattice, masked=False)
         constants, pixel = scene.constants, None
         if isinstance(raster, Regridded):  # The source's gaps are filled, and then the grid's.
