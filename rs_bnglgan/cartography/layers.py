@@ -1,6 +1,7 @@
 """Reads the layers of vector files as tables: all of them, or only what is near some ground."""
 
 import math
+import re
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +22,7 @@ from ..files import Name
 from ..raster.arguments import frame_of
 from ..raster.gdal import GDAL_ERRORS
 from ..raster.vectors import FrameLayer, Layer, layers_of, names_of, reading_vectors
-from .features import Bounds, frame, projected
+from .features import Bounds, frame, is_finite, projected
 from .grids import LONGITUDE_LATITUDE, MOST_UNASKED_PIXELS, RESOLUTION, check_size, in_units
 from .kinds import Purpose
 from .overture import NESTED_FIELDS, with_tags
@@ -30,6 +31,12 @@ from .table import PACKED_FIELDS, Origin, Table, plain
 _QUICK_BYTES = 5 << 20
 _VAST_METRES = 500_000
 _EARTH_RADIUS = 6_378_137
+# With Geofabrik's "_a" for areas.
+_THEME = re.compile(
+    "(?<![a-z])(?:(?:road|street|building|railway|waterway|line|(?:multi)?polygon|place|point|poi"
+    "|segment|division)s?|land[ _-]?(?:use|cover)|land|water|natural|traffic|transport|pofw"
+    "|infrastructure)(?:_a)?(?![a-z])"
+)
 
 Place = tuple[shapely.Geometry, CRS]
 type VectorSource = Name | GeoDataFrame | GeoSeries
@@ -87,6 +94,12 @@ def named(sources: VectorSource | Sequence[VectorSource]) -> Sources:
     return found
 
 
+def heights(paths: Sequence[Path]) -> dict[Path, int]:
+    """Each source's place in a stack. Files whose names differ only in a theme share one."""
+    names = [(path.parent, _THEME.sub("*", path.name.lower())) for path in paths]
+    return {path: names.index(name) for path, name in zip(paths, names, strict=True)}
+
+
 def layers_in(sources: Sources, names: Sequence[str]) -> list[Origin]:
     """The layers with these names or, with none, all that may hold lines or polygons."""
     layers: dict[Path, Sequence[Layer]] = {
@@ -109,6 +122,15 @@ def read_table(origin: Origin, query: Query, keys: Collection[str]) -> Table:
     rows = layer.read(
         stated and query.window(stated), {*map(plain, keys), *PACKED_FIELDS, *NESTED_FIELDS}
     )
+    shapes = rows.geometry.to_numpy()
+    is_sound = is_finite(shapes)
+    if broken := np.count_nonzero(~is_sound):
+        message = (
+            f"{broken:,} of the {len(rows):,} features in {origin.title} have no geometry, or a "
+            "malformed one, so they are left out."
+        )
+        warnings.warn(message, RsganWarning, stacklevel=2)
+    rows = rows[is_sound & ~shapely.is_empty(shapes)]
     crs = _usable(rows.crs)
     if crs and crs.is_geographic and (np.abs(rows.total_bounds) > [361, 91] * 2).any():
         crs, problem = None, "has coordinates that cannot be the degrees that its CRS says"

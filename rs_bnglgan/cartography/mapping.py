@@ -103,7 +103,7 @@ _Value = str | bool | int | float | date | time
 _Conditions = dict[str, Annotated[_Value | list[_Value], AfterValidator(_plain_values)]]
 
 
-class _RuleTable(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+class _RuleTable(BaseModel, extra="forbid", coerce_numbers_to_str=True, defer_build=True):
     draw: Annotated[str, _among("kind", [*NUMBERS, NOTHING, _ANY_COLOUR])]
     where: _Conditions = {}
     unless: _Conditions = {}
@@ -125,7 +125,7 @@ class _RuleTable(BaseModel, extra="forbid", coerce_numbers_to_str=True):
         return self
 
 
-class _MappingFile(BaseModel, extra="forbid"):
+class _MappingFile(BaseModel, extra="forbid", defer_build=True):
     rule: list[_RuleTable] = Field(min_length=1)
     openstreetmap: StrictBool = False
     classes: Any = None  # Only labels use them.

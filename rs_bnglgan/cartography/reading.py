@@ -43,6 +43,7 @@ from .layers import (
     Sources,
     VectorSource,
     declared_box,
+    heights,
     layers_in,
     named,
     read_table,
@@ -85,8 +86,8 @@ def open_drawn(
         area: Only the features near it are read. With no ``like``, the grid covers its bounds.
         carried: The text of a model's own mapping. It is used where no ``mapping`` is given.
         purpose: What the features are read for.
-        stacked: Each source covers those before it, as a plan does a town. Otherwise their order
-            plays no part, as for the themes of one town.
+        stacked: Each source covers those before it, as a plan does a town. Files that are named
+            as themes, such as roads.shp and landuse.shp, count as one.
         progress: Called as the files are read.
     """
     paths = named(sources)
@@ -187,7 +188,7 @@ def _read_features(
         for number, origin in enumerate(layers):
             progress(number / len(layers), f"Reading {origin.path.name}")
             table = read_table(origin, query, chooser.keys)
-            height = paths.index(origin.path) if stacked else 0
+            height = heights(paths)[origin.path] if stacked else 0
             features, coast = chooser.features(table, covers=height > 0)
             if len(features) + len(coast):
                 groups.append(

@@ -63,6 +63,10 @@ class Origin(NamedTuple):
     layer: Layer
     alone: bool
 
+    @property
+    def title(self) -> str:
+        return self.path.name if self.alone else f"{self.path.name} (layer {self.layer.name})"
+
 
 class Table:
     """Has a row for each single line or polygon, so a feature of several parts has several.
@@ -74,12 +78,8 @@ class Table:
         self, frame: geopandas.GeoDataFrame, crs: CRS, origin: Origin, keys: Iterable[str]
     ) -> None:
         self._keys = {spelling for key in keys for spelling in (key, plain(key))}
-        self.crs, self.path, self.layer, self.alone = (
-            crs,
-            origin.path,
-            origin.layer.name,
-            origin.alone,
-        )
+        self.crs, self.path, self.layer = crs, origin.path, origin.layer.name
+        self.alone, self.title = origin.alone, origin.title
         self.geometries, self._rows = simple_parts(frame.geometry.to_numpy())
         self.is_polygon: Mask = shapely.get_type_id(self.geometries) == POLYGON
         self.is_closed: Mask = shapely.is_closed(self.geometries) & (
@@ -92,11 +92,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.geometries)
 
-    @property
-    def title(self) -> str:
-        return self.path.name if self.alone else f"{self.path.name} (layer {self.layer})"
-
-    @property
+    @cached_property
     def names(self) -> set[str]:
         """What a mapping may call this layer."""
         stem = self.path.name.partition(".")[0]
@@ -133,6 +129,8 @@ class Table:
 
     def _code(self, field: str) -> tuple[NDArray[np.intp], list[str]]:
         """Each row's place in a list of the field's values, so that each is looked at once."""
+        if field not in self.fields and field not in self._tags:
+            return np.zeros(len(self), np.intp), [""]
         if field not in self._coded:
             absent = np.full(len(self._frame), np.nan)
             codes, found = pandas.factorize(self._column(field) if field in self.fields else absent)

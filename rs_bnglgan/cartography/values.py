@@ -15,7 +15,7 @@ UNITS = {"m": 1.0, "cm": 0.01, "km": 1000.0, "ft": 0.3048, "yd": 0.9144}
 
 _LANE, VERGES = 3.2, 3.0
 _MOST_LANES = 12
-_NUMBER = r"\d+(?:[.,]\d+)?|[.,]\d+"
+_NUMBER = r"\d+(?:[.,]\d+)?(?:e[-+]?\d\d?)?|[.,]\d+"
 _SPELLINGS = {"'": "ft", "feet": "ft", "foot": "ft", "yard": "yd", "yards": "yd"}
 _SPELLINGS |= dict.fromkeys(("meter", "meters", "metre", "metres"), "m")
 _LENGTH = re.compile(

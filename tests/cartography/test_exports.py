@@ -13,7 +13,7 @@ from drawing import SHEET, UTM, box, kind_at, line, pixels, save, shows
 from helpers import largest_difference
 
 from rs_bnglgan.cartography.reading import open_drawn
-from rs_bnglgan.errors import InputError
+from rs_bnglgan.errors import InputError, RsganWarning
 from rs_bnglgan.raster.vector_formats import is_vector
 from rs_bnglgan.raster.vectors import read_area
 
@@ -153,10 +153,18 @@ def test_rasters_in_the_same_formats_stay_rasters(tmp_path):
     assert not any(map(is_vector, tmp_path.iterdir()))
 
 
+def test_features_with_a_malformed_geometry_are_counted(tmp_path):
+    path = save_json(tmp_path / "a.geojson", *HOUSES)
+    path.write_text(path.read_text().replace('"Polygon"', '"Polygone"', 2))
+    with pytest.warns(RsganWarning, match=r"2 of the 20 features in a\.geojson"):
+        assert len(open_drawn(path).features) == 18
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 @pytest.mark.parametrize("name", ["a.geojson", "a.csv"])
-def test_ansi_text_is_refused_by_its_name(tmp_path, name):
+def test_text_in_another_encoding_is_refused_by_its_name(tmp_path, name, encoding):
     path = export(tmp_path / name, frame((ROAD, STREET | {"name": "Café"})))
-    path.write_bytes(path.read_text("utf-8").encode("cp1252"))
+    path.write_bytes(path.read_text("utf-8").encode(encoding))
     with pytest.raises(InputError, match="Save it as UTF-8"):
         open_drawn(path)
 

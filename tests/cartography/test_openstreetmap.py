@@ -137,6 +137,7 @@ def test_widths_come_from_width_then_lanes_then_class(tmp_path):
     [
         *{"7": 7, "7.5m": 7.5, "7,5 meters": 7.5, "350 cm": 3.5, "20 ft": 6.096}.items(),
         *{"12'6\"": 3.81, "6-8": 7, "2;3": 2.5, "~5": 5, ".5": 0.5, "ca. 4 m": 4}.items(),
+        *{"7.5e+00": 7.5, "2;3;7": 4, "4;nan": 4}.items(),
     ],
 )
 def test_lengths_as_people_type_them(text, length):

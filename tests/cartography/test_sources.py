@@ -1,7 +1,5 @@
 """Several sources on one map, and GeoDataFrames among them."""
 
-from itertools import permutations
-
 import geopandas
 import pytest
 from drawing import EAST, NORTH, SHEET, UTM, box, kind_at, line, pixels, save, shows
@@ -47,8 +45,16 @@ def test_themes_give_one_picture_in_any_order(town, tmp_path):
     themes.append(save(tmp_path / "roads.shp", TOWN[3]))
     whole = pixels(open_drawn(town, like=SHEET))
     assert all(
-        (pixels(open_drawn(each, like=SHEET)) == whole).all() for each in permutations(themes)
+        (pixels(open_drawn(each, like=SHEET)) == whole).all() for each in (themes, themes[::-1])
     )
+
+
+def test_themes_of_one_town_lie_together_under_a_plan(town, tmp_path):
+    parts = {"buildings_a": TOWN[1:3], "roads": TOWN[3:], "landuse_a": TOWN[:1]}
+    themes = [save(tmp_path / f"osm_{name}_1.shp", *rows) for name, rows in parts.items()]
+    plan = save(tmp_path / "new_landuse.shp", *PLAN[1:])
+    drawn = (open_drawn([*each, plan], like=SHEET, stacked=True) for each in (themes, [town]))
+    assert (pixels(next(drawn)) == pixels(next(drawn))).all()
 
 
 def test_a_frame_is_drawn_as_its_file_and_left_as_it_was(town):

@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -104,6 +105,8 @@ def _dxf(file: IO[bytes], size: int) -> bool:
 def _json(file: IO[bytes], size: int) -> bool:
     """In a sequence of features, the last must be whole. One document fails to parse anyway."""
     first = file.readline(1 << 24)
+    if first.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        first.decode()  # Raises, and so names the encoding. GDAL would only call the file unknown.
     if first.startswith(_RECORD_SEPARATOR):
         last = (first + file.read()).rpartition(_RECORD_SEPARATOR)[2]
     elif b'"features"' not in first and _is_json(first):

@@ -31,7 +31,7 @@ _INDEXED = (".gpkg", ".shp", ".shz", ".fgb", ".gdb", ".gdbtable")
 # Heights, measures and unclosed rings change nothing here, and a field may mix lists and words.
 _HARMLESS = (
     "Measured|Non closed ring|Several features with id|organizePolygons|Could not parse column"
-    "|Error parsing datetimes|Mixed time"
+    "|Error parsing datetimes|Mixed time|invalid value encountered in from_wk"
 )
 
 
@@ -61,13 +61,12 @@ class Layer:
         raise NotImplementedError
 
     def read(self, window: Bounds | None = None, keys: Collection[str] = ()) -> GeoDataFrame:
-        """The features that have a geometry, with curves as short lines.
+        """The features, with curves as short lines. A malformed geometry is None.
 
         Those outside ``window`` may be left out. So may tags and nested fields other than ``keys``.
         """
         with reading_vectors(self.file):
-            features = self._read(window, keys)
-        return features[~(features.geometry.isna() | features.geometry.is_empty)]
+            return self._read(window, keys)
 
     def _read(self, window: Bounds | None, keys: Collection[str]) -> GeoDataFrame:
         raise NotImplementedError
