@@ -11,10 +11,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 import rasterio.warp
 from affine import Affine
+from PIL import Image
 
 from ..errors import InputError, NoOverlapError
 from ..geo.box import Box
-from ..geo.grid import Grid
+from ..geo.grid import Grid, Points
 from ..geo.lattice import Lattice
 from ..geo.scaling import Pair, at_pixel_size
 from .align import Aligned, affine_of
@@ -25,7 +26,9 @@ from .parts import Part
 SURROUNDINGS = 4096
 """Lattice pixels beyond the output's grid within which the source is read, and not mirrored."""
 
-_WARPED_BLOCK, _WARPED_KEPT = 256, 256
+_WARPED_BLOCK, _WARPED_KEPT = 512, 96
+_STRAIGHT = 256
+_OUTLINE = Grid(1, 1).outline()
 _MOST_READ = 2048**2
 
 
@@ -92,23 +95,35 @@ class Regridded(Raster):
         return patch if self.masked else patch._replace(valid=np.ones(box.shape, bool))
 
     def validity(self, box: Box) -> Mask:
-        """Only where an edge of the valid pixels runs is anything resampled."""
+        """That of the source's pixel under each centre. No value is resampled for it."""
         if not self.masked:
             return np.ones(box.shape, bool)
         under = _box_on(self._placed.cropped(box), self._own).grown(2)
         inner = under.clipped(self._own.box)
         if min(inner.shape) <= 0:
             return np.zeros(box.shape, bool)
-        if inner.area <= _MOST_READ:
+        if inner.area <= _MOST_READ or box.area == 1:
             valid = self.source.validity(inner)
             if (is_whole := inner == under and valid.all()) or not valid.any():
                 return np.full(box.shape, is_whole)
-        if max(box.shape) <= _WARPED_BLOCK:
-            return self.read(box).valid
+            if max(box.shape) <= _STRAIGHT:
+                return self._under(box, valid, inner)
         valid = np.empty(box.shape, bool)
         for quarter in box.chips(*(-(-side // 2) for side in box.shape)):
             valid[quarter.inside(box)] = self.validity(quarter)
         return valid
+
+    def _under(self, box: Box, valid: Mask, held: Box) -> Mask:
+        """``valid``, which covers ``held`` of the source, on a box that no projection bends."""
+        top, left, bottom, right = box
+        corners = np.array([(left, top), (left, bottom), (right, bottom), (right, top)], float)
+        places = _moved(corners, self._placed, self._own) - (held.left, held.top)
+        if not np.isfinite(places).all():
+            return self._aligned.validity(box)
+        quad = places.ravel().tolist()
+        return np.array(
+            Image.fromarray(valid).transform(box.shape[::-1], Image.Transform.QUAD, quad)
+        )
 
     def on_lattice(self, lattice: Lattice) -> tuple[Raster, Lattice]:
         """It goes on past the grid's edge as far as the source does, so that no edge shows."""
@@ -202,21 +217,29 @@ class _PartMask(Raster):
 
 def _box_on(own: Grid, grid: Grid) -> Box:
     """Around the pixels of ``grid``, counting on past its edges, whose centres lie in ``own``."""
-    points = Grid(own.height, own.width, None, affine_of(own)).outline()
-    if own.crs != grid.crs:
-        try:
-            points = np.column_stack(rasterio.warp.transform(own.crs, grid.crs, *points.T))
-        except GDAL_ERRORS:
-            points = np.full_like(points, np.inf)
-        if not np.isfinite(points).all():  # A continent has no outline in a UTM zone.
-            return grid.box
-    if grid.crs and grid.crs.is_geographic:
-        middle = grid.to_world(np.array([[grid.width / 2, grid.height / 2]]))[0, 0]
-        points[:, 0] = np.unwrap(points[:, 0], period=360)
-        points[:, 0] += 360 * round((middle - points[:, 0].mean()) / 360)
-    pixels = np.floor(grid.to_pixels(points) + 0.4999).astype(np.int64)
+    places = _moved(_OUTLINE * (own.width, own.height), own, grid)
+    if not np.isfinite(places).all():  # A continent has no outline in a UTM zone.
+        return grid.box
+    pixels = np.floor(places + 0.4999).astype(np.int64)
     (left, top), (right, bottom) = pixels.min(axis=0).tolist(), pixels.max(axis=0).tolist()
     return Box(top, left, max(bottom, top + 1), max(right, left + 1))
+
+
+def _moved(places: Points, own: Grid, grid: Grid) -> Points:
+    """Columns and rows of ``own`` as those of ``grid``. They are infinite if they have no place."""
+    xs, ys = affine_of(own) @ tuple(places.T)
+    if own.crs != grid.crs:
+        try:
+            xs, ys = np.array(rasterio.warp.transform(own.crs, grid.crs, xs, ys))
+        except GDAL_ERRORS:
+            xs = ys = np.full(len(places), np.inf)
+    if not np.isfinite([xs, ys]).all():
+        return np.full_like(places, np.inf)
+    if grid.crs and grid.crs.is_geographic:  # One may count from 0 to 360.
+        middle, _ = affine_of(grid) @ (grid.width / 2, grid.height / 2)
+        xs = np.unwrap(xs, period=360)
+        xs += 360 * round((middle - xs.mean()) / 360)
+    return np.column_stack(~affine_of(grid) @ (xs, ys))
 
 
 def _span(grid: Grid) -> str:
