@@ -161,7 +161,12 @@ class Trial:
         """The same files and area. The model knows its side, its bands and their kinds."""
         pairs = self.options.pairs
         return PairSpec(
-            pairs.data, pairs.source, pairs.target, aoi=pairs.aoi, mapping=pairs.mapping
+            pairs.data,
+            pairs.source,
+            pairs.target,
+            aoi=pairs.aoi,
+            mapping=pairs.mapping,
+            stack=pairs.stack,
         )
 
     def model(self) -> Model:

@@ -56,7 +56,7 @@ def evaluate(
         overwrite: Replace the two files in ``out``.
         progress: Called after each tile.
         **pairs: The other fields of ``PairSpec``: ``source``, ``target``, ``aoi`` and so on.
-            With ``real``, only ``target_bands`` and ``target_kind`` apply.
+            With ``real``, only ``target_bands``, ``target_kind`` and ``target_nodata`` apply.
     """
     if unknown := sorted(pairs.keys() - PairKeywords.__annotations__):
         raise TypeError(f"evaluate() got an unexpected keyword argument {unknown[0]!r}")
@@ -64,7 +64,13 @@ def evaluate(
     scoring = ScoringOptions.checked(metrics, tile, segmenter, fid_weights, device, precision)
     inputs = [segmenter, fid_weights, pairs.get("aoi"), pairs.get("mapping"), real, generated]
     if generated is not None or real is not None:
-        asked = BandChoice(pairs.pop("target_bands", None), pairs.pop("target_kind", "auto"))
+        asked = BandChoice(
+            pairs.pop("target_bands", None),
+            pairs.pop("target_kind", "auto"),
+            pairs.pop("target_nodata", None),
+        )
+        if not pairs.get("stack"):
+            pairs.pop("stack", None)
         if pairs.get("source_kind") == "auto":
             del pairs["source_kind"]
         for_a_model = model, data, segmenter, *pairs.values()

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Unpack
 
 from ..errors import InputError, OptionError, needs_extra
-from ..pairs.bands import describe_sides, fit_scaling
+from ..pairs.bands import describe_sides
 from ..pairs.matching import match_pairs
 from ..pairs.reader import PairReader
+from ..pairs.scaling import fit_scaling
 from ..pairs.spec import Name, PairKeywords, PairSpec, find_layout
 from ..pairs.split import split
 from ..progress import Progress, silent

@@ -13,12 +13,14 @@ from ..errors import InputError, NoOverlapError, OptionError, RsganWarning
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
 from ..models.card import Card
-from ..pairs.bands import describe_side, fit_scaling, reader_for_model
+from ..pairs.bands import describe_side, reader_for_model
 from ..pairs.matching import Matches, at_pixel_size, match_for_model, pair_up
-from ..pairs.pair import Pair, RasterFile, find_rasters
+from ..pairs.pair import Pair, RasterFile, find_rasters, stacked
 from ..pairs.reader import Block, PairReader, blocks_of
+from ..pairs.scaling import fit_scaling
 from ..pairs.spec import BandChoice, PairSpec, counted, last_part
 from ..pairs.split import split
+from ..raster.datasets.names import real_names
 from .tiles import Tile
 
 _MOST_NAMED = 5
@@ -91,7 +93,10 @@ def open_folders(generated: str, real: str, asked: BandChoice, tile: int) -> Fol
     made, true = _pictures_in(generated, real), _pictures_in(real, generated)
     bands = describe_side(true, asked, "target")
     counts = (len(bands.names), len(bands.names) + 1, bands.file_bands)
-    if not bands.is_picture and (odd := [file for file in made if len(file.dtypes) not in counts]):
+    unnamed = [file for file in made if not (any(file.names) and all(real_names(bands.names)))]
+    if not bands.is_picture and (
+        odd := [each for each in unnamed if len(each.dtypes) not in counts]
+    ):
         raise InputError(
             f"{odd[0].path} has {counted(len(odd[0].dtypes), 'band')}, and {true[0].path} has "
             f"{len(bands.names)}. Choose the real ones with --target-bands."
@@ -170,7 +175,7 @@ def _cut(cells: Iterable[Block], tile: int) -> Iterable[Block]:
 
 def _pictures_in(name: str, other: str) -> list[RasterFile]:
     try:
-        return find_rasters(name, [other])
+        return stacked(find_rasters(name, [other]))
     except InputError as error:
         raise InputError(str(error).replace("holds no pairs", "holds no pictures")) from error
 

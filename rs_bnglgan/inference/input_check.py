@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cartography.style import GROUND, STYLE, channels
-from ..errors import RsganWarning
+from ..errors import InputError, RsganWarning
 from ..geo.box import Box
 from ..models.bands import Bands
 from ..models.card import Card
+from ..raster.datasets.units import SHIFT_REMEDY, describe_shift, hidden_shift
 from ..raster.interface import Raster, Values
 
 _PROBES_A_SIDE, _PROBE_SIZE = 5, 96
@@ -43,6 +44,7 @@ _INK, _LETTERED = 75, 0.003
 _PALE_WEIGHT = 0.06
 
 _LIGHT, _VERY_LIGHT = 140, 178
+_PAPER, _SHARP, _LEAST_SHARP, _INKED, _LEAST_INKED = 215, 8, 0.1, 64, 0.01
 _FAR, _MOST = 2.75, 0.75
 _SQUEEZED = 0.01
 
@@ -52,6 +54,7 @@ class PixelSample(NamedTuple):
 
     values: Values
     neighbours: Values
+    may_be_measured: bool = False
 
 
 def sample_boxes(whole: Box) -> list[Box]:
@@ -69,18 +72,33 @@ def take_sample(source: Raster, whole: Box, *, search: bool) -> PixelSample:
             parts.append(_valid_in(source, chips[index]))
             if (found := found + parts[-1].values.shape[1]) >= _ENOUGH:
                 break
-    return PixelSample(*(np.concatenate(each, axis=1) for each in zip(*parts, strict=True)))
+    values = np.concatenate([part.values for part in parts], axis=1)
+    neighbours = np.concatenate([part.neighbours for part in parts], axis=1)
+    return PixelSample(values, neighbours, source.may_be_measured)
 
 
 def needs_repainting(sample: PixelSample, card: Card) -> bool:
-    """Whether the scene is a street map in a foreign style. Warns if it is nothing like it."""
+    """Whether the scene is a street map in a foreign style. Warns if it is nothing like it.
+
+    Raises:
+        InputError: If the model takes a map, and the scene holds heights or other measurements.
+    """
     values = sample.values
     if not ((card.street_map or card.palette) and card.source.is_picture):
-        if values.size and (difference := _difference(values, card.source)):
+        if values.size and (shift := _shift(values, card.source)):
+            message = f"The input may be shifted. {describe_shift(shift)} {SHIFT_REMEDY}"
+            warnings.warn(message, RsganWarning, stacklevel=3)
+        elif values.size and (difference := _difference(values, card.source)):
             _warn(f"The input is not what {card.name} knows: {difference}.")
         return False
-    shown = values.any(axis=0)  # Pure black is a collar that nobody declared as nodata.
-    colours, neighbours = (each.compress(shown, axis=1).astype(np.int16) for each in sample)
+    if sample.may_be_measured and values.size and not _is_drawn(values, sample.neighbours):
+        raise InputError(
+            f"The input holds heights or other measurements, and {card.name} takes a street map. "
+            "To train a model on them: rsgan train --source INPUTS --target OUTPUTS --out RUN. If "
+            "it is a picture after all, stretch it: gdal_translate -scale -ot Byte."
+        )
+    shown = values.any(axis=0)  # Pure black tells nothing of a map's style.
+    colours, neighbours = (each.compress(shown, axis=1).astype(np.int16) for each in sample[:2])
     if not shown.any():
         return not values.size  # With nothing to go on, a user's map is most likely foreign.
     greys, steps = colours.mean(axis=0), np.abs(colours - neighbours).max(axis=0)
@@ -112,7 +130,28 @@ def _valid_in(source: Raster, box: Box) -> PixelSample:
     places = places[:: 1 + len(places) // _ENOUGH]
     both = values[:, *here], values[:, down:, across:]
     # Indexing would interleave the bands, which makes all that follows several times as slow.
-    return PixelSample(*(each.reshape(len(values), -1).take(places, axis=1) for each in both))
+    first, second = (each.reshape(len(values), -1).take(places, axis=1) for each in both)
+    return PixelSample(first, second)
+
+
+def _is_drawn(values: Values, neighbours: Values) -> bool:
+    """A map has areas of one colour and sharp edges. Heights slope, and readings are noisy.
+
+    Roofs in a surface model are flat and sharp too, so a map in grey must also be on light paper.
+    """
+    steps = np.abs(values.astype(np.int16) - neighbours).max(axis=0)
+    light = np.median(values) > _LIGHT and np.percentile(values, 99) > _PAPER
+    if not steps.any():  # A blank sheet.
+        return bool(light)
+    changes, is_grey = steps[steps > 0], not np.ptp(values, axis=0).any()
+    flat, sharp = np.mean(steps <= 2) >= 0.4, np.mean(changes >= _SHARP) >= _LEAST_SHARP
+    scanned = light and np.mean(steps >= _INKED) >= _LEAST_INKED
+    return bool(scanned or (flat and sharp and (light or not is_grey)))
+
+
+def _shift(values: Values, bands: Bands) -> int:
+    measured = not (bands.is_picture or bands.classes)
+    return hidden_shift(values, bands.expected, sure=False) if measured else 0
 
 
 def _is_light_map(greys: NDArray[np.float64], steps: NDArray[np.int16]) -> bool:

@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.io import DatasetReader
 
-from ..errors import InputError
 from ..geo.box import Box, read_mirrored
 from ..geo.lattice import Lattice, Pixels
 from ..models.bands import Bands
 from ..progress import Progress
+from ..raster.bands import bands_named
+from ..raster.datasets.names import band_names, match_names
 from ..raster.interface import Mask, Patch, Raster, Values, read_filled
 from ..raster.reader import RasterReader
 
@@ -34,20 +35,24 @@ def reader_for(
     *,
     nodata: float | None = None,
 ) -> RasterReader:
-    """Reads a model's ``side``. A file like those it was trained on gives the same bands."""
-    if bands is None and dataset.count == side.file_bands:
-        bands = side.numbers or None
-    measurements = None if side.is_picture else side.names
-    reader = RasterReader(dataset, bands, measurements, progress, nodata=nodata)
-    # A file that declares no scale is taken to have the side's.
-    own = [(dataset.scales[band - 1], dataset.offsets[band - 1]) for band in reader.bands]
-    if side.scales and set(own) != {(1, 0)} and not np.allclose(own, side.scales):
-        scale, offset = side.scales[0]
-        raise InputError(
-            f"{dataset.name} has another scale or offset than is expected, so its numbers mean "
-            f"something else. Store it with the scale {scale:g} and the offset {offset:g}."
+    """Reads a model's ``side`` in its own units: ``bands``, or else those with its bands' names.
+
+    Failing names, a file like those that it was trained on gives the same bands.
+    """
+    usual = side.numbers if dataset.count == side.file_bands else ()
+    if bands is None and usual and side.by_number:
+        bands = usual
+    if side.is_picture:
+        if bands is None and side.taken_from:
+            bands = match_names(side.taken_from, band_names(dataset))
+        return RasterReader(
+            dataset, bands if bands is not None else usual or None, None, progress, nodata=nodata
         )
-    return reader
+    if bands is None:
+        bands = bands_named(dataset, side.names, usual) or usual or None
+    if nodata is None and side.nodata is not None and set(dataset.nodatavals) == {None}:
+        nodata = float(side.nodata)
+    return RasterReader(dataset, bands, side.names, progress, nodata=nodata, expected=side.expected)
 
 
 class GeneratorInput(NamedTuple):

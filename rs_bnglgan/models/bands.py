@@ -11,6 +11,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from ..errors import RsganWarning
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
+from ..raster.datasets.names import match_names, real_names
+from ..raster.datasets.units import Expected
 from ..raster.interface import Values, to_type
 from .record import Record
 
@@ -36,6 +38,10 @@ class Bands(Record):
         limits: The least and greatest value of each band. Output stays within them.
         scales: GDAL's scale and offset of each band, if the training data had any.
         numbers: Which bands these were, counted from 1, in files of ``file_bands`` bands.
+        taken_from: The names of those bands, if this is a picture.
+        nodata: The value that was declared as nodata for training, if one was.
+        zero_is_value: Pixels of zeros were common in training, so they are never a collar.
+        by_number: The user chose ``numbers``, whatever those bands are called. It is not stored.
     """
 
     names: tuple[str, ...] = Field(min_length=1, max_length=MAX_BANDS)
@@ -48,6 +54,10 @@ class Bands(Record):
     scales: tuple[tuple[float, float], ...] = ()
     numbers: tuple[PositiveInt, ...] = ()
     file_bands: PositiveInt | None = None
+    taken_from: tuple[str, ...] = Field(default=(), max_length=3)
+    nodata: float | Literal["nan"] | None = None
+    zero_is_value: bool = False
+    by_number: bool = Field(default=False, exclude=True)
 
     @model_validator(mode="after")
     def _one_value_a_band(self) -> Self:
@@ -66,6 +76,13 @@ class Bands(Record):
     @property
     def is_kinds(self) -> bool:
         return self.names == KIND_PLANES
+
+    @property
+    def expected(self) -> Expected:
+        """What a reader needs to know of a side of measurements or classes."""
+        return Expected(
+            self.scales, self.centre, self.spread, self.limits, self.classes, self.zero_is_value
+        )
 
     @property
     def channels(self) -> int:
@@ -142,8 +159,9 @@ def _per_band(values: tuple[float, ...]) -> NDArray[np.float32]:
 
 
 def _shown(names: tuple[str, ...]) -> list[int]:
-    if set(RGB) <= set(names):
-        return [names.index(colour) for colour in RGB]
+    given = real_names(names)
+    if (found := match_names(RGB, given)) and all(given[band - 1] for band in found):
+        return [band - 1 for band in found]
     if len(names) >= 12:  # Sentinel-2's order.
         return [3, 2, 1]
     return [index % len(names) for index in range(3)]

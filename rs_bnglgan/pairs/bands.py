@@ -1,9 +1,5 @@
-"""What each side of the pairs is: a picture, measurements or classes, and how it is scaled.
+"""What each side of the pairs is: a picture, measurements or classes, and from which bands."""
 
-The scaling is fitted, or the classes are listed, once, from a sample of the training blocks.
-"""
-
-import random
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -14,25 +10,25 @@ from rasterio.io import DatasetReader
 from ..errors import InputError, OptionError
 from ..files import name_key
 from ..geo.box import Box
-from ..models.bands import MAX_BANDS, REACH, RGB, Bands
+from ..inference.preprocessing import reader_for
+from ..models.bands import MAX_BANDS, RGB, Bands
 from ..models.card import Card
-from ..progress import Progress, silent
+from ..progress import silent
 from ..raster.bands import choose_data_bands, describe_bands, find_alpha, palette_of
+from ..raster.datasets.names import band_names, match_names, real_names, spelling
+from ..raster.datasets.scales import UNSCALED
 from ..raster.gdal import open_dataset
-from ..raster.interface import Mask, Values
 from ..raster.reader import SCAN_SHAPE, RasterReader
 from .matching import Matches
 from .pair import Pair, RasterFile
 from .reader import Block, PairReader
+from .scaling import check_unshifted
 from .spec import BandChoice, PairSpec, PixelKind, counted
 
 PICTURE = Bands(names=RGB, dtype="uint8", centre=(0, 0, 0), spread=(1, 1, 1))
 
 _FILES_SAMPLED = 8
 _MOST_CLASSES_GUESSED = 64
-_BLOCKS, _BLOCKS_FOR_CLASSES = 128, 2048
-_PIXELS_A_BLOCK = 4096
-_STRAY_PERCENT = 0.5
 
 
 def describe_sides(matches: Matches, spec: PairSpec) -> tuple[Bands, Bands]:
@@ -44,6 +40,8 @@ def describe_sides(matches: Matches, spec: PairSpec) -> tuple[Bands, Bands]:
     one_file = bool(sources) and len(files) == 1
     halves = one_file and sources[0].grid.transform != first.target.grid.transform
     given = describe_side(sources, source, "source", halves=halves) if sources else PICTURE
+    if not sources and source.nodata is not None:
+        raise OptionError("Vectors have no nodata value. Leave --source-nodata out.")
     wanted = describe_side([pair.target for pair in pairs], target, "target", halves=halves)
     if one_file and not halves and _bands_taken(wanted) <= _bands_taken(given):
         raise OptionError(
@@ -64,70 +62,52 @@ def describe_side(
         if kind == "auto":
             eight_bits = halves and set(dataset.dtypes) == {"uint8"} and dataset.count <= 4
             plain = eight_bits and asked.numbers is None
-            kind = "picture" if plain else _guess(dataset, numbers, files)
+            kind = "picture" if plain else _guess(dataset, numbers, files, asked.nodata)
+        # GDAL tags any three bands of bytes as colours. A source keeps the names that they have.
+        described = real_names(dataset.descriptions)
+        own = [name for band in numbers if (name := described[band - 1])]
+        guessed = asked.kind == "auto" and kind == "picture" and len(own) == 3
+        if guessed and role == "source" and sorted(map(spelling, own)) != sorted(RGB):
+            kind = "values"
+        names = _names(files, numbers, by_number=asked.numbers is not None)
         taken = {"numbers": tuple(numbers), "file_bands": dataset.count}
+        declared = {"nodata": asked.stored_nodata}
         if kind == "picture":
-            if asked.numbers is not None and len(numbers) not in (1, 3):
+            if asked.numbers is None:
+                return PICTURE.model_copy(update=declared)
+            if len(numbers) not in (1, 3):
                 raise OptionError(f"A picture has 1 or 3 bands, not {len(numbers)}.")
-            spelt = taken | {"numbers": tuple(numbers) * (3 // min(3, len(numbers)))}
-            return PICTURE if asked.numbers is None else PICTURE.model_copy(update=spelt)
-        if odd := [file for file in files if file.dtypes != dataset.dtypes]:
-            raise InputError(
-                f"The {role}s differ: {files[0].path} has {_bands_of(files[0])}, and "
-                f"{odd[0].path} has {_bands_of(odd[0])}. Convert them to one form."
-            )
+            spelt = {"numbers": tuple(numbers) * (3 // len(numbers))}
+            known = {"taken_from": names if len(own) == 3 and all(real_names(names)) else ()}
+            return PICTURE.model_copy(update=taken | declared | spelt | known)
         if len(numbers) > (1 if kind == "classes" else MAX_BANDS):
             raise OptionError(
                 f"The {role} has {len(numbers)} bands. Classes take one, and values at most "
                 f"{MAX_BANDS}. Choose with --{role}-bands."
             )
-        scales, *others = (tuple(file.scales[band - 1] for band in numbers) for file in files)
-        if odd := [file for file, own in zip(files[1:], others, strict=True) if own != scales]:
-            raise InputError(
-                f"{files[0].path} and {odd[0].path} differ in scale or offset, so their numbers "
-                "mean different things. Convert them, as with gdal_translate -unscale -ot Float32."
-            )
-        return Bands(
-            names=_names(dataset, numbers),
+        scales = tuple(files[0].scales[band - 1] for band in numbers)
+        side = Bands(
+            names=names,
             dtype=dataset.dtypes[numbers[0] - 1],
             centre=(0,) * len(numbers),
             spread=(1,) * len(numbers),
             classes=(0,) * (kind == "classes"),
-            scales=scales if set(scales) != {(1, 0)} else (),
-            **taken,
+            scales=scales if set(scales) != {UNSCALED} else (),
+            **taken | declared,
         )
+    _check_alike(files, side, role)
+    return side
 
 
 def reader_for_model(matches: Matches, spec: PairSpec, card: Card) -> PairReader:
     """It reads a model's sides from the bands that ``spec`` names, or else as in training."""
     first = (matches.validation or matches.pairs)[0]
     reader = PairReader(
-        _taken_from(first.source, card.source, spec.source_bands, "source"),
-        _taken_from(first.target, card.target, spec.target_bands, "target"),
+        _taken_from(first.source, card.source, spec.choices["source"], "source"),
+        _taken_from(first.target, card.target, spec.choices["target"], "target"),
     )
     _try_reading(reader, first)
     return reader
-
-
-def fit_scaling(
-    blocks: Sequence[Block], source: Bands, target: Bands, progress: Progress = silent
-) -> tuple[Bands, Bands]:
-    """``source`` and ``target`` as ``describe_sides`` gave them, with their scaling."""
-    reader, found = PairReader(source, target), list[tuple[Values, ...]]()
-    enough = _BLOCKS_FOR_CLASSES if source.classes or target.classes else _BLOCKS
-    for block in random.Random(0).sample(blocks, len(blocks)):
-        progress(len(found) / min(enough, len(blocks)), "Measuring the bands")
-        sample = reader.read(block)
-        if (valid := sample.target.valid).any():
-            sides = (source, sample.source.values), (target, sample.target.values)
-            found.append(tuple(_digest(side, values, valid) for side, values in sides))
-        if len(found) == enough:
-            break
-    if not found:
-        raise InputError("The pairs have no pixel that is valid in both source and target.")
-    sources, targets = (np.concatenate(parts, axis=1) for parts in zip(*found, strict=True))
-    pair = blocks[0].pair
-    return _fitted(source, sources, pair.source), _fitted(target, targets, pair.target)
 
 
 def _bands_taken(side: Bands) -> set[int]:
@@ -138,28 +118,70 @@ def _bands_of(file: RasterFile) -> str:
     return f"{len(file.dtypes)} bands of {file.dtypes[0]}"
 
 
-def _names(dataset: DatasetReader, numbers: Sequence[int]) -> tuple[str, ...]:
-    names = describe_bands(dataset)
-    return tuple(
-        name
-        if names.count(name) == 1 and name not in ("gray", "undefined", "alpha", "palette")
-        else f"band {number}"
-        for number in numbers
-        for name in [names[number - 1]]
-    )
+def _names(
+    files: Sequence[RasterFile], numbers: Sequence[int], *, by_number: bool
+) -> tuple[str, ...]:
+    """Bands that were chosen ``by_number`` have no name if the files call them differently."""
+
+    def name_of(number: int) -> str:
+        found = [file.names[number - 1] for file in files if number <= len(file.names)]
+        disputed = by_number and len({spelling(name) for name in found if name}) > 1
+        return found[0] if found[0] and not disputed else f"band {number}"
+
+    return tuple(map(name_of, numbers))
+
+
+def _check_alike(files: Sequence[RasterFile], side: Bands, role: str) -> None:
+    """Every file must give the side's bands, in numbers that are known to mean the same."""
+    first, forms = files[0], {(file.dtypes, file.scales, file.names): file for file in files}
+    for file in forms.values():
+        named = all(real_names(side.names)) and all(file.names)
+        scaled = [set(each.scales) != {UNSCALED} for each in (first, file)]
+        if (len(file.dtypes) != len(first.dtypes) and not named) or (
+            file.dtypes[0] != first.dtypes[0] and not all(scaled)
+        ):
+            raise InputError(
+                f"The {role}s differ: {first.path} has {_bands_of(first)}, and "
+                f"{file.path} has {_bands_of(file)}. Convert them to one form."
+            )
+        if scaled[0] != scaled[1]:
+            raise InputError(
+                f"Only one of {first.path} and {file.path} declares a scale or offset, so their "
+                "numbers may mean different things. Declare both, as with gdal_edit -scale."
+            )
+        with open_dataset(file.path) as dataset:
+            try:
+                reader_for(dataset, side, None, silent)
+            except InputError as error:
+                raise InputError(
+                    f"The {role}s differ: {first.path} has the bands {', '.join(side.names)}, and "
+                    f"{file.path} has {', '.join(describe_bands(dataset))}. To take them by their "
+                    f"order, give --{role}-bands."
+                ) from error
+    if not (side.scales or side.classes):
+        check_unshifted(files[:: -(-len(files) // _FILES_SAMPLED)], side)
 
 
 def _guess(
-    dataset: DatasetReader, numbers: Sequence[int], files: Sequence[RasterFile]
+    dataset: DatasetReader,
+    numbers: Sequence[int],
+    files: Sequence[RasterFile],
+    nodata: float | None,
 ) -> PixelKind:
     if len(numbers) == 1:
-        return _guess_of_one_band(files, numbers)
-    names = tuple(describe_bands(dataset)[band - 1] for band in numbers)
+        return _guess_of_one_band(files, numbers, nodata)
+    names = tuple(dataset.colorinterp[band - 1].name for band in numbers)
+    if all(given := [band_names(dataset)[band - 1] for band in numbers]) and match_names(
+        RGB, given
+    ):
+        names = RGB if len(numbers) == 3 else names
     colours = sorted(names) == sorted(RGB) or len(numbers) == dataset.count == 3 or "cyan" in names
     return "picture" if colours and set(dataset.dtypes) == {"uint8"} else "values"
 
 
-def _guess_of_one_band(files: Sequence[RasterFile], numbers: Sequence[int]) -> PixelKind:
+def _guess_of_one_band(
+    files: Sequence[RasterFile], numbers: Sequence[int], nodata: float | None
+) -> PixelKind:
     """Classes are a few whole numbers, in patches. With colour tables, those must agree.
 
     If a sample shows only nodata or one value, the search goes on until there is a second.
@@ -172,7 +194,7 @@ def _guess_of_one_band(files: Sequence[RasterFile], numbers: Sequence[int]) -> P
         with open_dataset(file.path) as dataset:
             if dataset.count < numbers[0]:
                 return "values"
-            reader = RasterReader(dataset, numbers, ["band"], silent)
+            reader = RasterReader(dataset, numbers, ["band"], silent, nodata=nodata)
             tables.append(palette_of(dataset, numbers[0]))
             whole = reader.grid.box
             for box in whole.chips(*SCAN_SHAPE) if searching else whole.samples(4, 128):
@@ -190,74 +212,25 @@ def _guess_of_one_band(files: Sequence[RasterFile], numbers: Sequence[int]) -> P
     return "classes" if classes else "values"
 
 
-def _digest(side: Bands, values: Values, valid: Mask) -> Values:
-    """An even sample of the valid pixels, with every class or each band's extremes."""
-    # Indexing would interleave the bands, which makes all that follows many times as slow.
-    values = values.reshape(len(values), -1)
-    values = values if valid.all() else values.compress(valid.ravel(), axis=1)
-    if side.classes:
-        rare = np.unique(values)[None, : MAX_BANDS + 1]
-    else:
-        rare = np.stack([values.min(axis=1), values.max(axis=1)], axis=1)
-    step = values.shape[1] // _PIXELS_A_BLOCK | 1
-    return np.concatenate([values[:, ::step], rare], axis=1)
-
-
-def _fitted(side: Bands, values: Values, file: object) -> Bands:
-    if side.classes:
-        assert isinstance(file, RasterFile)
-        return _with_classes(side, values, file)
-    values = values.astype(np.float64)
-    low, centre, high = np.percentile(values, (_STRAY_PERCENT, 50, 100 - _STRAY_PERCENT), axis=1)
-    # Not the quartiles: most of a map is ground, and its other classes would fall off the scale.
-    spread = values.clip(low[:, None], high[:, None]).std(axis=1)
-    spread = np.where(spread > 0, spread, values.std(axis=1))
-    whole = np.dtype(side.dtype).kind != "f"
-    spread = np.maximum(spread, 1) if whole else np.where(spread > 0, spread, 1)
-    limits = np.stack([values.min(axis=1), values.max(axis=1)])
-    limits = limits.clip(centre - REACH * spread, centre + REACH * spread)
-    return side.model_copy(
-        update={
-            "centre": tuple(centre.tolist()),
-            "spread": tuple(float(f"{each:.4g}") for each in spread),
-            "limits": () if side.dtype == "uint8" else tuple(zip(*limits.tolist(), strict=True)),
-        }
-    )
-
-
-def _with_classes(side: Bands, values: Values, file: RasterFile) -> Bands:
-    classes, counts = np.unique(values, return_counts=True)
-    if len(classes) > MAX_BANDS or (classes % 1).any():
-        raise InputError(
-            f"{file.path} was taken as classes, but those are at most {MAX_BANDS} whole numbers. "
-            "Give --source-kind values or --target-kind values."
-        )
-    with open_dataset(file.path) as dataset:
-        table = palette_of(dataset, side.numbers[0])
-    colours = () if table is None else table[:3].take(classes, axis=1, mode="clip").T.tolist()
-    return side.model_copy(
-        update={
-            "classes": tuple(map(int, classes)),
-            "centre": (float(classes[counts.argmax()]),),
-            "colours": tuple(map(tuple, colours)),
-        }
-    )
-
-
-def _taken_from(file: object, side: Bands, numbers: Sequence[int] | None, role: str) -> Bands:
+def _taken_from(file: object, side: Bands, asked: BandChoice, role: str) -> Bands:
     """``side`` with the bands that it is read from, once it is clear that the files have them."""
     if not isinstance(file, RasterFile):
         if not side.is_picture:
             raise InputError(f"Vectors are drawn as a map, and the model takes {_listed(side)}.")
         return side
+    if asked.nodata is not None:
+        side = side.model_copy(update={"nodata": asked.stored_nodata})
+    numbers = asked.numbers
     count, takes = len(file.dtypes), len(side.names)
     if numbers is not None:
         if len(numbers) != takes or not all(1 <= number <= count for number in numbers):
             raise OptionError(
                 f"--{role}-bands must name {takes} of the {counted(count, 'band')} of {file.path}."
             )
-        return side.model_copy(update={"numbers": tuple(numbers), "file_bands": count})
-    if not side.is_picture and count not in (takes, takes + 1, side.file_bands):
+        chosen = {"numbers": tuple(numbers), "file_bands": count, "by_number": True}
+        return side.model_copy(update=chosen)
+    named = all(real_names(side.names)) and any(file.names)
+    if not (side.is_picture or named) and count not in (takes, takes + 1, side.file_bands):
         raise InputError(
             f"The model's {role} is {_listed(side)}, and {file.path} has "
             f"{counted(count, 'band')}.{f' Choose with --{role}-bands.' * (count > takes)}"

@@ -23,7 +23,7 @@ from ..models.card import Card
 from ..raster.align import affine_of
 from ..raster.folders import is_vector
 from .footprints import Footprints, is_placed
-from .pair import LatticeWindow, Pair, RasterFile, find_rasters
+from .pair import LatticeWindow, Pair, RasterFile, find_rasters, stacked
 from .spec import PairSpec, Side, find_layout
 
 _MOST_NAMED = 5
@@ -163,7 +163,7 @@ def _from_layout(folders: Sequence[Path], side: str, unmatched: list[str]) -> li
 def _match(spec: PairSpec, card: Card | None, unmatched: list[str], *, kinds: bool) -> list[Pair]:
     assert spec.target is not None
     sources, mapping = spec.source, spec.mapping
-    targets = find_rasters(spec.target, sources)
+    targets = stacked(find_rasters(spec.target, sources))
     if all(map(is_vector, sources)):
         purpose: Purpose = "map" if card else "training map"
         if kinds or (card and card.palette):
@@ -174,7 +174,10 @@ def _match(spec: PairSpec, card: Card | None, unmatched: list[str], *, kinds: bo
     if mapping is not None or any(map(is_vector, sources)):
         raise OptionError("--source takes rasters or vectors, not both; --mapping is for vectors.")
     files = [file for name in sources for file in find_rasters(name, [spec.target])]
-    return pair_up(files, targets, unmatched)
+    # Sources that each have a target of their own name are dates, and not bands.
+    dated = {file.key.casefold() for file in files} <= {file.key.casefold() for file in targets}
+    listed = len(files) == len(sources) > 1 and (spec.stack or not dated)
+    return pair_up(stacked(files, listed=listed, asked=spec.stack), targets, unmatched)
 
 
 def _common_size(pairs: Sequence[Pair]) -> float | None:

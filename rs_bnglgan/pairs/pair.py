@@ -1,9 +1,9 @@
 """A pair, and the raster files that it is made of, as far as their headers tell."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Self
 
 from ..cartography.canvas import DrawnMap
@@ -12,6 +12,16 @@ from ..geo.area import Area
 from ..geo.box import Box
 from ..geo.grid import Grid
 from ..geo.lattice import Lattice
+from ..raster.datasets.names import band_names
+from ..raster.datasets.products import (
+    as_one_stack,
+    in_band_order,
+    stacks_among,
+    stem_of,
+    warn_of_unused,
+)
+from ..raster.datasets.scales import Scale, declared_scales
+from ..raster.datasets.stack import Stack
 from ..raster.folders import rasters_in
 from ..raster.gdal import open_dataset
 from ..redaction import redact
@@ -28,13 +38,14 @@ class RasterFile:
     key: str
     grid: Grid
     dtypes: tuple[str, ...]
-    scales: tuple[tuple[float, float], ...]
+    scales: tuple[Scale, ...]
+    names: tuple[str | None, ...]
 
     @classmethod
     def of(cls, path: str, key: str) -> Self:
         with open_dataset(path) as dataset:
-            scales = tuple(zip(dataset.scales, dataset.offsets, strict=True))
-            return cls(path, key, Grid.of(dataset), dataset.dtypes, scales)
+            scales, names = declared_scales(dataset), band_names(dataset)
+            return cls(path, key, Grid.of(dataset), dataset.dtypes, scales, names)
 
 
 @dataclass(frozen=True)
@@ -103,6 +114,37 @@ def find_rasters(
         RasterFile.of(str(path), path.relative_to(folder).with_suffix("").as_posix())
         for path in paths
     ]
+
+
+def stacked(
+    files: Sequence[RasterFile], *, listed: bool = False, asked: bool = False
+) -> list[RasterFile]:
+    """With the band files of each product as one raster.
+
+    Files that were ``listed`` one by one keep their order, and need no sensor's names.
+    """
+    by_path = {file.path: file for file in files}
+    paths = list(by_path) if listed else in_band_order(by_path)
+    singles = all(len(file.dtypes) == 1 for file in files)
+    whole = as_one_stack(paths) if listed and (asked or singles) else None
+    # Among a sensor's bands, what has no band's name is a mask or a preview.
+    loosely = (
+        asked or listed or any(isinstance(n, Stack) for n in stacks_among(paths, loosely=False))
+    )
+    names = [whole] if whole else stacks_among(paths, loosely=loosely)
+    if not any(isinstance(name, Stack) for name in names):
+        return list(files)
+    warn_of_unused(paths, names)
+
+    def opened(name: str) -> RasterFile:
+        if not isinstance(name, Stack):
+            return by_path[name]
+        key = stem_of([PurePosixPath(by_path[path].key) for path in name.files]).as_posix()
+        return RasterFile.of(
+            name, key if key != "." else Path(redact(name.files[0])).absolute().parent.name
+        )
+
+    return sorted(map(opened, names), key=lambda file: file.key)
 
 
 def is_run_preview(path: Path) -> bool:

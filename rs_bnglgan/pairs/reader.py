@@ -150,8 +150,9 @@ class PairReader:
 
     def _aligned(self, file: RasterFile, side: Bands, grid: Grid) -> Raster:
         # The halves of a side-by-side picture share a reader, so that it is decoded once.
-        alike = side.is_picture and self.source.is_picture and side.numbers == self.source.numbers
-        reader = self._reader(file.path, self.source if alike else side)
+        source = self.source
+        alike = side.is_picture and source.is_picture and _reading(side) == _reading(source)
+        reader = self._reader(file.path, source if alike else side)
         return Aligned(reader, file.grid, grid, classes=bool(side.classes), centre=side.centre)
 
 
@@ -182,6 +183,11 @@ def _without(hidden: Iterable[Box], valid: Mask, box: Box) -> Mask:
     return valid
 
 
+def _reading(side: Bands) -> object:
+    return side.numbers, side.taken_from, side.by_number, side.nodata
+
+
 def _open(path: str, side: Bands) -> RasterReader:
     """The file closes when the last thread lets go of its reader."""
-    return reader_for(open_dataset(path), side, None, silent)
+    nodata = None if side.nodata is None else float(side.nodata)
+    return reader_for(open_dataset(path), side, None, silent, nodata=nodata)

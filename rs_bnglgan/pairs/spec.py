@@ -1,5 +1,6 @@
 """What names pairs, for ``train``, ``evaluate``, ``quantise``, ``ablate`` and ``segmenter``."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +28,9 @@ class PairKeywords(TypedDict, total=False):
     target_bands: Sequence[int] | None
     source_kind: PixelKind
     target_kind: PixelKind
+    source_nodata: float | None
+    target_nodata: float | None
+    stack: bool
     aoi: Name | None
     mapping: Name | None
 
@@ -48,6 +52,9 @@ class PairSpec:
         source_kind: Whether the source is a ``picture``, ``values`` or ``classes``. A trained
             model knows that, and takes only ``auto``.
         target_kind: The same for the target.
+        source_nodata: The source's nodata value, in place of the one that it declares.
+        target_nodata: The same for the target.
+        stack: Files of one footprint are the bands of one source, whatever they are called.
         aoi: Polygons. Only the ground within them is used.
         mapping: A TOML file that says how to draw vector sources.
     """
@@ -62,6 +69,9 @@ class PairSpec:
     target_kind: PixelKind = "auto"
     aoi: Path | None = None
     mapping: Path | None = None
+    source_nodata: float | None = None
+    target_nodata: float | None = None
+    stack: bool = False
 
     def __post_init__(self) -> None:
         given = self.data is not None, bool(self.source), self.target is not None
@@ -73,6 +83,8 @@ class PairSpec:
             raise OptionError(f"--source-side is left or right, not {self.source_side}.")
         if self.source_side is not None and self.data is None:
             raise OptionError("--source-side is for --data. Swap --source and --target instead.")
+        if self.stack and self.data is not None:
+            raise OptionError("--stack is for --source, not for --data.")
 
     @classmethod
     def of(cls, data: Name | None = None, **keywords: Unpack[PairKeywords]) -> Self:
@@ -91,8 +103,8 @@ class PairSpec:
     def choices(self) -> dict[str, "BandChoice"]:
         """Those of the ``source`` and of the ``target``."""
         return {
-            "source": BandChoice(self.source_bands, self.source_kind),
-            "target": BandChoice(self.target_bands, self.target_kind),
+            "source": BandChoice(self.source_bands, self.source_kind, self.source_nodata),
+            "target": BandChoice(self.target_bands, self.target_kind, self.target_nodata),
         }
 
     def check_for_model(self) -> None:
@@ -107,9 +119,17 @@ class BandChoice:
 
     numbers: Sequence[int] | None = None
     kind: PixelKind = "auto"
+    nodata: float | None = None
 
     def __post_init__(self) -> None:
         _check_kind(self.kind)
+
+    @property
+    def stored_nodata(self) -> float | Literal["nan"] | None:
+        """As JSON can hold it. What is not finite is never valid, so all of those mean the same."""
+        if self.nodata is None:
+            return None
+        return float(self.nodata) if math.isfinite(self.nodata) else "nan"
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from rasterio.enums import ColorInterp, MaskFlags
 from ..geo.box import Box
 from ..geo.grid import Grid
 from .bands import find_alpha
+from .datasets.scales import UNSCALED, Scale
+from .datasets.view import Window
+from .fill.survey import Survey
 from .interface import Values
 
 _RGBA = ("red", "green", "blue", "alpha")
-
-Window = tuple[tuple[int, int], tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class ArrayDataset:
     has_mask: bool
     driver: str = "MEM"
     pieces: Sequence[tuple[Box, Values]] = field(default=(), repr=False)
+    scaling: Sequence[Scale] = ()
+    survey: Survey | None = field(default_factory=Survey, repr=False)
 
     name = "the array"
     files = ()
@@ -43,13 +46,15 @@ class ArrayDataset:
             name.lower() if name and name.lower() in _RGBA else "undefined"
             for name in self.descriptions
         ]
+        scales, offsets = zip(*self.scaling or [UNSCALED] * len(bands), strict=True)
         self.__dict__.update(
             count=len(bands),
             indexes=tuple(bands),
             dtypes=(self.dtype,) * len(bands),
             nodatavals=(self.nodata,) * len(bands),
-            scales=(1,) * len(bands),
-            offsets=(0,) * len(bands),
+            scales=scales,
+            offsets=offsets,
+            units=(None,) * len(bands),
             mask_flag_enums=([flag],) * len(bands),
             colorinterp=tuple(ColorInterp[tag] for tag in tags),
             shape=self.grid.box.shape,

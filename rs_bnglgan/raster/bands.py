@@ -1,5 +1,6 @@
 """Which bands of a raster are the model's, and how their stored values become 8-bit colour."""
 
+import re
 import warnings
 from collections.abc import Callable, Sequence
 
@@ -10,7 +11,9 @@ from rasterio.io import DatasetReader
 
 from ..errors import InputError, OptionError, RsganWarning
 from ..geo.box import Box
-from .interface import Values
+from .datasets.names import band_names, is_spectral, match_names, real_names
+from .datasets.scales import UNSCALED, Scale
+from .interface import Values, to_type
 
 RGB = ("red", "green", "blue")
 _CMYK = ("cyan", "magenta", "yellow", "black")
@@ -19,14 +22,13 @@ _CMYK = ("cyan", "magenta", "yellow", "black")
 _WHITES = (255, 1023, 4095, 10_000, 16_383, 65_535)
 # Resampling and sharpening push signed and floating-point pictures a little past their range.
 _OVERSHOOT = 0.15
+_MEASURE = re.compile(r"m|mm|met(re|er)s?|ft|foot|feet|us survey foot|db|k|kelvin|deg\w*", re.I)
 
 
 def describe_bands(dataset: DatasetReader) -> list[str]:
-    """Each band's colour tag, or failing that its description."""
-    return [
-        (description or tag.name).lower() if tag.name in ("undefined", "gray") else tag.name
-        for tag, description in zip(dataset.colorinterp, dataset.descriptions, strict=True)
-    ]
+    """Each band's name, or failing that its description or colour tag."""
+    facts = zip(band_names(dataset), dataset.descriptions, dataset.colorinterp, strict=True)
+    return [name or description or tag.name for name, description, tag in facts]
 
 
 def alpha_samples(whole: Box) -> list[Box]:
@@ -42,7 +44,8 @@ def find_alpha(dataset: DatasetReader, asked: Sequence[int] | None) -> int | Non
     if ColorInterp.alpha not in dataset.colorinterp or dataset.count == 1:
         return None
     band: int = dataset.colorinterp.index(ColorInterp.alpha) + 1
-    if band in (asked or ()):
+    name = real_names(dataset.descriptions)[band - 1]
+    if band in (asked or ()) or is_spectral(name):
         return None
     if band != 4 or dataset.dtypes[3] != "uint8" or dataset.driver not in ("GTiff", "VRT"):
         return band
@@ -71,11 +74,51 @@ def choose_picture_bands(
     """One band (grey or palette), three (red, green, blue) or four (CMYK)."""
     if asked is not None:
         return _checked(dataset, asked, (1, 3))
-    names = describe_bands(dataset)
-    for colours in (RGB, _CMYK):
-        if all(names.count(colour) == 1 for colour in colours):
-            return [names.index(colour) + 1 for colour in colours]
-    return _all_but_alpha(dataset, alpha, (1, 3), "red, green and blue", "3,2,1")
+    names, tags = band_names(dataset), [tag.name for tag in dataset.colorinterp]
+    for given in names, real_names(tags):
+        for colours in (RGB, _CMYK):
+            found = match_names(colours, given)
+            if found and all(given[band - 1] for band in found):
+                return _checked_as_colours(dataset, found, named=given is names)
+    bands = _all_but_alpha(dataset, alpha, (1, 3), "red, green and blue", "3,2,1")
+    if len(bands) == 3 and (found := match_names(RGB, [names[band - 1] for band in bands])):
+        return [bands[place - 1] for place in found]
+    return _checked_as_colours(dataset, bands, named=False)
+
+
+def is_coloured(dataset: DatasetReader, bands: Sequence[int]) -> bool:
+    """Whether the header shows that these bands are a picture's, by their depth or their tags."""
+    dtype, tags = dataset.dtypes[bands[0] - 1], {dataset.colorinterp[b - 1].name for b in bands}
+    numbered = any(re.match(r"(s._)?b\d", name or "", re.I) for name in dataset.descriptions)
+    return bool(dtype == "uint8" or (tags >= set(RGB) and not numbered) or "cyan" in tags)
+
+
+def bands_named(
+    dataset: DatasetReader, wanted: Sequence[str], usual: Sequence[int] = ()
+) -> list[int] | None:
+    """The bands that a model of measurements names, or None if only their order can tell.
+
+    ``usual`` is where they lay in training files with as many bands.
+    """
+    names, given = real_names(wanted), band_names(dataset)
+    if not any(real_names(dataset.descriptions)) and match_names(RGB, names, (1, 2, 3)) is None:
+        # GDAL tags any three bands of bytes as colours.
+        given = tuple(
+            None if name in RGB and dataset.dtypes[0] == "uint8" else name for name in given
+        )
+    if not (any(names) and any(given)):
+        return None
+    alpha = next((b for b, tag in enumerate(dataset.colorinterp, 1) if tag.name == "alpha"), None)
+    if alpha == len(given) > len(names) and not (given[-1] or usual):
+        given = given[:-1]
+    if found := match_names(names, given, usual):
+        return found
+    if getattr(dataset, "loosely_named", False):
+        return None
+    raise InputError(
+        f"The model takes the bands {', '.join(wanted)}, and {dataset.name} has "
+        f"{_listing(dataset)}. If some are those under other names, choose them with --bands."
+    )
 
 
 def choose_data_bands(
@@ -106,11 +149,26 @@ def palette_of(
     return np.array([colours[index] for index in range(len(colours))], np.uint8).T.copy()
 
 
-def full_scale(dataset: DatasetReader, band: int, sample: Callable[[], Values]) -> int:
-    """The stored value that is white: from the type or NBITS, or else from the scene's range."""
+def byte_scales(scales: tuple[Scale, ...]) -> tuple[Scale, ...]:
+    """Bytes are a picture as they are, unless their scales give colours too."""
+    usable = all(map(_white_of_bytes, scales))
+    return scales if usable else (UNSCALED,) * len(scales)
+
+
+def full_scale(
+    dataset: DatasetReader, band: int, sample: Callable[[], Values], scale: Scale | None = None
+) -> int:
+    """The value that is white: from the type or NBITS, or else from the scene's range.
+
+    If the band has a ``scale``, that has been applied to the ``sample``.
+    """
     dtype = np.dtype(dataset.dtypes[band - 1])
     bits = int(dataset.tags(band, "IMAGE_STRUCTURE").get("NBITS", 0))
-    if dtype == np.uint8 or (dtype.kind == "u" and 0 < bits < 16):
+    if scale and dtype == np.uint8:
+        return _white_of_bytes(scale) or 255
+    if scale:
+        dtype = np.dtype(np.float32)
+    elif dtype == np.uint8 or (dtype.kind == "u" and 0 < bits < 16):
         return (1 << (bits or 8)) - 1
     low, high = _range_of(sample())
     slack = 0 if dtype.kind == "u" else _OVERSHOOT
@@ -135,6 +193,13 @@ def to_bytes(values: Values, white: int) -> NDArray[np.uint8]:
     return result
 
 
+def unpremultiplied(values: Values, alpha: Values) -> Values:
+    """The colours as they were before they were multiplied by ``alpha``."""
+    opaque = 1 if alpha.dtype.kind == "f" else np.iinfo(alpha.dtype).max
+    gain = np.float32(opaque) / np.where(alpha > 0, alpha, opaque)
+    return to_type(values * gain, values.dtype.name)
+
+
 def to_rgb(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Grey, RGB or CMYK bytes as RGB."""
     if len(picture) == 4:
@@ -154,6 +219,31 @@ def _all_but_alpha(
             f"{example if len(bands) > max(counts) else 1}."
         )
     return bands
+
+
+def _checked_as_colours(dataset: DatasetReader, bands: list[int], *, named: bool) -> list[int]:
+    """Bytes always pass as a picture. Wider bands do not if they say that they are no colours."""
+    if dataset.dtypes[bands[0] - 1] == "uint8" or named:
+        return bands
+    names, unit = band_names(dataset), dataset.units[bands[0] - 1]
+    if len(bands) > 1 and all(is_spectral(names[band - 1]) for band in bands):
+        raise InputError(
+            f"The model takes a picture in red, green and blue, and {dataset.name} has "
+            f"{_listing(dataset)}. To take those as colours, give --bands."
+        )
+    if unit and _MEASURE.fullmatch(unit):
+        raise InputError(
+            f"{dataset.name} holds measurements in {unit}, and the model takes a picture. To use "
+            "it as one, stretch it: gdal_translate -scale -ot Byte."
+        )
+    return bands
+
+
+def _white_of_bytes(scale: Scale) -> int | None:
+    """If, with this scale and offset, they span much of 0 to 1, or of 0 to 255."""
+    low, high = sorted((scale[1], scale[1] + 255 * scale[0]))
+    fitting = (white for white in (1, 255) if white / 4 < high < 2.1 * white and low > -white)
+    return next(fitting, None)
 
 
 def _checked(dataset: DatasetReader, asked: Sequence[int], counts: Sequence[int]) -> list[int]:

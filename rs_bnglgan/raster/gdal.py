@@ -6,7 +6,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -20,6 +20,8 @@ from rasterio.io import DatasetReader
 from ..errors import InputError
 from ..files import is_file
 from ..redaction import redact
+from .datasets.stack import Stack, StackDataset, files_of
+from .datasets.upright import upright
 
 CACHE_BYTES = 48 << 20
 
@@ -74,7 +76,14 @@ def root_cause(error: BaseException) -> str:
 
 
 def open_dataset(name: str) -> DatasetReader:
-    """Open a file, or a GDAL name such as a subdataset's, that has bands and is within limits."""
+    """Open a file, a ``Stack``, or a GDAL name such as a subdataset's, that is within limits."""
+    if isinstance(name, Stack):
+        with ExitStack() as parts:
+            stack = StackDataset(
+                name, [parts.enter_context(closing(open_dataset(each))) for each in name.files]
+            )
+            parts.pop_all()
+        return stack
     try:
         dataset = rasterio.open(_with_sound_sidecars(name))
     except GDAL_ERRORS as error:
@@ -87,7 +96,7 @@ def open_dataset(name: str) -> DatasetReader:
     if problem := _why_unusable(dataset):
         dataset.close()
         raise InputError(f"{name} {problem}")
-    return dataset
+    return upright(dataset)
 
 
 def files_behind(dataset: DatasetReader) -> set[Path]:
@@ -98,7 +107,7 @@ def files_behind(dataset: DatasetReader) -> set[Path]:
 def files_named_in(names: Iterable[str]) -> set[Path]:
     """The files that these GDAL names stand for, and those behind any that is a VRT."""
     found: set[Path] = set()
-    waiting = list(names)
+    waiting = [file for name in names for file in files_of(name)]
     while waiting:
         name = waiting.pop()
         # A GDAL name may wrap a path, as in GTIFF_DIR:1:map.tif or /vsisubfile/0,map.tif.

@@ -43,12 +43,14 @@ class Raster(ABC):
         masked: If false, every pixel is valid.
         files: Those that reading may touch. No output may replace them.
         credit: What its data asks to be credited with.
+        may_be_measured: It is read as a picture, but nothing says that its numbers are colours.
     """
 
     grid: Grid
     masked: bool
     files: Collection[Path] = frozenset()
     credit: str | None = None
+    may_be_measured: bool = False
 
     @abstractmethod
     def read(self, box: Box) -> Patch:

@@ -6,30 +6,41 @@ import os
 import re
 import tempfile
 import threading
+import warnings
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
-from ..errors import InputError
+from ..errors import InputError, RsganWarning
 from ..geo.box import Box
 from ..geo.grid import Grid
 from ..progress import Progress
 from .bands import (
+    byte_scales,
     choose_data_bands,
     choose_picture_bands,
     find_alpha,
     full_scale,
+    is_coloured,
     palette_of,
     to_bytes,
     to_rgb,
+    unpremultiplied,
 )
+from .datasets.names import band_names, is_spectral
+from .datasets.scales import UNSCALED, declared_scales
+from .datasets.stack import files_of
+from .datasets.units import Expected, conversion
+from .datasets.upright import UprightDataset
+from .fill.collar import TILE, Levels
+from .fill.survey import Survey, remembered, survey_measurements, survey_picture
+from .fill.validity import Validity
 from .gdal import (
     CACHE_BYTES,
     GDAL_ERRORS,
@@ -42,7 +53,7 @@ from .gdal import (
     pixel_bytes,
     root_cause,
 )
-from .interface import Mask, Patch, Raster, Values
+from .interface import Patch, Raster, Values
 from .tiles.metadata import credit_in
 
 SCAN_SHAPE = (256, 4096)
@@ -52,9 +63,10 @@ _log = logging.getLogger(__name__)
 
 
 class RasterReader(Raster):
-    """Reads RGB bytes or, given the names of ``measurements``, that many bands as stored.
+    """Reads RGB bytes or, given the names of ``measurements``, that many bands.
 
-    ``nodata`` takes the place of the file's own nodata tag. Alpha and mask bands still count.
+    Those are as stored, unless what a model ``expected`` of them is given. ``nodata`` takes the
+    place of the file's own nodata tag, and of the search for a fill. Alpha and masks still count.
     """
 
     def __init__(
@@ -65,10 +77,13 @@ class RasterReader(Raster):
         progress: Progress,
         *,
         nodata: float | None = None,
+        expected: Expected | None = None,
     ) -> None:
         self.dataset, self._progress = dataset, progress
-        self._lock, self._measuring = threading.Lock(), threading.Lock()
+        self._lock, self._measuring = threading.Lock(), threading.RLock()
         self._white: int | None = None
+        self._survey: Survey | None = None
+        self._declared, self._expected = nodata, expected
         self.credit = credit_in(dataset.tags())
         self._picture, self._palette = measurements is None, None
         self._negative = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
@@ -79,12 +94,37 @@ class RasterReader(Raster):
             self.bands = choose_picture_bands(dataset, bands, alpha)
         else:
             self.bands = choose_data_bands(dataset, bands, alpha, measurements)
-        self._validity = _Validity(dataset, self.bands, alpha, nodata, picture=self._picture)
-        self.masked = self._validity.can_fail
+        self._validity = Validity(dataset, self.bands, alpha, nodata, picture=self._picture)
         if self._picture and len(set(self.bands)) == 1:
             self._palette = palette_of(dataset, self.bands[0], tag_applies=nodata is None)
-        if self._palette is not None:
-            self.masked |= not self._palette[3].all()
+        self._dtype, scales = dataset.dtypes[self.bands[0] - 1], declared_scales(dataset)
+        self._scales = tuple(scales[band - 1] for band in self.bands)
+        if self._picture and self._dtype == "uint8":
+            self._scales = byte_scales(self._scales)
+        self._unscale = conversion(self._scales) if self.depth else None
+        kind = alpha and dataset.tags(alpha, "IMAGE_STRUCTURE").get("ALPHA")
+        self._premultiplied_by = alpha if kind == "PREMULTIPLIED" else None
+        self.may_be_measured = bool(self.depth) and not is_coloured(dataset, self.bands)
+
+    @cached_property
+    def masked(self) -> bool:  # type: ignore[override]
+        """If the header does not settle it, this reads the raster's edges."""
+        transparent = self._palette is not None and not self._palette[3].all()
+        return self._validity.can_fail or transparent or self.survey.masks
+
+    @property
+    def survey(self) -> Survey:
+        """An array brings its own, because it may not be in hand."""
+        with self._measuring:
+            if self._survey is None:
+                how = self.dataset.name, self.traits, repr(self._declared), self._expected
+                self._survey = getattr(self.dataset, "survey", None) or remembered(
+                    self.dataset.files, (*how, self._picture), self._surveyed
+                )
+                if (convert := self._survey.conversion) and convert.note:
+                    message = f"{self.dataset.name} is shifted. {convert.note}"
+                    warnings.warn(message, RsganWarning, stacklevel=1)
+        return self._survey
 
     @cached_property
     def files(self) -> Collection[Path]:  # type: ignore[override]
@@ -105,7 +145,7 @@ class RasterReader(Raster):
         if not self._picture or self._palette is not None:
             return None
         bits = self.dataset.tags(self.bands[0], "IMAGE_STRUCTURE").get("NBITS", "")
-        return f"{self.dataset.dtypes[self.bands[0] - 1]} {bits}"
+        return f"{self._dtype} {bits}{' scaled' * (set(self._scales) != {UNSCALED})}"
 
     @property
     def nodata(self) -> float | None:
@@ -117,7 +157,8 @@ class RasterReader(Raster):
     def traits(self) -> str:
         """All that a sidecar may change in how the file is read."""
         palette = None if self._palette is None else zlib.crc32(self._palette.tobytes())
-        return repr((self.grid.profile(), self.bands, self._validity.nodatavals, palette))
+        scales = () if set(self._scales) == {UNSCALED} else self._scales
+        return repr((self.grid.profile(), self.bands, self._validity.nodatavals, palette, *scales))
 
     def fingerprint(self) -> list[str]:
         return [self.traits + pixel_digest(self.dataset.name)]
@@ -126,27 +167,20 @@ class RasterReader(Raster):
         """Find ``white``. If the type does not tell it, ``sample`` gives values of the scene."""
         with self._measuring:
             if self._white is None and self._picture and self._palette is None:
-                self._white = full_scale(self.dataset, self.bands[0], sample)
+                scale = self._scales[0] if self._unscale else None
+                self._white = full_scale(self.dataset, self.bands[0], sample, scale)
         return self._white
 
     def valid_share(self) -> float:
         """About what part of the scene is valid, from a quick sample."""
         if not self.masked:
             return 1
-        read = self._read_stored if self._palette is None else self.read
+        read = self._read_values if self._palette is None else self.read
         return float(np.mean([read(box).valid.mean() for box in self.grid.box.samples(8, 16)]))
 
     def read(self, box: Box) -> Patch:
-        values, valid = self._read_stored(box)
-        if values.dtype.kind == "f":
-            values[:, ~valid] = 0
-        if self._palette is not None:
-            colours = self._palette.take(values[0].astype(np.intp), axis=1, mode="clip")
-            return Patch(colours[:3], valid & (colours[3] > 0))
-        if self.white is not None:
-            values = to_bytes(values, self.white)
-            values = to_rgb(255 - values if self._negative else values)
-        return Patch(values, valid)
+        patch = self._read_values(box)
+        return self._coloured(patch) if self._picture else patch
 
     @contextmanager
     def opened(self, rows: int, scratch: Path | None) -> Iterator[Raster]:
@@ -157,6 +191,8 @@ class RasterReader(Raster):
         width.
         """
         _log.debug("Reading bands %s, with white at %s", self.bands, self.white)
+        if isinstance(self.dataset, UprightDataset):  # Its rows may be stored in any order.
+            rows = self.grid.height
         area = min(rows, self.grid.height) * self.grid.width
         needed = area * (pixel_bytes(self.dataset) + self.masked)
         if not self.in_strips or needed <= 0.6 * CACHE_BYTES:
@@ -167,13 +203,17 @@ class RasterReader(Raster):
             with closing(rasterio.open(path)) as copy:
                 yield _TiledCopy(copy, self)
 
-    def scan(self, activity: str) -> Iterator[Box]:
+    def scan(self, activity: str, shape: tuple[int, int] = SCAN_SHAPE) -> Iterator[Box]:
         """Boxes that cover the raster in file order, with the cache to decode each block once."""
-        rows = SCAN_SHAPE[0] + 2 * self.dataset.block_shapes[0][0]
-        band = rows * self.grid.width * (pixel_bytes(self.dataset) + 1) if self.in_strips else 0
+        dataset, boxes = self.dataset, list(self.grid.box.chips(*shape))
+        rows, width = 2 * (shape[0] + dataset.block_shapes[0][0]), self.grid.width
+        if isinstance(dataset, UprightDataset):
+            boxes = sorted(self.grid.box.chips(shape[0], shape[0]), key=dataset.stored_box)
+            width = max(dataset.shape)
+        band = rows * width * (pixel_bytes(dataset) + 1) if self.in_strips else 0
         with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES + band):
-            for box in self.grid.box.chips(*SCAN_SHAPE):
-                self._progress(box.top / self.grid.height, activity)
+            for done, box in enumerate(boxes):
+                self._progress(done / len(boxes), activity)
                 yield box
 
     @property
@@ -183,15 +223,73 @@ class RasterReader(Raster):
         return bool(dataset.block_shapes[0][1] >= dataset.width or dataset.driver == "VRT")
 
     def _read_stored(self, box: Box) -> Patch:
+        """With the mask that the raster itself gives."""
         with self._lock, self._reading():
             values = self.dataset.read(self.bands, window=box.ranges)
-            return Patch(values, self._validity.read(box, values))
+            valid = self._validity.read(box, values)
+            if alpha := self._premultiplied_by:
+                values = unpremultiplied(values, self.dataset.read(alpha, window=box.ranges))
+        return Patch(values, valid)
+
+    def _read_values(self, box: Box) -> Patch:
+        """Without any fill, and in the model's units or, for a picture, in those it declares."""
+        survey, stored = self.survey, self._read_stored(box)
+        values, valid = stored.values, survey.without_fill(box, stored)
+        if values.dtype.kind == "f":
+            values[:, ~valid] = 0
+        convert = self._unscale or survey.conversion
+        return Patch(convert(values) if convert else values, valid)
+
+    def _coloured(self, patch: Patch) -> Patch:
+        values, valid = patch
+        if self._palette is not None:
+            colours = self._palette.take(values[0].astype(np.intp), axis=1, mode="clip")
+            return Patch(colours[:3], valid & (colours[3] > 0))
+        assert self.white is not None
+        values = to_bytes(values, self.white)
+        return Patch(to_rgb(255 - values if self._negative else values), valid)
+
+    def _surveyed(self) -> Survey:
+        whole, read = self.grid.box, self._read_stored
+        scan = partial(self.scan, "Finding the collar", (TILE, TILE))
+        if self._expected is not None:
+            names = band_names(self.dataset)
+            spectral = [is_spectral(names[band - 1]) for band in self.bands]
+            seek = self._declared is None
+            return survey_measurements(
+                whole, read, scan, self._scales, spectral, self._expected, seek_fill=seek
+            )
+        two_tone = self.dataset.tags(self.bands[0], "IMAGE_STRUCTURE").get("NBITS") in ("1", "2")
+        declared = self._declared is not None and not self._is_rippled
+        if not self._picture or two_tone or declared:
+            return Survey()
+        return survey_picture(whole, read, self._levels, scan, self._dtype)
+
+    @cached_property
+    def _is_rippled(self) -> bool:
+        """Whether lossy compression has left part of a collar that is nodata with other values."""
+        compression = self.dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")
+        lossy = re.search("JPEG|JP2|WEBP|JXL", f"{self.dataset.driver} {compression}")
+        return bool(lossy) and self.nodata == 0
+
+    def _levels(self, box: Box) -> Levels:
+        """How far from black each pixel of a picture is. One that is masked counts as light."""
+        values, valid = patch = self._read_stored(box)
+        if self._palette is not None or (self._dtype == "uint8" and not self._unscale):
+            values, valid = self._coloured(patch)
+            levels = values.max(axis=0)
+        else:  # Its white is not known yet.
+            black = ~values.any(axis=0)
+            if self._unscale:
+                black |= (abs(self._unscale(values)) < abs(self._scales[0][0]) / 2).all(axis=0)
+            levels = np.where(black & (not self._negative), np.uint8(0), np.uint8(255))
+        return levels if self._is_rippled else np.where(valid, levels, np.uint8(255))
 
     def sample(self, scene_area: int) -> Values:
         """Valid values from all over: this raster's share of those for a scene of that area."""
         step, parts = 1 + scene_area // RANGE_SAMPLES, []
         for box in self.scan("Measuring the range"):
-            values, valid = self._read_stored(box)
+            values, valid = self._read_values(box)
             parts.append(values.reshape(len(values), -1)[:, np.flatnonzero(valid)[::step]].ravel())
         return np.concatenate(parts)
 
@@ -214,7 +312,7 @@ class RasterReader(Raster):
 
 def pixel_digest(name: str) -> str:
     """Only for a URL, a member of an archive and the like, which have no file of their own."""
-    if os.path.lexists(name):
+    if all(map(os.path.lexists, files_of(name))):
         return ""
     digest = hashlib.sha256()
     with closing(open_dataset(name)) as dataset:
@@ -227,74 +325,12 @@ def pixel_digest(name: str) -> str:
     return digest.hexdigest()
 
 
-class _Validity:
-    """Nodata, alpha, mask bands, NaN and infinity together. GDAL's own mask heeds only one.
-
-    A picture's pixel is nodata when all its bands are, since pure red has no green. A pixel of
-    measurements is nodata when any band is. A ``declared`` value replaces the file's own.
-    """
-
-    def __init__(
-        self,
-        dataset: DatasetReader,
-        bands: Sequence[int],
-        alpha: int | None,
-        declared: float | None,
-        *,
-        picture: bool,
-    ) -> None:
-        self._dataset, self._alpha = dataset, alpha
-        self._across_bands = np.any if picture else np.all
-        self.nodatavals = dataset.nodatavals
-        if declared is not None:  # As a float, so that 0 and 0.0 have one fingerprint.
-            self.nodatavals = (float(declared),) * dataset.count
-        nodata = [self.nodatavals[band - 1] for band in bands]
-        self._nodata = [] if picture and None in nodata else nodata
-        flags = {band: set(dataset.mask_flag_enums[band - 1]) for band in bands}
-        derived = (
-            {MaskFlags.all_valid},
-            {MaskFlags.nodata},
-            {MaskFlags.per_dataset, MaskFlags.alpha},
-        )
-        masked = [band for band in flags if flags[band] not in derived]
-        if declared is not None:  # GDAL makes a mask of a nodata colour, such as a PNG's.
-            masked = [band for band in masked if MaskFlags.nodata not in flags[band]]
-        self._masked = masked[:1] if MaskFlags.per_dataset in flags[bands[0]] else masked
-        self._floats = any(np.dtype(dataset.dtypes[band - 1]).kind == "f" for band in bands)
-        has_nodata = any(value is not None for value in self._nodata)
-        self.can_fail = bool(alpha or masked or self._floats or has_nodata)
-
-    def read(self, box: Box, values: Values) -> Mask:
-        """The validity of ``values``, which were read from ``box``."""
-        valid = np.ones(box.shape, bool)
-        if self._nodata:
-            bands = zip(values, self._nodata, strict=True)
-            valid &= self._across_bands([_differs(*band) for band in bands], axis=0)
-        if self._floats:
-            valid &= np.isfinite(values).all(axis=0)
-        if self._alpha:
-            valid &= self._dataset.read(self._alpha, window=box.ranges) > 0
-        if self._masked:
-            masks = self._dataset.read_masks(self._masked, window=box.ranges)
-            valid &= self._across_bands(masks, axis=0)
-        return valid
-
-
-def _differs(band: Values, nodata: float | None) -> Mask:
-    if nodata is None:
-        return np.ones(band.shape, bool)
-    if band.dtype.kind == "f":  # The tag is often a rounded print of the value, as in -3.40282e38.
-        with np.errstate(over="ignore", invalid="ignore"):
-            return ~np.isclose(band, np.float64(nodata), rtol=2e-6, atol=0)
-    different: Mask = band != (int(nodata) if float(nodata).is_integer() else nodata)
-    return different
-
-
 class _TiledCopy(Raster):
     """The decoded bands of ``original``, and validity as one band more."""
 
     def __init__(self, dataset: DatasetReader, original: Raster) -> None:
         self._dataset, self.grid, self.masked = dataset, original.grid, original.masked
+        self.may_be_measured = original.may_be_measured
         self._lock = threading.Lock()
 
     def read(self, box: Box) -> Patch:

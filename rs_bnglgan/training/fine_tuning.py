@@ -1,6 +1,7 @@
 """Fine-tuning: what a new run takes over from the model that it starts from."""
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 from torch import nn
@@ -10,6 +11,7 @@ from ..models.bands import Bands
 from ..models.weights import load_discriminator, load_networks
 from ..networks.bnglgan import BnGLGAN
 from ..networks.discriminators import Discriminators
+from ..raster.datasets.names import match_names, real_names, spelling
 from .settings import Tables
 
 _MOST_DEVIATIONS = 5
@@ -32,9 +34,24 @@ def inherited_tables(parent: Model) -> list[Tables]:
     ]
 
 
+def in_order_of(parent: Bands, side: Bands, asked: Sequence[int] | None) -> Bands:
+    """``side``, not yet scaled, with its bands in the parent's order if they have its names."""
+    names = real_names(parent.names)
+    if asked is not None or side.is_picture or not all(names) or len(names) != len(side.names):
+        return side
+    order = match_names(names, real_names(side.names)) or range(1, len(names) + 1)
+    ordered = {
+        field: tuple(values[band - 1] for band in order)
+        for field in ("names", "numbers", "scales")
+        if (values := getattr(side, field))
+    }
+    return side.model_copy(update=ordered)
+
+
 def inherit_scaling(parent: Bands, fitted: Bands) -> Bands:
     """The scaling or classes that the parent's weights expect, if the new side is of its kind."""
-    if (parent.names, parent.dtype) != (fitted.names, fitted.dtype):
+    same = list(map(spelling, parent.names)) == list(map(spelling, fitted.names))
+    if not same or parent.dtype != fitted.dtype:
         return fitted
     if parent.classes or fitted.classes:
         known = fitted.classes and set(fitted.classes) <= set(parent.classes)

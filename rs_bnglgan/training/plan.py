@@ -9,16 +9,17 @@ import numpy as np
 from ..errors import OptionError
 from ..models.bands import Bands
 from ..models.card import Palette, Variant
-from ..pairs.bands import describe_sides, fit_scaling
+from ..pairs.bands import describe_sides
 from ..pairs.footprints import Footprints
 from ..pairs.kinds import KindPairReader, Measurements, fit_palette, measure
 from ..pairs.matching import Matches, at_pixel_size, match_pairs
 from ..pairs.reader import PairReader, PairSample, spread_out
+from ..pairs.scaling import fit_scaling
 from ..pairs.spec import PairSpec, Side, find_layout
 from ..pairs.split import Split, blocks_beside, split
 from ..progress import Progress
 from .checkpoint import RunState, add_bands
-from .fine_tuning import inherit_scaling, inherited_tables
+from .fine_tuning import in_order_of, inherit_scaling, inherited_tables
 from .loop import Budget
 from .options import TrainingOptions
 from .settings import Settings, Tables, load_settings
@@ -82,6 +83,7 @@ class TrainingPlan:
             "pairs": self.matches.fingerprint,
             "pixels": self.levels,
             "bands": {role: [list(side.numbers or ()), side.kind] for role, side in sides.items()},
+            "nodata": {role: side.stored_nodata for role, side in sides.items()},
         }
 
 
@@ -111,6 +113,9 @@ def make_plan(
     source, target = describe_sides(
         matches, _for_kinds(spec, matches) if asked.data.kinds else spec
     )
+    if options.parent is not None:
+        source = in_order_of(options.parent.card.source, source, spec.source_bands)
+        target = in_order_of(options.parent.card.target, target, spec.target_bands)
     preset = named or _default_preset(source, target, matches)
     settings = settings_of(preset, len(matches.pairs) if spec.data else 0)
     parts = split(matches, reader := PairReader(source, target), progress)

@@ -15,9 +15,10 @@ from rs_bnglgan.errors import InputError, OptionError, RsganWarning
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.models.bands import Bands
-from rs_bnglgan.pairs.bands import describe_sides, fit_scaling
+from rs_bnglgan.pairs.bands import describe_sides
 from rs_bnglgan.pairs.matching import match_pairs
 from rs_bnglgan.pairs.reader import PairReader, blocks_of
+from rs_bnglgan.pairs.scaling import fit_scaling
 from rs_bnglgan.pairs.spec import PairSpec
 from rs_bnglgan.pairs.split import split
 from rs_bnglgan.raster.align import Aligned

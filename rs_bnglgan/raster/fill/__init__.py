@@ -1,0 +1,1 @@
+"""Which pixels hold no data: those that a raster marks, and a fill that it does not declare."""
