@@ -11,7 +11,7 @@ from rasterio.io import DatasetReader
 
 from ..errors import InputError, OptionError, RsganWarning
 from ..geo.box import Box
-from .datasets.names import band_names, is_spectral, match_names, real_names
+from .datasets.names import band_names, is_spectral, match_names, real_names, spelling
 from .datasets.scales import UNSCALED, Scale
 from .interface import Values, to_type
 
@@ -101,11 +101,10 @@ def bands_named(
     ``usual`` is where they lay in training files with as many bands.
     """
     names, given = real_names(wanted), band_names(dataset)
-    if not any(real_names(dataset.descriptions)) and match_names(RGB, names, (1, 2, 3)) is None:
+    coloured = any(name and spelling(name) in RGB for name in names)
+    if dataset.dtypes[0] == "uint8" and not (coloured or any(real_names(dataset.descriptions))):
         # GDAL tags any three bands of bytes as colours.
-        given = tuple(
-            None if name in RGB and dataset.dtypes[0] == "uint8" else name for name in given
-        )
+        given = tuple(None if name in RGB else name for name in given)
     if not (any(names) and any(given)):
         return None
     alpha = next((b for b, tag in enumerate(dataset.colorinterp, 1) if tag.name == "alpha"), None)
@@ -117,7 +116,7 @@ def bands_named(
         return None
     raise InputError(
         f"The model takes the bands {', '.join(wanted)}, and {dataset.name} has "
-        f"{_listing(dataset)}. If some are those under other names, choose them with --bands."
+        f"{_listing(dataset)}. If they are there by other names, choose them with --bands."
     )
 
 

@@ -282,7 +282,7 @@ class RasterReader(Raster):
             black = ~values.any(axis=0)
             if self._unscale:
                 black |= (abs(self._unscale(values)) < abs(self._scales[0][0]) / 2).all(axis=0)
-            levels = np.where(black & (not self._negative), np.uint8(0), np.uint8(255))
+            levels = np.where(black & (not self._negative), np.uint8(0), np.uint8(128))
         return levels if self._is_rippled else np.where(valid, levels, np.uint8(255))
 
     def sample(self, scene_area: int) -> Values:

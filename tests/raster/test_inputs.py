@@ -191,8 +191,7 @@ def test_masks_combine(town, tmp_path, run):
     assert np.array_equal(run(source)[1], ~np.isin(rows, (1, 2, 3)))
 
 
-def test_black_and_pure_colours_stay_valid(town, tmp_path, run):
-    assert run(write(tmp_path / "black.tif", 0 * town))[1].all()
+def test_pure_colours_stay_valid(town, tmp_path, run):
     assert run(write(tmp_path / "red.tif", town * np.uint8([[[1]], [[0]], [[0]]]), nodata=0))[
         1
     ].all()

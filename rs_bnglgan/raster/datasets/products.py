@@ -15,7 +15,7 @@ from ..bands import RGB, find_alpha
 from ..folders import Found, is_vector
 from ..gdal import open_dataset
 from .names import band_names, is_spectral, match_names, real_names, spelling
-from .stack import Stack, band_in_name, differing_parts, same_footprint
+from .stack import Stack, band_in_name, differing_parts, files_of, same_footprint
 
 _MOST_NAMED = 5
 # What else differs among the bands of one product: Sentinel-2's resolution, Sentinel-1's count.
@@ -128,7 +128,7 @@ def stem_of(stems: Sequence[PurePath]) -> Path:
 
 
 def warn_of_unused(names: Iterable[str], scenes: Iterable[str]) -> None:
-    used = {file for scene in scenes for file in getattr(scene, "files", [scene])}
+    used = {file for scene in scenes for file in files_of(scene)}
     if unused := [PurePath(name).name for name in names if name not in used]:
         more = f" and {len(unused) - _MOST_NAMED} more" * (len(unused) > _MOST_NAMED)
         listing = ", ".join(unused[:_MOST_NAMED]) + more

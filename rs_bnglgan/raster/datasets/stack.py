@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, Self
 
@@ -54,8 +55,8 @@ def absolute_name(name: str) -> str:
 def differing_parts(texts: Sequence[str]) -> tuple[str, list[str], str]:
     """The words that all the texts begin with, the rest of each, and the words that end all."""
     words = [re.findall(r"[^\W_]+|.", text, re.S) for text in texts]
-    start = len(os.path.commonprefix(words))
-    end = len(os.path.commonprefix([each[start:][::-1] for each in words]))
+    start = _shared(words)
+    end = _shared([each[start:][::-1] for each in words])
     middles = ["".join(each[start : len(each) - end]) for each in words]
     return "".join(words[0][:start]), middles, "".join(words[0][len(words[0]) - end :])
 
@@ -158,6 +159,12 @@ class StackDataset(DatasetView):
             plane = read(band, window=box.ranges)
             planes.append(plane.take(rows - box.top, 0).take(columns - box.left, 1))
         return np.stack(planes)
+
+
+def _shared(texts: Sequence[Sequence[str]]) -> int:
+    """How many words all begin with."""
+    alike = takewhile(lambda words: len(set(words)) == 1, zip(*texts, strict=False))
+    return len(list(alike))
 
 
 def _names(parts: Sequence[DatasetReader], alphas: Sequence[int | None]) -> Iterator[str | None]:

@@ -1,4 +1,4 @@
-"""Brings a raster's numbers into the units that a model learnt, and tells a shift that is hidden."""
+"""Brings a raster's numbers into the units that a model learnt, and finds a hidden shift."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ...geo.box import Box
 from ..interface import Mask
-from .morphology import dilated, flooded, opened, run_starts
+from .morphology import dilated, flooded, opened, run_starts, summed
 
 TILE = 512
 
@@ -75,7 +75,8 @@ def find_collar(
     whole: Box, read: ReadLevels, scan: Scan, *, doubtful: bool = False
 ) -> Collar | None:
     """If ``doubtful``, zero may well be a value, as it is among the heights of buildings. Then the
-    data must lie in one plain piece, with a step down to the collar.
+    data must lie in one plain piece, with a step down to the collar. Black and white line art must
+    be in one piece too.
     """
     border = _Border(whole)
     for box in edge_probes(whole):
@@ -85,15 +86,16 @@ def find_collar(
     cell = _LEAST_CELL
     while whole.area > _MOST_CELLS * cell**2:
         cell *= 2
-    black = np.zeros(_in_cells(whole, cell).shape, bool)
+    black, two_tone = np.zeros(_in_cells(whole, cell).shape, bool), True
     for tile in scan():
         border.put(tile, levels := read(tile))
         black[_in_cells(tile, cell).inside(whole)] = _whole_cells(levels <= _PURE, cell)
+        two_tone = two_tone and bool(((levels == 0) | (levels == 255)).all())
     border.is_collared()
     cells = _joined(black, border, cell)
     if not border.has_a_black_side and _is_ink(black, cells):
         return None
-    if doubtful and not _is_one_piece(~cells):
+    if (doubtful or two_tone) and not _is_one_piece(~cells):
         return None
     tracer = _Tracer(whole, read, border, cells, cell)
     for tile in scan():
@@ -153,9 +155,9 @@ class _Border:
                 found.append(run)
         for meeting in corners.values():
             found += meeting if sum(run.stop - run.start for run in meeting) >= _SHORT_RUN else []
-        found += self._ragged_runs()
-        if not found:
+        if not (found or list(self._ragged_runs(sure=True))):
             return False
+        found += self._ragged_runs(sure=False)
         found += [
             run for meeting in corners.values() for run in meeting if run.stop - run.start > 2
         ]
@@ -163,13 +165,14 @@ class _Border:
             self._seeds[side][start:stop] = True
         return True
 
-    def _ragged_runs(self) -> Iterator[_Run]:
+    def _ragged_runs(self, *, sure: bool) -> Iterator[_Run]:
         """In a JPEG, a collar that is thinner than a block is nowhere pure for long."""
         for side, levels in enumerate(self._levels):
             for start, stop in _spans(levels <= _DIM):
                 if stop - start >= max(_SHORT_RUN, min(_PROBE_LENGTH, len(levels) / 2)):
                     run = levels[start:stop]
-                    if np.mean(run <= _PURE) >= 0.2 and np.median(run) <= _FAINT:
+                    black = np.mean(run <= _PURE) >= 0.2 and np.median(run) <= _FAINT
+                    if black or (not sure and np.median(run) <= 2 * _FAINT):
                         yield _Run(side, start, stop)
 
     def _within[Value: np.generic](
@@ -212,7 +215,7 @@ class _Tracer:
 
     def collar(self, least_step: int) -> Collar | None:
         """Black that fades into the picture, as deep water or the night sky does, is no collar."""
-        ragged = int(self._rims[0, : _FAINT + 1].sum() > self._rims[0].sum() / 2)
+        ragged = int(self._rims[0, : _FAINT + 1].sum() > self._rims[0].sum() / 4)
         least, rim = max(least_step, _LEAST_RIM * ragged), self._rims[0 if least_step else ragged]
         fades = rim[:least].sum() > rim.sum() / 2
         return None if fades else Collar(self._whole, self._tiles[ragged])
@@ -231,12 +234,16 @@ def _solid(black: Mask, seeds: Mask) -> Mask:
 
 
 def _with_fringe(clean: Mask, edge: Mask, levels: Levels) -> Mask:
-    """Compression ripples the black beside the picture, in proportion to the picture's level."""
-    ripple = (dilated(levels, _FRINGE) // 4).clip(_FAINT, _MOST_FRINGE)
-    near = dilated(clean | edge, _FRINGE)
-    dark = clean | near & (levels <= ripple)
-    dark |= near & ~opened(~dark, 2, beyond=True)  # A lone bright ripple.
-    mask = clean | flooded(clean | edge, opened(dark, _NECK, beyond=True))
+    """With the black beside the picture, which compression has rippled."""
+    lit = levels > 2 * _FAINT
+    picture = summed(levels * lit, _FRINGE) // summed(lit, _FRINGE).clip(1)
+    # Ripples grow with the picture's level, and in a dark picture shadows look like them.
+    rippled, mask = levels <= (picture**2 // 600).clip(_FAINT, _MOST_FRINGE), clean
+    for _ in range(2):  # The second follows a narrow inlet.
+        near = dilated(mask & (levels <= _PURE) | edge, _FRINGE)
+        dark = mask | near & rippled
+        dark |= near & ~opened(~dark, 2, beyond=True)  # A lone bright ripple.
+        mask = mask | flooded(mask | edge, opened(dark, _NECK, beyond=True))
     return mask | dark & dilated(mask, 1)
 
 

@@ -1,4 +1,4 @@
-"""Dilation, opening and flooding of planes, in numpy alone."""
+"""Dilation, sums, opening and flooding of planes, in numpy alone."""
 
 from typing import Any
 
@@ -11,6 +11,15 @@ from ..interface import Mask
 def dilated[Value: np.generic](plane: NDArray[Value], reach: int) -> NDArray[Value]:
     """The greatest value within ``reach`` of each pixel, along both axes."""
     return _greatest(np.pad(plane, reach), 2 * reach + 1)
+
+
+def summed(plane: NDArray[Any], reach: int) -> NDArray[np.int64]:
+    """The sum within ``reach`` of each pixel, along both axes."""
+    sums, side = np.pad(plane, (reach + 1, reach)), 2 * reach + 1
+    for _ in range(2):
+        sums = sums.cumsum(axis=1, dtype=np.int64)
+        sums = (sums[:, side:] - sums[:, :-side]).T
+    return sums
 
 
 def opened(mask: Mask, side: int, *, beyond: bool = False) -> Mask:
