@@ -238,7 +238,7 @@ def _with_fringe(clean: Mask, edge: Mask, levels: Levels) -> Mask:
     lit = levels > 2 * _FAINT
     picture = summed(levels * lit, _FRINGE) // summed(lit, _FRINGE).clip(1)
     # Ripples grow with the picture's level, and in a dark picture shadows look like them.
-    rippled, mask = levels <= (picture**2 // 600).clip(_FAINT, _MOST_FRINGE), clean
+    rippled, mask = levels <= (picture**2 // 400).clip(_FAINT, _MOST_FRINGE), clean
     for _ in range(2):  # The second follows a narrow inlet.
         near = dilated(mask & (levels <= _PURE) | edge, _FRINGE)
         dark = mask | near & rippled
