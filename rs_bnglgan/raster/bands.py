@@ -22,6 +22,7 @@ _CMYK = ("cyan", "magenta", "yellow", "black")
 _WHITES = (255, 1023, 4095, 10_000, 16_383, 65_535)
 # Resampling and sharpening push signed and floating-point pictures a little past their range.
 _OVERSHOOT = 0.15
+_BRIGHTEST_REFLECTANCE = 2  # Of clouds and snow in a low sun.
 _MEASURE = re.compile(r"m|mm|met(re|er)s?|ft|foot|feet|us survey foot|db|k|kelvin|deg\w*", re.I)
 
 
@@ -172,7 +173,8 @@ def full_scale(
     low, high = _range_of(sample())
     slack = 0 if dtype.kind == "u" else _OVERSHOOT
     for white in [1] * (dtype.kind == "f") + list(_WHITES):
-        if low >= -slack * max(high, 1) and high <= (1 + slack) * white:
+        most = _BRIGHTEST_REFLECTANCE if white == 1 else (1 + slack) * white
+        if low >= -slack * max(high, 1) and high <= most:
             return white
     raise InputError(
         f"{dataset.name} holds values from {low:g} to {high:g}, which are not colours, and the "

@@ -290,6 +290,8 @@ class RasterReader(Raster):
         step, parts = 1 + scene_area // RANGE_SAMPLES, []
         for box in self.scan("Measuring the range"):
             values, valid = self._read_values(box)
+            if self._unscale:  # Under an offset, a stored 0 is a fill far below black.
+                valid &= (values != self._unscale(np.zeros_like(values[:, :1, :1]))).any(axis=0)
             parts.append(values.reshape(len(values), -1)[:, np.flatnonzero(valid)[::step]].ravel())
         return np.concatenate(parts)
 

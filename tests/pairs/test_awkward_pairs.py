@@ -10,13 +10,14 @@ from PIL import Image
 
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, OptionError
+from rs_bnglgan.evaluation.selection import open_folders
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.pairs.bands import describe_sides
 from rs_bnglgan.pairs.cache import BlockCache
 from rs_bnglgan.pairs.matching import match_pairs
 from rs_bnglgan.pairs.reader import Block, PairReader, blocks_of
-from rs_bnglgan.pairs.spec import PairSpec
+from rs_bnglgan.pairs.spec import BandChoice, PairSpec
 from rs_bnglgan.progress import silent
 from rs_bnglgan.training.checkpoint import RunState
 from rs_bnglgan.training.fine_tuning import inherit_scaling
@@ -71,22 +72,23 @@ def test_a_source_that_holds_its_target_is_refused(tmp_path):
         planned(both, both, target_bands=[2])
 
 
-def test_files_with_other_offsets_are_refused(tmp_path):
+def test_files_of_which_only_some_declare_an_offset_are_refused(tmp_path):
     (tmp_path / "t").mkdir()
     write(tmp_path / "t" / "1.tif", FIELD, **placed(0, -100))
     with rasterio.open(write(tmp_path / "t" / "2.tif", FIELD, **placed(0, 100)), "r+") as dataset:
         dataset.offsets = -0.1, -0.1
-    with pytest.raises(InputError, match="differ in scale or offset"):
+    with pytest.raises(InputError, match="declares a scale or offset"):
         opened(write(tmp_path / "s.tif", FIELD, **placed(0, 0)), tmp_path / "t")
 
 
-def test_numbers_on_other_scales_are_not_scored(tmp_path):
-    files = {name: write(tmp_path / f"{name}.tif", FIELD) for name in ("generated", "real")}
-    for path, scale in zip(files.values(), (1e-4, 1e-3), strict=True):
-        with rasterio.open(path, "r+") as dataset:
+def test_numbers_on_other_scales_are_scored_by_what_they_stand_for(tmp_path):
+    files = {}
+    for name, scale in ("generated", 1e-4), ("real", 1e-3):
+        files[name] = write(tmp_path / f"{name}.tif", FIELD / scale)
+        with rasterio.open(files[name], "r+") as dataset:
             dataset.scales = scale, scale
-    with pytest.raises(InputError, match="another scale or offset"):
-        rs_bnglgan.evaluate(**files)
+    (tile,) = open_folders(*map(str, files.values()), BandChoice(), 256).tiles()
+    np.testing.assert_allclose(tile.generated, tile.real, atol=0.01)
 
 
 def test_plain_scenes_are_not_cut_into_halves(tmp_path):

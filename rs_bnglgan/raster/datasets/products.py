@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 
 from ...errors import InputError, RsganWarning
 from ...geo.grid import Grid
-from ..bands import RGB, find_alpha
+from ..bands import find_alpha
 from ..folders import Found, is_vector
 from ..gdal import open_dataset
 from .names import band_names, is_spectral, match_names, real_names, spelling
@@ -66,13 +66,19 @@ def stacks_among(names: Sequence[str], *, loosely: bool) -> list[str]:
 
 
 def for_model(
-    found: Sequence[Found], given: Sequence[str], wanted: Sequence[str] | None, *, asked: bool
+    found: Sequence[Found],
+    given: Sequence[str],
+    wanted: Sequence[str] | None,
+    *,
+    asked: bool,
+    picture: bool,
 ) -> list[Found]:
     """The scenes, once band files are stacked: if that was ``asked``, or the model needs it.
 
     Args:
         given: What the user named. Files that are named one by one keep that order.
         wanted: The names of the model's bands, or None if --bands chooses them by number.
+        picture: The model takes one. Grey files then need the names of colours to be stacked.
     """
     by_name = {each.name: each for each in found}
     names = [str(Path(name)) if os.path.lexists(name) else name for name in given]
@@ -80,15 +86,14 @@ def for_model(
     names = names if listed else in_band_order(by_name)
     if not names[1:] or not (asked or wanted is None or wanted[1:]):
         return list(found)
-    is_picture = tuple(wanted or ()) == RGB
-    stacked = stacks_among(names, loosely=asked or (wanted is not None and not is_picture))
+    stacked = stacks_among(names, loosely=asked or not picture)
     if asked and listed and (whole := as_one_stack(names)):
         stacked = [whole]
     scenes = []
     for name in stacked:
         if not isinstance(name, Stack):
             scenes.append(by_name[name])
-        elif (needed := _needed(name, wanted)) or asked or not is_picture:
+        elif (needed := _needed(name, wanted)) or asked or not picture:
             scenes.append(Found(needed or name, _output_stem([by_name[f] for f in name.files])))
         else:
             scenes += (by_name[file] for file in name.files)
