@@ -85,7 +85,7 @@ def open_dataset(name: str) -> DatasetReader:
             parts.pop_all()
         return stack
     try:
-        dataset = rasterio.open(_with_sound_sidecars(name))
+        dataset = rasterio.open(_with_sound_sidecars(os.fspath(name)))
     except GDAL_ERRORS as error:
         cause = error if redact(name) == name else None  # A traceback would show GDAL's words.
         raise InputError(_why_unreadable(name, error)) from cause
