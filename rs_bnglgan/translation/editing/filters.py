@@ -54,7 +54,7 @@ def blurred(planes: NDArray[Any], sigma: float) -> Floats:
     return result
 
 
-def broad_blur(planes: Floats, sigma: float) -> Floats:
+def broad_blur(planes: NDArray[Any], sigma: float) -> Floats:
     """About ``blurred``, and quick for a ``sigma`` of many pixels."""
     down, across = (
         _bell(

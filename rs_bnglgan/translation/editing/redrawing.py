@@ -16,9 +16,10 @@ from ...raster.writer import marked
 from .filters import Cells, Floats, blur_reach
 from .lighting import Exposure, Turn, shadow_direction
 from .matching import Comparison, Match, Tile, detail_scales
-from .open_ground import DEPTH, MARGIN, OpenGround, has_open_ground
+from .open_ground import OpenGround, has_open_ground
 from .photo import Photo
 from .placing import Painting, PlacedScene
+from .rays import DEPTH, MARGIN
 from .seam import blend_of, joined
 from .sites import BLEND, Site, box_around, tiles_of
 from .surroundings import FittedKinds, Surroundings, Survey

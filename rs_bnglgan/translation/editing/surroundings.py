@@ -131,6 +131,7 @@ class Surroundings:
         self.look_colours = sums[:, :3] / sums[:, 3:].clip(1e-6)
         # Where the source has no buildings, as in a plan alone, this look is largely of roofs.
         self.is_mixed = not len(roofs) and sums[0, :3].mean() > _BRIGHTEST_GARDEN * sums[0, 3]
+        self._unseen.add(256 * int(_LOOK_KEYS[-1]) + NUMBERS["residential"])
         if self.is_mixed:
             self._kinds[_GROUND] = 0
             self._unseen.add(256 * int(_LOOK_KEYS[0]) + _GROUND)
