@@ -39,6 +39,9 @@ BoundsCrs = Annotated[
     str | None, option("CRS", "The CRS of --bounds, if not the source's.", "--bounds-crs")
 ]
 BandNumbers = Annotated[str | None, option("3,2,1", "The source bands to use, from 1.", "--bands")]
+Stack = Annotated[
+    bool, typer.Option("--stack", help="Files of one footprint are the bands of one scene.")
+]
 
 # Vector sources.
 MappingFile = Annotated[
@@ -107,6 +110,7 @@ def _area(
 
 def _reading(
     bands: BandNumbers = None,
+    stack: Stack = False,
     src_nodata: Annotated[
         float | None, option("V", "The source's nodata value, in place of its own.")
     ] = None,

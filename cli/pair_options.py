@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from .options import Group, MappingFile, band_numbers, option
+from .options import Group, MappingFile, Stack, band_numbers, option
 
 _Kind = Literal["auto", "picture", "values", "classes"]
+_NODATA = "The {}'s nodata value, in place of its own."
 _FILES = ("data", "source", "target")
 
 
@@ -29,6 +30,11 @@ def _pairs(
     target_bands: Annotated[str | None, option("4", "The target bands to use, from 1.")] = None,
     source_kind: Annotated[_Kind, typer.Option(help="How to take the source's pixels.")] = "auto",
     target_kind: Annotated[_Kind, typer.Option(help="How to take the target's pixels.")] = "auto",
+    source_nodata: Annotated[
+        float | None, option("V", _NODATA.format("source"), "--source-nodata", "--src-nodata")
+    ] = None,
+    target_nodata: Annotated[float | None, option("V", _NODATA.format("target"))] = None,
+    stack: Stack = False,
     aoi: Annotated[Path | None, option("FILE", "Use only the ground in these polygons.")] = None,
     mapping: MappingFile = None,
 ) -> dict[str, Any]:

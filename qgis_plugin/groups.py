@@ -89,6 +89,7 @@ def reading() -> list[Field]:
     """How to read a raster."""
     return [
         fields.text("BANDS", "Bands", "The source bands to use, from 1, such as 3,2,1."),
+        stack(),
         fields.text("SRC_NODATA", "Source nodata value", "A number, in place of the source's own."),
         fields.text(
             "RESOLUTION",
@@ -96,6 +97,10 @@ def reading() -> list[Field]:
             "Metres on the ground, if the CRS does not tell; or native, never to resample.",
         ),
     ]
+
+
+def stack() -> Field:
+    return fields.tick("STACK", "The rasters are bands of one scene", "They cover the same ground.")
 
 
 def mosaic() -> Field:

@@ -19,6 +19,8 @@ from ..geo.scaling import check_pixel_size
 from ..models.bands import Bands
 from ..progress import Progress, silent
 from ..raster.arguments import Polygons, RasterSource
+from ..raster.datasets.products import for_model
+from ..raster.folders import Found
 from ..raster.reader import RasterReader
 from ..raster.tiles.formats import parse_zooms
 from .preprocessing import reader_for
@@ -59,6 +61,7 @@ class FileKeywords(RunKeywords, total=False):
     crs: str | None
     like: RasterSource | None
     pixel_size: float | None
+    stack: bool
     cog: bool
 
 
@@ -134,6 +137,7 @@ class Options:
     web_optimised: bool = False
     zooms: str | None = None
     tile_format: str | None = field(default=None, metadata={"flag": "format"})
+    stack: bool = field(default=False, metadata={"of_rasters": "bands"})
     pyramid: str | None = field(default=None, compare=False)
 
     # These change only speed and memory, so they are neither compared nor recorded.
@@ -173,6 +177,13 @@ class Options:
     def file_options(self) -> dict[str, FileOption[Any]]:
         given = [*chosen(self), *(chosen(self.focus) if self.focus else ())]
         return {each.name: value for each, value in given if isinstance(value, FileOption)}
+
+    def stacked(self, found: Sequence[Found], given: Sequence[str], side: Bands) -> list[Found]:
+        """The scenes that ``given`` names, with a product's band files as one."""
+        if self.bands and not self.stack and len(set(self.bands)) == 1:
+            return list(found)
+        wanted = None if self.bands else side.taken_from or side.names
+        return for_model(found, given, wanted, asked=self.stack, picture=side.is_picture)
 
     def reader(
         self, dataset: DatasetReader, side: Bands, progress: Progress = silent

@@ -41,6 +41,7 @@ class MosaicSheet:
     traits: str
     files: frozenset[Path]
     credit: str | None
+    may_be_measured: bool = False
 
     @classmethod
     def of(cls, reader: RasterReader) -> Self:
@@ -51,7 +52,16 @@ class MosaicSheet:
                 "it, or leave --mosaic out."
             )
         files = frozenset(reader.files)
-        return cls(name, grid, reader.masked, reader.depth, reader.traits, files, reader.credit)
+        return cls(
+            name,
+            grid,
+            reader.masked,
+            reader.depth,
+            reader.traits,
+            files,
+            reader.credit,
+            reader.may_be_measured,
+        )
 
 
 def describe_sheet(name: str, make_reader: MakeReader) -> MosaicSheet:
@@ -75,6 +85,7 @@ class Mosaic(Raster):
         self.masked = any(sheet.masked for sheet in sheets) or has_gaps(self.boxes, self.grid.box)
         self.files = frozenset(path for sheet in sheets for path in sheet.files)
         self.credit = ". ".join(sorted({each.credit for each in sheets if each.credit})) or None
+        self.may_be_measured = any(sheet.may_be_measured for sheet in sheets)
         self._edges = np.array(self.boxes).T
         self._open: OrderedDict[int, _OpenSheet] = OrderedDict()
         self._lock = threading.Lock()

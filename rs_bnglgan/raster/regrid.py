@@ -58,6 +58,7 @@ class Regridded(Raster):
         self.source, self.grid = source, grid
         self._own, self._fitted = fitted or source.grid, fitted
         self._classes, self._centre, self.credit = classes, centre, source.credit
+        self.may_be_measured = source.may_be_measured
         self._placed = Grid(grid.height, grid.width, grid.crs, affine_of(grid))
         self._covered = _box_on(self._own, self._placed)
         if min(self._covered.clipped(grid.box).shape) <= 0:

@@ -61,6 +61,9 @@ class TrainingOptions:
         for role, side in pairs.choices.items():
             options.append((f"{role}-bands", side.numbers and ",".join(map(str, side.numbers))))
             options.append((f"{role}-kind", None if side.kind == "auto" else side.kind))
+            options.append(
+                (f"{role}-nodata", None if side.nodata is None else f"{side.nodata:.12g}")
+            )
         options += [("source-side", pairs.source_side), ("steps", self.steps)]
         options += [
             (u, f"{n:g}") for u, n in (("minutes", self.minutes), ("epochs", self.epochs)) if n
@@ -69,4 +72,4 @@ class TrainingOptions:
         words = (
             word for name, value in options if value is not None for word in (f"--{name}", value)
         )
-        return shlex.join(["rsgan", "train", *map(str, words)])
+        return shlex.join(["rsgan", "train", *map(str, words), *["--stack"] * pairs.stack])

@@ -20,6 +20,7 @@ from ..inference.runtimes import runtime_for, workers_for
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model
 from ..progress import Progress, silent
+from ..raster.datasets.stack import absolute_name
 from ..raster.earlier_outputs import INDEX_NAME, MARK_NAME, OutputFolder
 from ..raster.folders import Found, files_among, find_scenes, is_vector
 from ..raster.gdal import files_named_in, gdal_session
@@ -113,6 +114,7 @@ def write_scenes(
     index = folder / INDEX_NAME
     with gdal_session():
         found = find_scenes(given, folders := plan.folders())
+        found = options.stacked(found, given, model.card.source)
         targets = [plan.files_of(each, suffix) for each in found]
         _check(model, options, given, found, targets, folders)
     check_index(index, overwrite=plan.overwrite)
@@ -171,10 +173,7 @@ class _FolderRun:
     def one_by_one(self, progress: Progress) -> list[Attempt[_Outcome]]:
         """Each scene is a job of its own. A sheet's has its neighbours to read a halo from."""
         options, cluster = replace(self.options, scenes=len(self.names)), self.cluster
-        names = [
-            str(Path(name).absolute()) if cluster and os.path.lexists(name) else name
-            for name in self.names
-        ]
+        names = [absolute_name(name) if cluster else name for name in self.names]
         # An explanation's heat is scaled within its scene, so it has no edge to agree at.
         candidates = [] if options.focus else [name for name in names if not is_vector(name)]
         here = replace(options, device="cpu") if cluster else options

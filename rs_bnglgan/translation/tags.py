@@ -19,6 +19,7 @@ from ..geo.lattice import Lattice
 from ..inference.options import FileOption, Focus, Options, chosen, flag_of
 from ..inference.scene import SceneConstants
 from ..models.archive import Model
+from ..raster.datasets.stack import files_of
 from ..raster.earlier_outputs import TAG_PREFIX
 
 PREFIX = TAG_PREFIX
@@ -71,10 +72,11 @@ def command_tags(
     command: str = "translate",
 ) -> dict[str, str]:
     """With the command that makes an output again, but for ``--out``."""
+    files = [file for name in sources for file in files_of(name)]
     words = [
         "rsgan",
         "explain" if options.focus else command,
-        *(map(leaf, sources) if len(sources) <= _NAMED_SOURCES else ["SHEETS"]),
+        *(map(leaf, files) if len(sources) <= _NAMED_SOURCES else ["SHEETS"]),
         f"--model={model.argument}",
         f"--seed={options.seed}",
         *["--mosaic"] * options.mosaic,

@@ -1,5 +1,6 @@
 """``rs_bnglgan.translate``: one scene to one file, with any extras."""
 
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +14,9 @@ from ..models import DEFAULT_MODEL
 from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.arguments import Source, takes_objects
+from ..raster.datasets.stack import Stack
 from ..raster.folders import find_scenes, is_glob, is_vector
+from ..raster.gdal import gdal_session
 from ..raster.tiles.reader import names_tiles
 from ..raster.tiles.writer import destination_for
 from .output_grid import output_part
@@ -66,6 +69,7 @@ def translate(
         precision: ``int8`` or ``float32``. ``auto`` is int8 if the model has it and ``device`` is
             ``auto`` or ``cpu``.
         bands: The source bands to use, counted from 1, in the model's order.
+        stack: Files of one footprint are the bands of one scene.
         src_nodata: The source's nodata value, in place of the one that it declares.
         resolution: ``auto``, ``native``, or the size of a source pixel on the ground in metres.
         style: A picture to take the style from, or an earlier output to take both codes from.
@@ -118,7 +122,7 @@ def write_scene(
     """Write the outputs of the one scene that the ``given`` names make up."""
     Picture().form(options, Path(plan.out))  # Refuses a name that the format's options do not suit.
     targets = plan.files()
-    names = _one_scene(given, targets, mosaic=options.mosaic)
+    names = _one_scene(given, targets, model, options)
     if is_vector(names[0]):  # Reading them may take minutes.
         for output, path in rasters_of(targets).items():
             destination_for(path, output.form(options, path), plan.overwrite).check()
@@ -147,16 +151,17 @@ def _edit_photo(
     if scheduler is not None:
         raise OptionError("--into runs on one machine. Leave --scheduler out.")
     targets = edit_targets(plan, options)
-    names = _one_scene(given, targets, mosaic=options.mosaic)
+    names = _one_scene(given, targets, model, options)
     recorded = names if any(map(is_glob, given)) else given
     return PhotoEdit(model, options, names, recorded, targets, plan.overwrite, progress).write()
 
 
-def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]:
+def _one_scene(given: list[str], targets: Targets, model: Model, options: Options) -> list[str]:
     """The files that make up the scene."""
     if not given[1:] and not is_glob(given[0]) and names_tiles(given[0]):
         return given
-    if not any(map(is_glob, given)) and (all(map(is_vector, given)) or not (mosaic or given[1:])):
+    mosaic, several = options.mosaic, given[1:] or os.path.isdir(given[0])  # noqa: PTH112
+    if not any(map(is_glob, given)) and (all(map(is_vector, given)) or not (mosaic or several)):
         return given
     for folder in filter(Path.is_dir, map(Path, given)):
         for path in targets.values():
@@ -165,10 +170,19 @@ def _one_scene(given: list[str], targets: Targets, *, mosaic: bool) -> list[str]
                     f"{path} is in {folder}, so a later run would take it for a sheet. Write it "
                     "elsewhere."
                 )
-    names = [found.name for found in find_scenes(given)]
+    with gdal_session():
+        found = options.stacked(find_scenes(given), given, model.card.source)
+    names = [each.name for each in found]
+    if (
+        options.stack
+        and not mosaic
+        and names[1:]
+        and set(map(Path, names)) == set(map(Path, given))
+    ):
+        return [Stack(given)]  # Opening it tells why they were not stacked.
     if names[1:] and not (mosaic or all(map(is_vector, names))):
         raise OptionError(
             f"{len(names)} scenes cannot all be {main_path(targets)}. Give --out a folder, or join "
-            "them with --mosaic."
+            "them with --mosaic, or if they are its bands, with --stack."
         )
     return names
