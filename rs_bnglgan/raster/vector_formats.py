@@ -35,7 +35,7 @@ def reader_of(path: Path) -> Reader:
     for reader, endings in _ENDINGS.items():
         if name.endswith(endings) and not path.is_dir():
             return reader
-    if path.suffix.lower() in ("", ".osm", ".xml", ".json", ".geojson") and not path.is_dir():
+    if path.suffix.lower() in ("", ".osm", ".xml", ".json", ".geojson"):
         head = _head(path)
         if _OSM_JSON.match(head):
             return "osm json"
@@ -79,6 +79,8 @@ def _is_overlay(kml: bytes) -> bool:
 
 
 def _head(path: Path) -> bytes:
+    if not path.is_file():  # A pipe can be read only once.
+        return b""
     try:
         with path.open("rb") as file:
             return file.read(_HEAD_BYTES)

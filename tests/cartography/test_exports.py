@@ -110,7 +110,7 @@ def test_a_cut_geopackage_is_still_vector_data(tmp_path):
     "text",
     [
         '\ufeffWKT,building\r\n"{wkt}",yes\r\n,\r\n',
-        "sep=;\nHouses of 2026\n\nBuilding ; shape\nyes;{wkt}\nyes;",
+        "sep=;\nHouses of 2026\n\nBuilding ; shape\nyes;{wkt}\nyes;\n",
         "centre\tgeom\tbuilding\nPOINT (1 1)\t{wkb}\tyes\n",
         'geom,building\n"SRID=32635;{metres}",yes',
     ],
@@ -128,6 +128,8 @@ def test_csv_as_people_save_it(tmp_path, text):
     [
         ("WKT;building\nPOLYGON ((0 0, 9 0, 9 9, 0 0));yes", "no CRS"),
         ("WKT;building\nPOLYGON ((0 0, 9 0, 9 9, 0 0));yes\nPOLYGON ((0 0, 9;yes\n", "line 3"),
+        ("building;WKT\nyes;POLYGON ((0 0, 9 0, 9 9, 0 0))\nye", "last row"),
+        ("building;WKT\nyes;POLYGON ((0 0, 9 0, 9 9, 0 0))\nyes;", "last row"),
         ("lon,lat,name\n1,2,a\n", "WKT"),
     ],
 )
@@ -144,6 +146,7 @@ def test_parquet_with_plain_wkb_and_a_map_of_tags(tmp_path):
     table = pyarrow.table({"tags": tags, "geometry": [frame(HOUSES[0]).geometry[0].wkb]})
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
     assert_same(tmp_path / "a.parquet", frame(HOUSES[0]))
+    assert_same(tmp_path, frame(HOUSES[0]))
 
 
 def test_rasters_in_the_same_formats_stay_rasters(tmp_path):

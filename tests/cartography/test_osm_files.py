@@ -171,10 +171,14 @@ def test_josm_edits(tmp_path, mark):
     assert_same(path, save_osm(tmp_path / "plain.osm", *VILLAGE))
 
 
+def test_a_large_pbf_keeps_its_nodes_on_disk(village, monkeypatch):
+    monkeypatch.setattr("rs_bnglgan.raster.vectors.osm_formats._MOST_BYTES_IN_MEMORY", 0)
+    assert_same(as_pbf(village), village)
+
+
 def test_a_pbf_in_any_order_and_with_new_nodes(village, tmp_path):
-    path = save_answer(tmp_path / "a.osm", answer(village, "out body; >; out skel")[:-5])
     nodes, ways, relations = elements_of(village)
-    save_answer(path, [*relations, *ways, *nodes])
+    path = save_answer(tmp_path / "a.osm", [*relations, *ways, *nodes])
     path.write_text(path.read_text().replace('"9999"', '"-1"'))
     assert_same(as_pbf(path), village)
 

@@ -32,6 +32,7 @@ _INDEXED = (".gpkg", ".shp", ".shz", ".fgb", ".gdb", ".gdbtable")
 _HARMLESS = (
     "Measured|Non closed ring|Several features with id|organizePolygons|Could not parse column"
     "|Error parsing datetimes|Mixed time|invalid value encountered in from_wk"
+    "|Unsupported geometry type"
 )
 
 

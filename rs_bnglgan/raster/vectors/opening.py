@@ -28,6 +28,8 @@ def layers_of(path: str | PathLike[str]) -> list[Layer]:
         return [*_gdal_layers(name, name)]
     if not file.exists():
         raise InputError(f"There is no file {name}.")
+    if file.is_dir() and (parts := [f for f in files_of(file) if reader_of(f) == "parquet"]):
+        return [layer for part in parts for layer in layers_of(part)]
     match reader := reader_of(file):
         case "csv":
             return [csv_layer(file)]

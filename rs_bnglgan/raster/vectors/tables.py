@@ -42,7 +42,8 @@ def csv_layer(path: Path) -> Layer:
         delimiter, column, width = _layout(path, lines)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         numbered = [(reader.line_num, row) for row in reader if "".join(row).strip()]
-        if not lines[-1].endswith(("\n", "\r")) and 1 < len(numbered[-1][1]) < width:
+        last = numbered[-1][1]
+        if not lines[-1].endswith(("\n", "\r")) and (len(last) < width or not last[column]):
             raise damaged(path, "its last row is incomplete")
         # Titles may stand above the header. They have fewer cells.
         start = next(
