@@ -106,6 +106,8 @@ def write_index(path: Path, scenes: Sequence[SceneReport]) -> None:
     import pyogrio
     import shapely
 
+    from ..raster.vectors import gdal_name
+
     rows: list[dict[str, Any]] = [
         {
             "source": _text(scene.source),
@@ -118,7 +120,8 @@ def write_index(path: Path, scenes: Sequence[SceneReport]) -> None:
         for scene in scenes
     ]
     renewed = {row[key] for row in rows for key in ("source", "output")}
-    for row in pyogrio.read_dataframe(path).to_dict("records") if _is_an_index(path) else ():
+    earlier = pyogrio.read_dataframe(gdal_name(path)) if _is_an_index(path) else None
+    for row in () if earlier is None else earlier.to_dict("records"):
         is_there = isinstance(row["output"], str) and (path.parent / row["output"]).exists()
         if is_there and renewed.isdisjoint([row["source"], row["output"]]):
             rows.append(row)
