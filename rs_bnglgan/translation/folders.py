@@ -175,7 +175,7 @@ class _FolderRun:
         options, cluster = replace(self.options, scenes=len(self.names)), self.cluster
         names = [absolute_name(name) if cluster else name for name in self.names]
         # An explanation's heat is scaled within its scene, so it has no edge to agree at.
-        candidates = [] if options.focus else [name for name in names if not is_vector(name)]
+        candidates = [] if options.focus else names
         here = replace(options, device="cpu") if cluster else options
         planner = SheetPlanner(candidates, self.model, here, progress)
         with scratch_beside(self.index.absolute()) as scratch:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
-from helpers import EXAMPLE, UTM, largest_difference, read, write
+from helpers import EXAMPLE, UTM, largest_difference, read, texture, write
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny_models import tiny_model
@@ -64,13 +64,20 @@ def test_sheets_equal_the_uncut_map(town, run, model, crs, size):
 
 
 def test_a_sheet_takes_the_style_and_the_white_of_its_map(town, run):
-    """By itself, the first would be a foreign map of 10 bits."""
+    """By itself, the first would be taken for heights, or for a picture of 10 bits."""
     deep = town.astype(np.uint16) * 16
     deep[..., :30] = 900
     boxes = [Box(0, 0, 163, 30), Box(0, 30, 163, 209)]
     cut(deep, boxes)
     statuses(model="map2sat")
     assert_parts_of(run(write("map.tif", deep), model="map2sat")[0], boxes)
+
+
+def test_heights_beside_a_map_are_refused(town):
+    cut(100 + 9 * texture(0, 1, 163, 209).astype(np.float32), TWO)
+    assert statuses(model=MODEL) == "failed failed"
+    cut(town, TWO[:1])
+    assert statuses(model=MODEL) == "done failed"
 
 
 def test_a_style_photo_tints_all_sheets_alike(town, run):

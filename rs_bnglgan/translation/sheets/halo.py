@@ -19,6 +19,7 @@ from ...raster.interface import Mask, Patch, Raster
 from ...raster.mosaic import MakeReader
 from ...raster.parts import Part
 from ...raster.reader import RasterReader
+from ..batch import overheard
 
 _PIECE_SHAPE = (256, 1024)
 _MOST_BYTES_IN_MEMORY = 16 << 20
@@ -32,7 +33,7 @@ class Neighbour(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SheetPlace:
     """Where a sheet lies in its map. It can be sent to another machine.
 
     Attributes:
@@ -59,7 +60,7 @@ class SheetWithHalo(Raster):
     def __init__(
         self,
         sheet: RasterReader,
-        around: Surroundings,
+        around: SheetPlace,
         make_reader: MakeReader,
         check: Callable[[Raster], object],
     ) -> None:
@@ -102,7 +103,8 @@ class SheetWithHalo(Raster):
                 self._corner = self._sheet.read(Box(0, 0, 1, 1)).values
                 for neighbour in self._around.neighbours:
                     try:
-                        self._pieces += self._copied(neighbour)
+                        with overheard():  # Its warnings come under its own name.
+                            self._pieces += self._copied(neighbour)
                     except InputError as error:  # It fails under its own name, and is a gap here.
                         _log.debug("A neighbour is left out: %s", error)
                 yield self

@@ -8,7 +8,7 @@ and the colours of a style photo.
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -20,17 +20,21 @@ from ...inference.options import Options
 from ...inference.resolution import lattice_of, output_resolution
 from ...inference.scene import Scene, SceneConstants, check_source, context
 from ...models.archive import Model
+from ...models.card import Card
+from ...parallel import usable_cores
 from ...progress import Progress, silent
+from ...raster.folders import is_vector
 from ...raster.gdal import gdal_session, open_dataset
 from ...raster.interface import FILL_REACH, Mask, Raster
 from ...raster.mosaic import MakeReader, Mosaic, MosaicSheet, describe_sheet, has_gaps
 from ...raster.parts import Part
 from ...raster.regrid import Regridded
+from ...raster.tiles.formats import container_of
 from ..batch import attempt_each, overheard
 from ..output_grid import on_output_grid, part_on
 from ..resume import Neighbourhood, source_digest
 from .grouping import group_sheets
-from .halo import Neighbour, SheetWithHalo, Surroundings
+from .halo import Neighbour, SheetPlace, SheetWithHalo
 
 _KERNEL = 6
 """More source pixels than resampling onto another grid reads beyond a box."""
@@ -38,12 +42,16 @@ _KERNEL = 6
 
 @dataclass(frozen=True)
 class SheetPlan:
-    """All that one sheet needs of its map. ``digest`` is the sheet's own."""
+    """All that one sheet needs of its map. ``digest`` is the sheet's own.
 
-    surroundings: Surroundings
+    ``is_uniform`` says that all the map's sheets store their colours alike.
+    """
+
+    place: SheetPlace
     constants: SceneConstants
     digest: str
     neighbourhood: Neighbourhood
+    is_uniform: bool
 
     @contextmanager
     def opened(
@@ -54,8 +62,8 @@ class SheetPlan:
         make_reader = partial(options.reader, side=card.source)
         with gdal_session(), open_dataset(name) as dataset:
             reader = make_reader(dataset, progress=progress)
-            check = partial(check_source, card=card)
-            sheet = SheetWithHalo(reader, self.surroundings, make_reader, check)
+            check = partial(_check, card=card, is_uniform=self.is_uniform)
+            sheet = SheetWithHalo(reader, self.place, make_reader, check)
             raster = on_output_grid(sheet, card, options, name)
             part = part_on(raster, sheet.part())
             yield raster, _on_all_of(raster, part) if options.like else part
@@ -69,14 +77,19 @@ class SheetPlanner:
     ) -> None:
         self._model, self._options = model, options
         self._make_reader = make_reader = partial(options.reader, side=model.card.source)
+        names = (
+            [name for name in names if not (is_vector(name) or container_of(name))]
+            if names[1:]
+            else []
+        )
         found = attempt_each(
-            names if names[1:] else (),
+            names,
             lambda name, _: describe_sheet(name, make_reader),
-            1,
+            usable_cores(),
             lambda done, _: progress(done, "Finding the sheets"),
         )
         self._maps: dict[str, _SheetMap] = {}
-        self._group({name: it.result for name, it in zip(names, found, strict=False) if it.result})
+        self._group({name: it.result for name, it in zip(names, found, strict=True) if it.result})
 
     def plan(self, name: str, progress: Progress) -> SheetPlan | None:
         """None for a scene that stands alone. Any number of threads may call this."""
@@ -114,7 +127,7 @@ class SheetPlanner:
         sound = {}
         for name, sheet in () if isinstance(error, NoOverlapError) else whole.sheets.items():
             progress(0, "Checking the sheets")
-            if self._is_sound(name):
+            if self._is_sound(name, is_uniform=whole.is_uniform):
                 sound[name] = sheet
         if len(sound) < len(whole.sheets):
             self._group(sound)
@@ -122,13 +135,13 @@ class SheetPlanner:
             if self._maps[name] is whole:
                 del self._maps[name]
 
-    def _is_sound(self, name: str) -> bool:
+    def _is_sound(self, name: str, *, is_uniform: bool) -> bool:
         try:
             with closing(open_dataset(name)) as dataset:
                 reader = self._make_reader(dataset)
                 for box in reader.scan(""):
                     reader.read(box)
-                check_source(reader, self._model.card)
+                _check(reader, self._model.card, is_uniform=is_uniform)
         except InputError:
             return False
         return True
@@ -141,6 +154,7 @@ class _SheetMap:
         self.sheets, self.lock = sheets, threading.Lock()
         self._make_reader, self._names = make_reader, list(sheets)
         self._numbers = {name: number for number, name in enumerate(sheets)}
+        self.is_uniform = len({sheet.depth for sheet in sheets.values()}) == 1
         self._constants: SceneConstants | None = None
         self._digest = cache(partial(_digest, make_reader=make_reader))
 
@@ -184,11 +198,18 @@ class _SheetMap:
         # Counted from the CRS's origin, so that a sheet which is added far away moves nothing.
         frame = window.moved(*mosaic.grid.world_origin()), self._shared, whites
         return SheetPlan(
-            Surroundings(mosaic.grid, box, window, masked, others, mosaic.whites),
+            SheetPlace(mosaic.grid, box, window, masked, others, mosaic.whites),
             self._constants,
             self._digest(name),
             Neighbourhood.of(frame, filter(None, (self._digest(each.name) for each in others))),
+            self.is_uniform,
         )
+
+
+def _check(sheet: Raster, card: Card, *, is_uniform: bool) -> None:
+    """A sheet gives its own warnings. Alone, one of open sea may look like heights, and is not."""
+    with suppress(*[InputError] * is_uniform):
+        check_source(sheet, card)
 
 
 def _digest(name: str, make_reader: MakeReader) -> str:
