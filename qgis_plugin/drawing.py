@@ -10,6 +10,7 @@ from pathlib import Path
 
 from osgeo import gdal
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
     QgsMapRendererCustomPainterJob,
@@ -162,9 +163,9 @@ def _map_renderer(
     view.setDestinationCrs(crs)
     view.setTransformContext(transforms)
     view.setOutputDpi(_DPI)
-    view.setFlag(QgsMapSettings.DrawLabeling, False)
-    view.setFlag(QgsMapSettings.DrawSelection, False)
-    view.setFlag(QgsMapSettings.RenderMapTile, True)
+    view.setFlag(Qgis.MapSettingsFlag.DrawLabeling, False)
+    view.setFlag(Qgis.MapSettingsFlag.DrawSelection, False)
+    view.setFlag(Qgis.MapSettingsFlag.RenderMapTile, True)
 
     def render(box: QgsRectangle, size: QSize) -> tuple[QImage, list[str]]:
         view.setOutputSize(size)
