@@ -12,15 +12,15 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
-    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterFolderDestination,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
-    QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
+
+from .layer_fields import FeaturesField, RasterField
 
 if TYPE_CHECKING:
     from typing import TypeAlias
@@ -116,12 +116,12 @@ def folder(name: str, label: str, help_text: str, *, optional: bool = True) -> F
 
 
 def raster(name: str, label: str, help_text: str, *, optional: bool = True) -> Field:
-    return helped(QgsProcessingParameterRasterLayer(name, label, optional=optional), help_text)
+    return helped(RasterField(name, label, optional=optional), help_text)
 
 
 def polygons(name: str, label: str, help_text: str) -> Field:
     kinds = [QgsProcessing.SourceType.TypeVectorPolygon]
-    return helped(QgsProcessingParameterFeatureSource(name, label, kinds, None, True), help_text)
+    return helped(FeaturesField(name, label, kinds, None, True), help_text)
 
 
 def extra_raster(name: str, label: str, help_text: str) -> Field:

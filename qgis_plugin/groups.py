@@ -6,12 +6,11 @@ from qgis.core import (
     QgsProcessing,
     QgsProcessingParameterCrs,
     QgsProcessingParameterExtent,
-    QgsProcessingParameterMapLayer,
-    QgsProcessingParameterMultipleLayers,
 )
 
 from . import fields, settings
 from .fields import Field, advanced, helped, own
+from .layer_fields import LayerField, LayersField
 
 _VECTOR_FILES = "Vector files (*.pbf *.osm *.gpkg *.geojson *.parquet *.shp *.zip);;All files (*)"
 _WHOLE_FILE = "All of its layers are read. This is the quick way for an .osm.pbf."
@@ -19,9 +18,9 @@ _WHOLE_FILE = "All of its layers are read. This is the quick way for an .osm.pbf
 
 def source() -> list[Field]:
     """Any layer, several, a file or the project. ``QgisJob.source`` reads them."""
-    first = QgsProcessingParameterMapLayer("INPUT", "Input layer", optional=True)
+    first = LayerField("INPUT", "Input layer", optional=True)
     any_layer = QgsProcessing.SourceType.TypeMapLayer
-    more = QgsProcessingParameterMultipleLayers("LAYERS", "More layers", any_layer, optional=True)
+    more = LayersField("LAYERS", "More layers", any_layer, optional=True)
     project = "The layers that are switched on, in their symbols and without labels."
     drawn = "Take the colours of its style, not its values or fields. It also reads ECW and MrSID."
     return [
@@ -41,7 +40,7 @@ def vector_source() -> list[Field]:
     """As ``source``, for vectors alone."""
     kind = QgsProcessing.SourceType.TypeVectorAnyGeometry
     return [
-        own(QgsProcessingParameterMultipleLayers("LAYERS", "Vector layers", kind, optional=True)),
+        own(LayersField("LAYERS", "Vector layers", kind, optional=True)),
         _selected_only(),
         own(fields.file("FILE", "Vector file", _VECTOR_FILES, _WHOLE_FILE)),
         mapping(),

@@ -12,7 +12,6 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingOutputFile,
     QgsProcessingParameterFolderDestination,
-    QgsProcessingParameterMultipleLayers,
     QgsProcessingUtils,
 )
 
@@ -20,6 +19,7 @@ from . import fields, groups, settings
 from .algorithm import Algorithm
 from .fields import own
 from .job import DEFAULT_METRES, QgisJob
+from .layer_fields import LayersField
 
 _KINDS = ["auto", "picture", "values", "classes"]
 _VARIANTS = ["baseline", "npil", "dgnrl", "full"]
@@ -42,9 +42,7 @@ class Train(Algorithm):
 
     def fields(self) -> list[fields.Field]:
         any_layer = QgsProcessing.SourceType.TypeMapLayer
-        source = QgsProcessingParameterMultipleLayers(
-            "SOURCE", "Source layers", any_layer, None, True
-        )
+        source = LayersField("SOURCE", "Source layers", any_layer, None, True)
         matched = "Rasters are matched by footprint, or else by name."
         bands = "The bands to use, from 1, such as 3,2,1."
         instead = "In place of minutes."

@@ -62,6 +62,8 @@ def run(algorithm, values, feedback=None):
         algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"rsgan:{algorithm}")
     context, feedback = QgsProcessingContext(), feedback or QgsProcessingFeedback()
     context.setProject(QgsProject.instance())
+    for name, value in values.items():
+        feedback.pushInfo(algorithm.parameterDefinition(name).valueAsPythonString(value, context))
     task = QgsProcessingAlgRunnerTask(algorithm, values, context, feedback)
     ending, waiting = [], QEventLoop()
     task.executed.connect(lambda *outcome: (ending.extend(outcome), waiting.quit()))

@@ -92,7 +92,7 @@ def test_a_setup_that_fails_says_why_and_is_not_used(publish_uv, tmp_path):
     )
     addresses = [f"{failing}.gone", publish_uv("damaged", "", "0" * 64), failing]
     before, gone, damaged, failed, after = first_steps(tmp_path, addresses)
-    assert 'not set up yet. Run "Set up rsgan"' in before["log"] == after["log"]
+    assert 'not set up yet. Run "Set up rsgan"' in before["log"] and before == after
     assert "Cannot download" in gone["log"] and "arrived damaged" in damaged["log"]
     assert "failed.\nNo route to https://host" in failed["log"] and "HUSH" not in failed["log"]
 
