@@ -53,6 +53,7 @@ nav:
       - docs/explain.md
       - docs/python.md
       - docs/qgis.md
+      - docs/platforms.md
   - Making models:
       - docs/training.md
       - docs/pairs.md
