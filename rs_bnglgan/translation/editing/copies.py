@@ -16,6 +16,7 @@ from ...geo.box import Box
 from ...geo.grid import Grid
 from ...raster.bands import RGB
 from ...redaction import redact
+from ..tags import PREFIX
 from .photo import Photo
 
 # They tell how the photo is stored, or the grid has them.
@@ -49,10 +50,14 @@ def create_like(
         for domain in (None, *source.tag_namespaces(band)):
             if not (domain and domain.startswith(_NOT_COPIED)):
                 tags = source.tags(band, domain)
-                # Statistics would be stale, and the other two are update_tags' own arguments.
-                stale = [key for key in tags if key.startswith("STATISTICS_")] + ["bidx", "ns"]
-                copy.update_tags(band, domain, **{k: tags[k] for k in tags if k not in stale})
+                kept = {key: tags[key] for key in tags if not _is_left_out(key)}
+                copy.update_tags(band, domain, **kept)
     return copy
+
+
+def _is_left_out(tag: str) -> bool:
+    """Statistics and an earlier run's tags would be stale. The others are rasterio's keywords."""
+    return tag.startswith(("STATISTICS_", PREFIX)) or tag in ("bidx", "ns")
 
 
 def name_in_vrt(photo: Photo, vrt: Path) -> tuple[str, bool]:

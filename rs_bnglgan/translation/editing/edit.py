@@ -57,7 +57,9 @@ class PhotoEdit:
         assert options.into
         with ExitStack() as stack:
             target = self.model.card.target
-            photo = stack.enter_context(open_photo(options.into.value, target, options.into_bands))
+            photo = stack.enter_context(
+                open_photo(options.into.value, target, options.into_bands, for_gaps=not options.aoi)
+            )
             named = (path for each in options.file_options.values() for path in each.files)
             inputs = {*photo.files, *map(Path.resolve, named)}
             self._checked(inputs)  # Finding gaps and reading vectors may take minutes.

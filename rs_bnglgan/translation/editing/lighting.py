@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from ...cartography.kinds import NUMBERS, KindPatch, KindRaster
 from ...geo.box import Box
 from ...models.bands import Bands
-from ...raster.interface import Patch, Values
-from .filters import Floats, greenness, local_mean, ramp
+from ...raster.datasets.units import Conversion
+from ...raster.interface import Mask, Patch, Values
+from .filters import Floats, blurred, greenness, local_mean, ramp
 
 # The deepest shadow and the brightest roof, in a clear photo and in what a model of kinds paints.
 _BLACK, _WHITE = np.array([14, 27, 30]), np.array([240, 241, 240])
-_LEAST_GAIN = 0.3
+_LEAST_GAIN, _BEYOND = 0.3, 12
 _CENTRE, _SPREAD = 100, 50
 
 _DARK, _DIM, _SHADED, _LIT, _PLAIN, _BRIGHT, _UNKNOWN = range(7)
@@ -47,12 +48,13 @@ class Exposure:
         return cls(*(np.array(each, np.float32).reshape(-1, 1, 1) for each in (gain, offset)))
 
     @classmethod
-    def of_bands(cls, bands: Bands) -> Self:
-        """That of a model's own output."""
+    def of_bands(cls, bands: Bands, conversion: Conversion | None = None) -> Self:
+        """That of a model's own output, or of a raster that a ``conversion`` makes like it."""
         if bands.is_picture or bands.classes:
             return cls.of(1)
         gain = np.divide(bands.spread, _SPREAD)
-        return cls.of(gain, bands.centre - _CENTRE * gain)
+        gains, biases, _ = conversion or ((1,), (0,), None)
+        return cls.of(gain / gains, (bands.centre - _CENTRE * gain - biases) / gains)
 
     @classmethod
     def of_photo(cls, samples: Sequence[Patch], white: int) -> Self:
@@ -72,10 +74,11 @@ class Exposure:
         darkest = brightness <= low
         black, top = pixels[:, darkest].mean(axis=1), pixels[:, brightness >= high].mean(axis=1)
 
-        # A shadow is darker than what is beside it, and no greener than the sky's light.
+        # A shadow is darker than what is beside it and than most else, and not green or brown.
         depth = np.mean(np.concatenate(nearby)[darkest] / unit - brightness[darkest])
-        is_shadow = ramp(depth, 1, 4) * ramp(greenness(black), 16, 9)
-        black = is_shadow * black + (1 - is_shadow) * np.minimum(black, _BLACK + 0.3 * low)
+        is_shadow = ramp(depth, 1, 4) * ramp(middle - low, 10, 18)
+        is_shadow *= ramp(greenness(black), 16, 9) * ramp(black[0] - black[2], 35, 20)
+        black = is_shadow * black + (1 - is_shadow) * np.minimum(black, _BLACK + 0.15 * low)
 
         lit = pixels - black[:, None]
         grey = np.ptp(lit / (top - black).clip(1)[:, None], axis=0) < 0.15
@@ -90,6 +93,19 @@ class Exposure:
 
     def stored(self, levels: Floats) -> Floats:
         return levels * self.gain + self.offset
+
+
+def in_photos_light(levels: Floats, buildings: Mask, reach: float) -> Floats:
+    """Painted ``levels`` within the photo's black and white, and with its hue in shadows.
+
+    The shadows of ``buildings`` lie within about ``reach`` pixels of them.
+    """
+    black = _BLACK.astype(np.float32)[:, None, None]
+    if buildings.any():
+        brightness, beside = levels.mean(axis=0), ramp(blurred(buildings, reach), 0.02, 0.15)
+        shadow = beside * ramp(brightness, 65, 40)
+        levels = levels + np.float32(0.7) * shadow * (brightness + black - black.mean() - levels)
+    return levels.clip(black - _BEYOND, np.float32(_WHITE.max() + _BEYOND))
 
 
 def shadow_direction(samples: Sequence[Patch]) -> complex:

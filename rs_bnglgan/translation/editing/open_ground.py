@@ -119,7 +119,7 @@ def has_open_ground(tile: Tile) -> bool:
 
 
 def _even_ground(real: Patch) -> Mask:
-    """The part of a field without trees, roads or anything else that the source does not tell of."""
+    """The part of a field without trees, roads or anything else that the source lacks."""
     values, known = real
     values = values - np.median(values[:, known][:, ::7], axis=1)[:, None, None]
     odd = known & (np.abs(local_mean(values, known, 5)).max(axis=0) > _MOST_APART)

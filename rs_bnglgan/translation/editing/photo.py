@@ -17,36 +17,50 @@ from ...inference.preprocessing import reader_for
 from ...models.bands import Bands
 from ...progress import silent
 from ...raster.bands import describe_bands, find_alpha
+from ...raster.fill.validity import Validity
 from ...raster.gdal import GDAL_ERRORS, damaged, gdal_session, open_dataset, root_cause
 from ...raster.interface import Mask, Patch, Raster
 from ...raster.reader import RasterReader
 
 
 @contextmanager
-def open_photo(name: Name, target: Bands, bands: Sequence[int] | None) -> Iterator["Photo"]:
+def open_photo(
+    name: Name, target: Bands, bands: Sequence[int] | None, *, for_gaps: bool
+) -> Iterator["Photo"]:
     with gdal_session(), open_dataset(os.fspath(name)) as dataset:
-        yield Photo(dataset, target, bands)
+        yield Photo(dataset, target, bands, for_gaps=for_gaps)
 
 
 class Photo(Raster):
     """It reads all its bands as they are stored.
 
+    Tracing an undeclared collar reads the whole photo, so that is done only ``for_gaps``.
+    Otherwise all pure black in a picture is invalid.
+
     Attributes:
         drawn: The bands that the model makes, in the model's order, counted from 0.
         alpha: The band of transparency, counted from 0, if there is one.
         has_mask: Whether a mask is stored beside the bands.
+        conversion: From its numbers to those of a model of measurements, if they differ.
         ground: The height and width of a pixel in metres.
     """
 
-    def __init__(self, dataset: DatasetReader, target: Bands, bands: Sequence[int] | None) -> None:
+    def __init__(
+        self, dataset: DatasetReader, target: Bands, bands: Sequence[int] | None, *, for_gaps: bool
+    ) -> None:
         self.dataset, self.name, self._lock = dataset, dataset.name, threading.Lock()
         self._reader = reader = _reader_of(dataset, target, bands)
         reader.white = 255  # Only its mask is used, and finding white may read the whole photo.
-        self.grid, self.masked, self.files = reader.grid, reader.masked, reader.files
+        self.grid, self.files = reader.grid, reader.files
         self.drawn = [band - 1 for band in reader.bands]
         with warnings.catch_warnings(action="ignore", category=RsganWarning):  # It has been told.
             alpha = find_alpha(dataset, bands)
         self.alpha = alpha and alpha - 1
+        self._declared = None
+        if target.is_picture and not for_gaps:
+            self._declared = Validity(dataset, reader.bands, alpha, None, picture=True)
+        self.masked = self._declared is not None or reader.masked
+        self.conversion = None if target.is_picture else reader.survey.conversion
         self.has_mask = dataset.mask_flag_enums[self.drawn[0]] == [MaskFlags.per_dataset]
         self.dtype: str = dataset.dtypes[0]
         self.nodata: float | None = dataset.nodatavals[self.drawn[0]]
@@ -74,13 +88,16 @@ class Photo(Raster):
         ]
 
     def read(self, box: Box) -> Patch:
-        valid = self.valid(box)
         with self._reading():
-            return Patch(self.dataset.read(window=box.ranges), valid)
+            values = self.dataset.read(window=box.ranges)
+            if self._declared:
+                colours = values[self.drawn]
+                return Patch(values, self._declared.read(box, colours) & colours.any(axis=0))
+        return Patch(values, ~self.gaps(box))
 
-    def valid(self, box: Box) -> Mask:
+    def gaps(self, box: Box) -> Mask:
         with self._reading():
-            return self._reader.read(box).valid if self.masked else np.ones(box.shape, bool)
+            return ~self._reader.read(box).valid
 
     def stored(self, box: Box) -> Patch:
         """With only the mask that is stored beside the bands, which heeds no nodata value."""

@@ -102,7 +102,7 @@ class Painting:
         """Run the network, and yield each chip when it is done."""
         painted = in_order(self._paint, self.chips, self._placed.scene.workers)
         for number, pixels in enumerate(painted):
-            np.save(self._folder / f"{number}.npy", pixels)
+            np.save(self._folder / f"{number}.npy", pixels.astype(np.float16))
             yield self.chips[number]
 
     def levels(self, box: Box) -> Floats:

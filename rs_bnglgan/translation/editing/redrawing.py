@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...cartography.kinds import Tier
 from ...errors import InputError
 from ...geo.box import Box
 from ...inference.painter import Version
@@ -14,7 +15,7 @@ from ...raster.bands import full_scale
 from ...raster.interface import Mask, Patch, to_type
 from ...raster.writer import marked
 from .filters import Cells, Floats, blur_reach
-from .lighting import Exposure, Turn, shadow_direction
+from .lighting import Exposure, Turn, in_photos_light, shadow_direction
 from .matching import Comparison, Match, Tile, detail_scales
 from .open_ground import OpenGround, has_open_ground
 from .photo import Photo
@@ -22,7 +23,7 @@ from .placing import Painting, PlacedScene
 from .rays import DEPTH, MARGIN
 from .seam import blend_of, joined
 from .sites import BLEND, Site, box_around, tiles_of
-from .surroundings import FittedKinds, Surroundings, Survey
+from .surroundings import TIERS, FittedKinds, Surroundings, Survey
 
 LIGHT_METRES = 130
 """The farthest from a site that the photo is read: for its light."""
@@ -31,7 +32,7 @@ _COLOUR_METRES, _FAR_WEIGHT = 45, 0.25
 _RING_METRES, _LEAST_RING = 16, 2 * BLEND
 _TILE, _LIGHT_TILE, _LIGHT_TILES = 512, 256, 16
 _LEAST_KNOWN = 64
-_WHITEST = 250
+_SHADOW_METRES = 2.5
 
 
 class Redrawing:
@@ -48,7 +49,8 @@ class Redrawing:
         fineness = 1 / max(placed.scene.lattice.scale)
         self._step, self._scales = max(1, round(fineness)), detail_scales(fineness)
         self._ring_width = max(_LEAST_RING, _RING_METRES / self._metres)
-        self._near = site.within(self._ring_width)
+        self._own, self._near = site.within(1), site.within(self._ring_width)
+        self._ring = site.around(self._ring_width)
         self._cells = Cells(box_around(placed.on_lattice(self._near.pixels)))
         self._exposure, shadows = self._light()
         self._turn, self._surroundings, self._open_ground = Turn(), None, OpenGround()
@@ -71,19 +73,20 @@ class Redrawing:
             progress(0.6 * done / len(painting.chips))
 
         tile_of = lru_cache(1)(partial(self._tile, painting, kinds))  # Most sites have one.
-        cores, ring = list(tiles_of(self._near, _TILE)), self._site.around(self._ring_width)
+        cores = list(tiles_of(self._near, _TILE))
         comparison = Comparison(self._cells, self._scales, len(self._target.names))
         for core in cores:
-            if not self._target.classes and (ring.mask(core)).any():
+            if not self._target.classes and self._ring.mask(core).any():
                 comparison.add(tile_of(core), core)
         match = Match(comparison, any_contrast=kinds is None)
         for done, core in enumerate(cores, 1):
             tile = tile_of(core)
             levels = tile.painted if self._target.classes else match.applied(tile, version.seed)
-            if kinds:  # In a dull photo, a whiter white than its own would stand out.
-                np.minimum(levels, _WHITEST, out=levels)
-            if kinds and has_open_ground(tile):
-                self._add_real_texture(levels, tile, core, kinds)
+            if kinds:
+                buildings = TIERS[tile.kinds] == Tier.BUILDING
+                levels = in_photos_light(levels, buildings, _SHADOW_METRES / self._metres)
+                if has_open_ground(tile):
+                    self._add_real_texture(levels, tile, core, kinds)
             yield from self._finished(tile, core, levels)
             progress(0.6 + 0.4 * done / len(cores))
 
@@ -97,7 +100,7 @@ class Redrawing:
     def _light(self) -> tuple[Exposure, complex]:
         """The exposure, and the direction of the shadows."""
         photo, target, step = self._photo, self._target, self._step
-        ring = self._site.around(self._ring_width)
+        ring = self._ring
         counts = ((self._real(box).valid & ring.mask(box)).sum() for box in tiles_of(ring, _TILE))
         if not any(count >= _LEAST_KNOWN for count in counts):
             left, bottom, right, top = photo.grid.cropped(self._near.box).bounds()
@@ -107,7 +110,7 @@ class Redrawing:
                 "some imagery. To paint it all anew, give --like in place of --into."
             )
         if not target.is_picture:
-            return Exposure.of_bands(target), 0j
+            return Exposure.of_bands(target, photo.conversion), 0j
         wide = self._site.around(max(self._ring_width, LIGHT_METRES / self._metres))
         boxes = list(tiles_of(wide, _LIGHT_TILE * step))
         turns = math.ceil(len(boxes) / _LIGHT_TILES)
@@ -153,10 +156,12 @@ class Redrawing:
 
     def _inside(self, box: Box) -> Mask:
         """The pixels of this site, and of no other."""
-        return self._site.hidden(box) & self._site.within(1).mask(box)
+        return self._site.hidden(box) & self._own.mask(box)
 
     def _add_real_texture(self, levels: Floats, tile: Tile, core: Box, kinds: FittedKinds) -> None:
-        box = core.grown(MARGIN).clipped(self._site.within(self._ring_width + DEPTH).box)
+        box = core.grown(MARGIN).clipped(self._near.box.grown(DEPTH)).clipped(self._site.whole)
+        if not self._ring.mask(box).any():
+            return
         values, known = self._real(box)
         real = Patch(self._exposure.levels(values), known & self._placed.covers(box))
         patch = self._placed.kinds_at(kinds, self._placed.places(box))

@@ -77,7 +77,7 @@ def find_sites(photo: Photo, area: Area | None, progress: Progress) -> list[Site
                 stacklevel=2,
             )
     else:
-        outlines, hidden = _gaps(photo, progress), lambda box: ~photo.valid(box)
+        outlines, hidden = _gaps(photo, progress), photo.gaps
     pieces = shapely.get_parts(outlines)
     groups = shapely.get_parts(shapely.union_all(shapely.buffer(pieces, 2 * BLEND, quad_segs=2)))
     tree = shapely.STRtree(pieces)
@@ -91,7 +91,7 @@ def _gaps(photo: Photo, progress: Progress) -> shapely.Geometry:
     shapes = []
     for box in photo.grid.box.chips(*_SCAN_SHAPE) if photo.masked else ():
         progress(box.top / photo.grid.height, "Finding the gaps")
-        if (valid := photo.valid(box)).all():
+        if (valid := ~photo.gaps(box)).all():
             continue
         for axis, length in enumerate(box.shape):
             valid = np.logical_and.reduceat(valid, np.arange(0, length, _GAP_STEP), axis)

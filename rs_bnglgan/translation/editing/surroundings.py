@@ -41,7 +41,7 @@ _TRAILS = np.isin(np.arange(len(KINDS)), [NUMBERS["track"], NUMBERS["path"]])
 _LEAST_PLAUSIBLE = 0.3
 # The pixels at which a measured colour counts as much as the one that it replaces.
 _FEW_OF_AN_OBJECT, _FEW_OF_A_KIND = 20, 200
-_LEAST_ROOF, _FEW_ROOFS = 30, 2
+_LEAST_ROOF, _DARKEST_ROOF, _FEW_ROOFS = 30, 60, 2
 _GARDEN, _BRIGHTEST_GARDEN = 10, 95
 
 
@@ -124,7 +124,8 @@ class Surroundings:
         self._kinds = np.zeros((len(KINDS), 4))
         np.add.at(self._kinds, kinds[seen], rows[seen])
         roofs = rows[seen & (TIERS[kinds] == Tier.BUILDING) & (rows[:, 3] >= _LEAST_ROOF)]
-        self._roofs = roofs[:, :3] / roofs[:, 3:]
+        colours = roofs[:, :3] / roofs[:, 3:]
+        self._roofs = colours[colours.mean(axis=1) > _DARKEST_ROOF]  # Others lie in shadow.
         self.has_houses = bool(self._kinds[NUMBERS["house"], 3] >= _FEW_OF_A_KIND)
 
         sums = survey.looks.sum(axis=(2, 3), dtype=np.float64)
