@@ -14,6 +14,7 @@ from qgis.PyQt.QtWidgets import QPushButton
 
 from . import settings
 from .dataset import MakeDataset
+from .editing import DrawIntoImagery
 from .explain import Explain
 from .first_steps import Example, SetUp
 from .train import Train
@@ -22,6 +23,7 @@ from .vector_maps import Render, TranslateVectors
 
 _ALGORITHMS = (
     Example,
+    DrawIntoImagery,
     Explain,
     MakeDataset,
     Render,
