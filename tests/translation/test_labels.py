@@ -9,6 +9,7 @@ from drawing import EAST, NORTH, UTM, box, line, save
 from helpers import names_in, read, write
 from hypothesis import given
 from hypothesis import strategies as st
+from rasterio.vrt import WarpedVRT
 from rs_bnglgan.cli.main import app
 from typer.testing import CliRunner
 
@@ -22,6 +23,7 @@ from rs_bnglgan.geo.lattice import Lattice
 from rs_bnglgan.geo.majority import by_majority
 from rs_bnglgan.translation.labelling.classes import Classes
 
+ROADS = {"roads": {"number": 200, "kinds": ["service", "street", "avenue"]}}
 OWN = """
 [classes]
 "Dächer & <more>" = { number = 10, kinds = ["House", "shed"], colour = "red" }
@@ -212,3 +214,18 @@ def test_each_pixel_takes_the_class_that_covers_most_of_it(down, across, origin,
     part = Box(1, 2, 4, 4)
     again = by_majority(lattice, part, objects, where, classes.astype(np.uint8))
     assert np.array_equal(again, chosen[part.inside(box)])
+
+
+@pytest.mark.parametrize("out", ["out.tif", "out.mbtiles"])
+def test_labels_of_a_map_follow_it_onto_another_grid(town_file, tmp_path, run, out):
+    run(town_file, labels=(own := tmp_path / "own.tif"), classes=ROADS)
+    grid = {"pixel_size": 2.7} if out == "out.tif" else {"zooms": 16}
+    moved = tmp_path / "moved.tif"
+    rs_bnglgan.translate(town_file, tmp_path / out, labels=moved, classes=ROADS, **grid)
+    with rasterio.open(moved) as found, rasterio.open(own) as first:
+        place = {key: found.profile[key] for key in ("crs", "transform", "width", "height")}
+        with WarpedVRT(first, **place) as warped:
+            expected, numbers = warped.read(1), found.read(1)
+    assert set(np.unique(numbers)) - {255} == {0, 200}
+    assert ((numbers == 200) & (expected == 200)).sum() > 0.8 * (expected == 200).sum()
+    assert (numbers == expected).mean() > 0.9
