@@ -41,6 +41,7 @@ nav:
       - docs/tutorials/openstreetmap.md
       - docs/tutorials/own-region.md
       - docs/tutorials/folder.md
+      - docs/tutorials/training-data.md
       - docs/tutorials/qgis.md
   - Making pictures:
       - docs/translate.md
@@ -48,6 +49,7 @@ nav:
       - docs/vectors.md
       - docs/street-maps.md
       - docs/kinds.md
+      - docs/labels.md
       - docs/folders.md
       - docs/cluster.md
       - docs/explain.md

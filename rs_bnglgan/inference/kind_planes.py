@@ -34,6 +34,7 @@ _TREE_BANDS, _FIRST_CELL = slice(48, 112), 17
 """The noise of the U-Net's 4 px cells, and the middle of the first one in its source."""
 
 _VARIED = np.array([kind.varied for kind in KINDS])
+_BUILT = np.array([kind.tier == Tier.BUILDING for kind in KINDS])
 _PLAIN = np.array([kind.name in ("grass", "bare") for kind in KINDS])
 # The long axis of a wood or a district says nothing of what is in it.
 _DIRECTED = _VARIED | np.array([kind.tier in (Tier.PAVING, Tier.WAY) for kind in KINDS])
@@ -66,6 +67,21 @@ def is_coded(patch: KindPatch) -> NDArray[np.bool_]:
 def _hues(colours: Colours) -> Colours:
     """Colours without their brightness."""
     return np.asarray(colours - colours.mean(axis=1, keepdims=True))
+
+
+def roofs_moved(patch: KindPatch, offset: tuple[int, int]) -> KindPatch:
+    """With each building moved against ``offset``, a pixel at most each way.
+
+    That spoils the patch's outermost pixels, which lie too far out to change a plane.
+    """
+    if not (step := offset[0] * patch.objects.shape[1] + offset[1]):
+        return patch
+    flat, built = patch.objects.flatten(), _BUILT[patch.kinds]
+    here, there = (flat[:-step], flat[step:]) if step > 0 else (flat[-step:], flat[:step])
+    edges = np.flatnonzero(here != there)
+    edges = edges[built[here[edges]] | built[there[edges]]]
+    here[edges] = there[edges]
+    return patch._replace(objects=flat.reshape(patch.objects.shape))
 
 
 def outline_planes(patch: KindPatch) -> NDArray[np.uint32]:
@@ -138,8 +154,9 @@ class KindInput:
     def read_each(self, box: Box, seeds: Sequence[int]) -> Iterator[GeneratorInput]:
         """The planes for each seed in turn. Only their colours differ."""
         patch = self.kinds.read(box.grown(MARGIN))
-        outlines = outline_planes(patch)
         beyond, objects = self._beyond_palette(patch), patch.objects[MARGIN:-MARGIN, MARGIN:-MARGIN]
+        patch = roofs_moved(patch, self.palette.roof_offset)
+        outlines = outline_planes(patch)
         for seed in seeds:
             colours, hues = object_colours(patch, self.palette, seed), beyond
             if tint := self.tint:

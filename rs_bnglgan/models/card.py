@@ -19,6 +19,7 @@ Variant = Literal["baseline", "npil", "dgnrl", "full"]
 
 _Width = Annotated[int, Field(ge=1, le=1024)]
 _Depth = Annotated[int, Field(ge=1, le=8)]
+_Step = Annotated[int, Field(ge=-1, le=1)]
 _Traits = Annotated[str, Field(pattern=rf"^[0-8]{{{len(TRAITS)}}}$")]
 _Colour = Annotated[str, Field(pattern=r"^#[0-9a-f]{6}$")]
 _Colours = Annotated[tuple[_Colour, ...], Field(min_length=1)]
@@ -87,11 +88,13 @@ class Scores(Record):
 class Palette(Record):
     """``traits`` holds only the kinds that the model learnt. Each other borrows from its kin.
 
-    An object of a kind takes one of that kind's ``colours``.
+    An object of a kind takes one of that kind's ``colours``. The model paints roofs about
+    ``roof_offset`` pixels down and across from their outlines, so it is given them that far back.
     """
 
     traits: dict[str, _Traits]
     colours: dict[str, _Colours]
+    roof_offset: tuple[_Step, _Step] = (0, 0)
 
     @model_validator(mode="after")
     def _knows_the_ground(self) -> Self:

@@ -130,7 +130,7 @@ def fit_palette(found: Measurements, parent: Palette | None, untypical: Collecti
         kind.name: tuple(map(_hexadecimal, fitted.get(number, tables[number] + shift)))
         for number, kind in enumerate(KINDS)
     }
-    return Palette(traits=traits, colours=colours)
+    return Palette(traits=traits, colours=colours, roof_offset=before.roof_offset)
 
 
 def _ids(patch: KindPatch) -> NDArray[np.uint64]:
