@@ -34,7 +34,7 @@ class MakeTiles(Algorithm):
 
     def fields(self) -> list[fields.Field]:
         zooms = "Such as 12-18. By default the last is nearest the source's pixel size."
-        formats = "With jpg, tiles that are partly transparent are PNG."
+        formats = "By default jpg for MBTiles, webp for PMTiles and png for a folder."
         load = QgsProcessingParameterBoolean("LOAD", "Add the tiles to the project", True)
         archive = QgsProcessingParameterFileDestination("OUTPUT", "Tiles", _ARCHIVES, None, True)
         folder = "It is written in place of the file, and also gets index.html."
@@ -43,7 +43,7 @@ class MakeTiles(Algorithm):
             *groups.area(),
             *groups.model(),
             fields.text("ZOOMS", "Zooms", zooms),
-            fields.choice("FORMAT", "Tile format", ["jpg", "webp", "png"], "jpg", formats),
+            fields.choice("FORMAT", "Tile format", ["jpg", "webp", "png"], None, formats),
             *fields.advanced(groups.file_layers(), groups.mosaic(), *groups.reading()),
             *fields.advanced(groups.style(), *groups.running()),
             *fields.advanced(fields.texts("CO", "Tile options", "Only QUALITY, as in QUALITY=80.")),
@@ -56,7 +56,7 @@ class MakeTiles(Algorithm):
     def work(self, job: QgisJob) -> None:
         if folder := job.value("FOLDER"):
             job.outputs.pop("OUTPUT", None)
-            out = str(Path(folder, f"{_TEMPLATE}.{job.value('FORMAT')}"))
+            out = str(Path(folder, f"{_TEMPLATE}.{job.value('FORMAT') or 'png'}"))
         elif not (out := job.value("OUTPUT") or "").lower().endswith((".mbtiles", ".pmtiles")):
             raise QgsProcessingException(
                 f"Give {job.label('OUTPUT')} a .mbtiles or .pmtiles file, or give "

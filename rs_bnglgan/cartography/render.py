@@ -9,11 +9,11 @@ from pathlib import Path
 
 from .. import __version__
 from ..files import Name
-from ..geo.area import Area
 from ..geo.grid import Grid
 from ..geo.scaling import check_pixel_size, drawing_size
 from ..parallel import in_order
 from ..progress import Progress, silent
+from ..raster.arguments import Polygons, RasterSource, takes_objects
 from ..raster.bands import RGB
 from ..raster.formats import Format
 from ..raster.gdal import files_behind, gdal_session, open_dataset
@@ -41,6 +41,7 @@ class Rendering:
     seconds: float
 
 
+@takes_objects
 def render(
     sources: VectorSource | Sequence[VectorSource],
     out: Name,
@@ -48,10 +49,10 @@ def render(
     mapping: Name | None = None,
     layer: str | Sequence[str] | None = None,
     crs: str | None = None,
-    like: Name | Grid | None = None,
+    like: RasterSource | Grid | None = None,
     pixel_size: float | None = None,
     resolution: float | None = None,
-    aoi: Name | Area | None = None,
+    aoi: Polygons | None = None,
     aoi_layer: str | None = None,
     bounds: Sequence[float] | None = None,
     bounds_crs: str | None = None,

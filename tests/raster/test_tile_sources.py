@@ -54,7 +54,7 @@ def test_a_folder_of_tiles_gives_the_picture_of_one_raster(pixels, tiles, tmp_pa
         place = dataset.crs, dataset.transform
     folder = save(tmp_path / "tiles", tiles)
     assert largest_difference(run(folder, mosaic=True, **QUICK)[0], expected) <= 1
-    (scene,) = rs_bnglgan.translate_scenes(folder, tmp_path / "out", **QUICK).scenes
+    (scene,) = rs_bnglgan.translate_scenes(folder, tmp_path / "out", mosaic=True, **QUICK).scenes
     with rasterio.open(tmp_path / "out" / "tiles.tif") as dataset:
         assert (dataset.crs, dataset.transform) == place and scene.status == "done"
         assert largest_difference(dataset.read(), expected) <= 1

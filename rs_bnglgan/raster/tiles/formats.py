@@ -23,6 +23,8 @@ MARK = "Synthetic pixels from a GAN, made by rsgan."
 """Every file of a pyramid holds this, which also tells it from files that are not rsgan's."""
 
 _CODECS = {"jpg": "JPEG", "jpeg": "JPEG", "webp": "WEBP", "png": "PNG"}
+# PMTiles states one type for all its tiles, so it gets one that can be transparent.
+_USUAL = {MBTILES: "jpg", PMTILES: "webp", FOLDER: "png"}
 _QUALITY = 90
 _XMP = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/"><RDF xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
@@ -77,7 +79,7 @@ class PyramidFormat(Format):
     def of(
         cls, container: str, extension: str | None, zooms: str | None, options: Mapping[str, object]
     ) -> Self:
-        extension = (extension or "jpg").lower().lstrip(".")
+        extension = (extension or _USUAL[container]).lower().lstrip(".")
         if extension not in _CODECS:
             raise OptionError(f"--format must be jpg, webp or png for tiles, not {extension}.")
         chosen = {key.upper(): str(value) for key, value in options.items()}
