@@ -1,13 +1,13 @@
-"""Runs every raster in a folder through the CLI, checks each result, and draws a contact sheet.
+"""Translates every raster in a folder, checks each result, and draws a contact sheet.
 
-python benchmarks/rasters.py FOLDER SHEET.png
+python benchmarks/rasters.py FOLDER SHEET.png [--model NAME]
 
-Each must give an output on its own grid with its own mask, or an error with no traceback.
+Each must give an output on its own grid, or be refused with one of rsgan's own errors. The output
+has the input's mask, less any fill that was found, whose share is printed.
 """
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -18,7 +18,10 @@ import numpy as np
 import rasterio
 from PIL import Image, ImageDraw
 from rasterio.io import DatasetReader
-from timing import RSGAN
+
+import rs_bnglgan
+from rs_bnglgan.errors import RsganError, RsganWarning
+from rs_bnglgan.models import DEFAULT_MODEL
 
 NOT_RASTERS = {".jgw", ".msk", ".ovr", ".prj", ".rpb", ".tfw", ".tsv", ".xml"}
 CELL, COLUMNS = 150, 6
@@ -42,12 +45,15 @@ def georeferencing(dataset: DatasetReader) -> dict[str, object]:
     }
 
 
-def faults(source: DatasetReader, output: DatasetReader) -> list[str]:
-    """What differs. The mask is checked against GDAL's own, with NaN and infinity taken out."""
+def faults(source: DatasetReader, output: DatasetReader) -> tuple[list[str], float]:
+    """What differs, and the share that GDAL takes as valid and finite but rsgan as fill."""
     theirs, ours = georeferencing(source), georeferencing(output)
-    valid = (source.dataset_mask() > 0) & np.isfinite(source.read(1))
+    valid, kept = (
+        (source.dataset_mask() > 0) & np.isfinite(source.read(1)),
+        output.dataset_mask() > 0,
+    )
     wrong = [name for name in theirs if theirs[name] != ours[name]]
-    return wrong + ["mask"] * (not np.array_equal(valid, output.dataset_mask() > 0))
+    return wrong + ["mask"] * bool((kept & ~valid).any()), float(np.mean(valid & ~kept))
 
 
 def thumbnail(dataset: DatasetReader) -> Image.Image:
@@ -65,18 +71,20 @@ def thumbnail(dataset: DatasetReader) -> Image.Image:
     return Image.fromarray(shown.astype(np.uint8))
 
 
-def try_raster(path: Path, out: Path, cell: Image.Image) -> bool:
-    command = [*RSGAN, "translate", path.name, "--out", str(out), "--overwrite", "--quiet"]
-    run = subprocess.run(command, cwd=path.parent, capture_output=True, text=True, check=False)
+def try_raster(path: Path, out: Path, model: str, cell: Image.Image) -> bool:
     ImageDraw.Draw(cell).text((2, CELL), path.name[-40:], "black")
-    if run.returncode:
-        print(f"refused {path.name}\n  {run.stderr.strip()}")
-        return "Traceback" not in run.stderr and run.stderr.startswith("Error: ")
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=RsganWarning) as heard:
+            rs_bnglgan.translate(path, out, model=model, overwrite=True)
+    except RsganError as error:
+        print(f"refused {path.name}\n  {error}")
+        return True
     with rasterio.open(path) as source, rasterio.open(out) as output:
         cell.paste(thumbnail(source), (0, 0))
         cell.paste(thumbnail(output), (CELL, 0))
-        wrong = faults(source, output)
-    print(f"{'WRONG ' + ', '.join(wrong) if wrong else 'ok'} {path.name} {run.stderr[:70].strip()}")
+        wrong, fill = faults(source, output)
+    verdict = f"WRONG {', '.join(wrong)}" if wrong else f"fill {fill:.2%}" if fill else "ok"
+    print(verdict, path.name, *(str(each.message)[:60] for each in heard[:1]))
     return not wrong
 
 
@@ -84,6 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("sheet", type=Path)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
     with tempfile.TemporaryDirectory() as scratch:
@@ -95,7 +104,7 @@ def main() -> None:
         failed = []
         for index, path in enumerate(paths):
             cell = Image.new("RGB", (width, height), "white")
-            if not try_raster(path, Path(scratch, "out", "out.tif"), cell):
+            if not try_raster(path, Path(scratch, "out", "out.tif"), arguments.model, cell):
                 failed.append(path.name)
             sheet.paste(cell, (index % COLUMNS * width, index // COLUMNS * height))
     sheet.save(arguments.sheet)

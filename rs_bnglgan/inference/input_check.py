@@ -144,7 +144,8 @@ def _is_drawn(values: Values, neighbours: Values) -> bool:
     if not steps.any():  # A blank sheet.
         return bool(light)
     changes, is_grey = steps[steps > 0], not np.ptp(values, axis=0).any()
-    flat, sharp = np.mean(steps <= 2) >= 0.4, np.mean(changes >= _SHARP) >= _LEAST_SHARP
+    flat = np.mean(steps == 0) >= (0.25 if light else 0.4)
+    sharp = np.mean(changes >= _SHARP) >= _LEAST_SHARP
     scanned = light and np.mean(steps >= _INKED) >= _LEAST_INKED
     return bool(scanned or (flat and sharp and (light or not is_grey)))
 

@@ -21,7 +21,10 @@ _RGBA = ("red", "green", "blue", "alpha")
 
 @dataclass(frozen=True)
 class ArrayDataset:
-    """``pieces`` are the parts in hand, which may be masked arrays. A read must lie in one."""
+    """``pieces`` are the parts in hand, which may be masked arrays. A read must lie in one.
+
+    ``scaling`` has each band's scale and offset. With no ``survey``, a reader makes one.
+    """
 
     grid: Grid
     dtype: str
@@ -76,6 +79,11 @@ class ArrayDataset:
         """RGB and a fourth band, which is alpha or not by the test that a TIFF's is put to."""
         is_alpha = find_alpha(replace(self.as_rgba(), driver="GTiff"), asked) is not None
         return replace(self, descriptions=(*_RGBA[:3], "alpha" if is_alpha else None))
+
+    def with_survey(self, survey: Survey) -> Self:
+        """For all the readers of its parts, which need not repeat a warning."""
+        quiet = survey.conversion and survey.conversion._replace(note=None)
+        return replace(self, survey=replace(survey, conversion=quiet))
 
     def tags(self, *_: object, **__: object) -> dict[str, str]:
         return {}

@@ -113,7 +113,10 @@ def bands_named(
         given = given[:-1]
     if found := match_names(names, given, usual):
         return found
-    if getattr(dataset, "loosely_named", False):
+    # A model of 0.3.0 has the colour tags of bytes for names, whatever their descriptions were.
+    tagged = usual and tuple(wanted[:3]) == RGB == tuple(t.name for t in dataset.colorinterp[:3])
+    uncoloured = not any(name and spelling(name) in RGB for name in given)
+    if getattr(dataset, "loosely_named", False) or (tagged and uncoloured):
         return None
     raise InputError(
         f"The model takes the bands {', '.join(wanted)}, and {dataset.name} has "

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import os
 import re
-import tempfile
 import threading
 import warnings
 import zlib
@@ -38,14 +37,14 @@ from .datasets.scales import UNSCALED, declared_scales
 from .datasets.stack import files_of
 from .datasets.units import Expected, conversion
 from .datasets.upright import UprightDataset
-from .fill.collar import TILE, Levels
-from .fill.survey import Survey, remembered, survey_measurements, survey_picture
+from .datasets.working_copy import working_copy
+from .fill.collar import TILE, Levels, edge_probes
+from .fill.survey import Survey, remembered, stored_sample, survey_measurements, survey_picture
 from .fill.validity import Validity
 from .gdal import (
     CACHE_BYTES,
     GDAL_ERRORS,
     STRICT_READING,
-    check_tiff,
     damaged,
     files_behind,
     gdal_warnings,
@@ -104,7 +103,16 @@ class RasterReader(Raster):
         self._unscale = conversion(self._scales) if self.depth else None
         kind = alpha and dataset.tags(alpha, "IMAGE_STRUCTURE").get("ALPHA")
         self._premultiplied_by = alpha if kind == "PREMULTIPLIED" else None
-        self.may_be_measured = bool(self.depth) and not is_coloured(dataset, self.bands)
+
+    @cached_property
+    def may_be_measured(self) -> bool:  # type: ignore[override]
+        """Three unnamed bands that use all 16 bits are a picture. Reflectance uses 14."""
+        if not self.depth or is_coloured(self.dataset, self.bands):
+            return False
+        if self._dtype != "uint16" or len(set(self.bands)) < 3 or any(band_names(self.dataset)):
+            return True
+        sample = stored_sample(self.grid.box, self._read_stored)
+        return not sample.size or bool(np.percentile(sample, 99) < 2**15)
 
     @cached_property
     def masked(self) -> bool:  # type: ignore[override]
@@ -198,10 +206,8 @@ class RasterReader(Raster):
         if not self.in_strips or needed <= 0.6 * CACHE_BYTES:
             yield self
             return
-        with tempfile.TemporaryDirectory(".partial", "input.", scratch) as folder:
-            path = _tiled(self, Path(folder, "input.partial"))
-            with closing(rasterio.open(path)) as copy:
-                yield _TiledCopy(copy, self)
+        with working_copy(self, self.scan("Tiling the input"), scratch) as copy:
+            yield copy
 
     def scan(self, activity: str, shape: tuple[int, int] = SCAN_SHAPE) -> Iterator[Box]:
         """Boxes that cover the raster in file order, with the cache to decode each block once."""
@@ -263,6 +269,10 @@ class RasterReader(Raster):
         declared = self._declared is not None and not self._is_rippled
         if not self._picture or two_tone or declared:
             return Survey()
+        # If its own mask reaches its edge, the collar has been declared, and black is data.
+        may_declare = self._validity.can_fail and not self._is_rippled
+        if may_declare and not all(read(box).valid.all() for box in edge_probes(whole)):
+            return survey_picture(whole, read, None, scan, self._dtype)
         return survey_picture(whole, read, self._levels, scan, self._dtype)
 
     @cached_property
@@ -325,42 +335,3 @@ def pixel_digest(name: str) -> str:
         except GDAL_ERRORS as error:
             raise InputError(f"Cannot read {name}: {root_cause(error)}.") from error
     return digest.hexdigest()
-
-
-class _TiledCopy(Raster):
-    """The decoded bands of ``original``, and validity as one band more."""
-
-    def __init__(self, dataset: DatasetReader, original: Raster) -> None:
-        self._dataset, self.grid, self.masked = dataset, original.grid, original.masked
-        self.may_be_measured = original.may_be_measured
-        self._lock = threading.Lock()
-
-    def read(self, box: Box) -> Patch:
-        with self._lock:
-            bands = self._dataset.read(window=box.ranges)
-        return Patch(bands[:-1], bands[-1] > 0)
-
-
-def _tiled(reader: RasterReader, path: Path) -> Path:
-    grid, corner = reader.grid, reader.read(Box(0, 0, 1, 1)).values
-    with rasterio.open(
-        path,
-        "w",
-        driver="GTiff",
-        width=grid.width,
-        height=grid.height,
-        count=len(corner) + 1,
-        dtype=corner.dtype,
-        photometric="minisblack",
-        interleave="band",
-        tiled=True,
-        blockysize=SCAN_SHAPE[0],
-        compress="zstd",
-        zstd_level=1,
-        bigtiff="yes",
-    ) as copy:
-        for box in reader.scan("Tiling the input"):
-            values, valid = reader.read(box)
-            copy.write(np.concatenate([values, valid[None]]), window=box.ranges)
-    check_tiff(path)
-    return path

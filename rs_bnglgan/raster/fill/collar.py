@@ -31,8 +31,9 @@ _PROBES_A_SIDE, _PROBE_LENGTH = 16, 256
 _SHORT_RUN, _LONG_RUN = 24, 128
 _SOLID, _NECK, _HOLE = 6, 4, 128
 _FRINGE = 18  # A JPEG block, and the colour that spreads from it.
-_MARGIN = 48
+_MARGIN, _MOST_ROUNDS = 48, 12
 _LEAST_CELL, _MOST_CELLS = 4, 4_000_000
+_STROKE, _MOST_STROKES = 12, 0.1
 _LEAST_INK, _LEAST_RIM, _LEAST_STEP, _MOST_PIECES = 0.02, 14, 32, 1.5
 
 
@@ -87,10 +88,14 @@ def find_collar(
     while whole.area > _MOST_CELLS * cell**2:
         cell *= 2
     black, two_tone = np.zeros(_in_cells(whole, cell).shape, bool), True
+    has_zero = False
     for tile in scan():
         border.put(tile, levels := read(tile))
         black[_in_cells(tile, cell).inside(whole)] = _whole_cells(levels <= _PURE, cell)
         two_tone = two_tone and bool(((levels == 0) | (levels == 255)).all())
+        has_zero = has_zero or not levels.all()
+    if black.all() and not has_zero:
+        return None
     border.is_collared()
     cells = _joined(black, border, cell)
     if not border.has_a_black_side and _is_ink(black, cells):
@@ -194,6 +199,7 @@ class _Tracer:
         self._cells, self._cell = cells, cell
         self._tiles: tuple[dict[Box, bytes], ...] = ({}, {})
         self._rims = np.zeros((2, 256), np.int64)
+        self._area, self._strokes = 0, np.zeros(2, np.int64)
 
     def trace(self, tile: Box) -> None:
         cell, whole = self._cell, self._whole
@@ -202,23 +208,28 @@ class _Tracer:
         if cells.all():
             for tiles in self._tiles:
                 tiles[tile] = _packed(np.ones(tile.shape, bool))
+            self._area += tile.area
         elif cells.any() or edge.any():
             levels, (height, width) = self._read(around), around.shape
             seeds = cells.repeat(cell, 0).repeat(cell, 1)[:height, :width] | edge
             clean = _solid(levels <= _PURE, seeds)
             both = clean, _with_fringe(clean, edge, levels)
-            for mask, tiles, rim in zip(both, self._tiles, self._rims, strict=True):
-                inner = tile.inside(around)
+            inner = tile.inside(around)
+            for way, mask in enumerate(both):
                 beside = (dilated(mask, 1) & ~mask)[inner]
-                rim += np.bincount(levels[inner][beside], minlength=256)
-                tiles[tile] = _packed(mask[inner])
+                self._rims[way] += np.bincount(levels[inner][beside], minlength=256)
+                strokes = ~mask & ~opened(~mask, _STROKE, beyond=True)
+                self._strokes[way] += np.count_nonzero(strokes[inner])
+                self._tiles[way][tile] = _packed(mask[inner])
+            self._area += int(np.count_nonzero(both[1][inner]))
 
     def collar(self, least_step: int) -> Collar | None:
-        """Black that fades into the picture, as deep water or the night sky does, is no collar."""
+        """Black is no collar if it fades into the picture, as deep water does, or is drawn on."""
         ragged = int(self._rims[0, : _FAINT + 1].sum() > self._rims[0].sum() / 4)
         least, rim = max(least_step, _LEAST_RIM * ragged), self._rims[0 if least_step else ragged]
         fades = rim[:least].sum() > rim.sum() / 2
-        return None if fades else Collar(self._whole, self._tiles[ragged])
+        drawn_on = self._strokes[ragged] > _MOST_STROKES * self._area
+        return None if fades or drawn_on else Collar(self._whole, self._tiles[ragged])
 
 
 def _solid(black: Mask, seeds: Mask) -> Mask:
@@ -239,11 +250,14 @@ def _with_fringe(clean: Mask, edge: Mask, levels: Levels) -> Mask:
     picture = summed(levels * lit, _FRINGE) // summed(lit, _FRINGE).clip(1)
     # Ripples grow with the picture's level, and in a dark picture shadows look like them.
     rippled, mask = levels <= (picture**2 // 400).clip(_FAINT, _MOST_FRINGE), clean
-    for _ in range(2):  # The second follows a narrow inlet.
+    for _ in range(_MOST_ROUNDS):  # Those after the first follow a narrow inlet.
         near = dilated(mask & (levels <= _PURE) | edge, _FRINGE)
         dark = mask | near & rippled
         dark |= near & ~opened(~dark, 2, beyond=True)  # A lone bright ripple.
-        mask = mask | flooded(mask | edge, opened(dark, _NECK, beyond=True))
+        more = flooded(mask | edge, opened(dark, _NECK, beyond=True)) & ~mask
+        mask = mask | more
+        if not (more & (levels <= _PURE)).any():
+            break
     return mask | dark & dilated(mask, 1)
 
 
@@ -255,7 +269,8 @@ def _joined(black: Mask, border: _Border, cell: int) -> Mask:
 
 def _is_ink(black: Mask, collar: Mask) -> bool:
     """Whether black is one of the picture's own fills, as in a figure-ground plan."""
-    return bool(np.mean(black & ~collar) > max(_LEAST_INK, collar.mean()))
+    within = np.mean(black & ~collar)
+    return bool(within > _LEAST_INK and (within > collar.mean() or not _is_one_piece(~collar)))
 
 
 def _is_one_piece(data: Mask) -> bool:

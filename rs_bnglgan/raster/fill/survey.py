@@ -16,7 +16,7 @@ from ...geo.box import Box
 from ..datasets.scales import Scale
 from ..datasets.units import Conversion, Expected, into_units
 from ..interface import Mask, Patch, Values
-from .collar import Collar, Levels, Scan, find_collar
+from .collar import Collar, Levels, Scan, edge_probes, find_collar
 from .strays import is_fill, is_varied, likely_fills, stray_values
 
 _MOST_KEPT = 1024
@@ -48,27 +48,34 @@ class Survey:
         return valid & ~self.collar.mask(box) if self.collar else valid
 
 
-def sample_boxes(whole: Box) -> list[Box]:
-    return list(whole.samples(4, 64))
+def surveyed_boxes(whole: Box, dtype: str) -> list[Box]:
+    """What a survey reads of a raster that has no collar. Of bytes, a picture's needs no sample."""
+    return edge_probes(whole) + ([] if dtype == "uint8" else _sample_boxes(whole))
 
 
 def stored_sample(whole: Box, read: Callable[[Box], Patch]) -> Values:
     """Bands by valid pixels."""
-    patches = map(read, sample_boxes(whole))
+    patches = map(read, _sample_boxes(whole))
     return np.concatenate([values[:, valid] for values, valid in patches], axis=1)
 
 
 def survey_picture(
     whole: Box,
     read: Callable[[Box], Patch],
-    levels: Callable[[Box], Levels],
+    levels: Callable[[Box], Levels] | None,
     scan: Scan,
     dtype: str,
 ) -> Survey:
-    """A value far above the rest is white, so only a negative one can be a stray."""
+    """A value far above the rest is white, so only a negative one can be a stray.
+
+    With no ``levels``, no collar is sought.
+    """
     signed = np.dtype(dtype).kind != "u"
     strays = stray_values(stored_sample(whole, read)) if signed else ()
-    return Survey(tuple(each for each in strays if each < 0), find_collar(whole, levels, scan))
+    return Survey(
+        tuple(each for each in strays if each < 0),
+        find_collar(whole, levels, scan) if levels else None,
+    )
 
 
 def survey_measurements(
@@ -120,6 +127,10 @@ def remembered(files: Sequence[str], how: Hashable, make: Callable[[], Survey]) 
     return survey
 
 
+def _sample_boxes(whole: Box) -> list[Box]:
+    return list(whole.samples(4, 64))
+
+
 def _collar_of_zeros(
     whole: Box,
     read: Callable[[Box], Patch],
@@ -130,12 +141,13 @@ def _collar_of_zeros(
 ) -> Collar | None:
     readings = sample[:, sample.any(axis=0)]
     never_zero = bool(expected.limits) and any(low * high > 0 for low, high in expected.limits)
-    sure = any(spectral) or never_zero or (len(sample) > 1 and not readings.size)
+    imagery = len(sample) > 2 and (not readings.size or all(map(is_varied, readings)))
+    sure = any(spectral) or never_zero or imagery
     if not (sure or is_varied(readings)):  # A mask, or a few codes.
         return None
     typical = float(np.median(np.abs(readings.astype(np.float64)))) if readings.size else 0
     levels = partial(_levels, read, np.flatnonzero(spectral), typical)
-    return find_collar(whole, levels, scan, doubtful=not sure and len(sample) == 1)
+    return find_collar(whole, levels, scan, doubtful=not sure)
 
 
 def _levels(read: Callable[[Box], Patch], spectral: Values, typical: float, box: Box) -> Levels:
