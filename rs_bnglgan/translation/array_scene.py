@@ -22,6 +22,8 @@ from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.array_dataset import ArrayDataset
 from ..raster.bands import alpha_samples
+from ..raster.datasets.scales import Scale
+from ..raster.fill.survey import Survey, surveyed_boxes
 from ..raster.interface import Values
 from ..raster.reader import RANGE_SAMPLES, RasterReader
 from ..raster.writer import marked
@@ -54,6 +56,7 @@ class ArrayScene:
         nodata: float | None,
         model: Model,
         options: Options,
+        scales: Sequence[Scale] = (),
     ) -> Self:
         """It reads no pixel, and refuses what it can."""
         if pixels.dtype.kind not in "uif" or not math.prod(pixels.shape) > 0:
@@ -63,7 +66,9 @@ class ArrayScene:
             )
         has_mask = np.ma.isMaskedArray(getattr(pixels, "_meta", pixels))
         descriptions = tuple(names) or (None,) * len(pixels)
-        dataset = ArrayDataset(grid, pixels.dtype.name, descriptions, nodata, has_mask)
+        dataset = ArrayDataset(
+            grid, pixels.dtype.name, descriptions, nodata, has_mask, scaling=scales
+        )
         side = model.card.source
         likely = dataset.as_rgba() if side.is_picture and dataset.may_be_rgba else dataset
         reader = options.reader(likely, side)
@@ -104,9 +109,12 @@ class ArrayScene:
         if self.model.card.source.is_picture and self.dataset.may_be_rgba:
             found = replace(self.dataset, pieces=pieces).with_alpha_found(self.options.bands)
             array = replace(array, dataset=replace(found, pieces=()))
+        surveying = replace(array, dataset=replace(array.dataset, survey=None))._reader(pieces)
+        dataset = array.dataset.with_survey(survey := surveying.survey)
+        array = replace(array, dataset=dataset, masked=array.masked or survey.masks)
         if sample is not None:
             grid = Grid(*sample.shape[1:])
-            small = replace(array, dataset=replace(array.dataset, grid=grid))
+            small = replace(array, dataset=replace(dataset, grid=grid, survey=Survey(survey.fills)))
             array = replace(array, white=small._reader([(grid.box, sample)]).white)
         scene = Scene(array.model, array.options, array._reader(pieces), array.lattice)
         return replace(array, constants=scene.constants)
@@ -133,6 +141,7 @@ class ArrayScene:
         card, whole = self.model.card, self.lattice.grid.box
         boxes = probed_boxes(card, self.options, self.lattice, masked=self.masked)
         boxes += alpha_samples(whole) if self.dataset.may_be_rgba else []
+        boxes += surveyed_boxes(whole, self.dataset.dtype)
         step = 1 + math.isqrt(whole.area // RANGE_SAMPLES)
         sample = (
             pixels[:, ::step, ::step]
@@ -160,7 +169,8 @@ class ArrayScene:
         card, options, lattice = self.model.card, self.options, self.lattice
         whole = lattice.grid.box
         settled = self._settling(pixels)
-        margin = context(card, options, lattice, masked=self.masked)
+        # Until it is settled, it may turn out to have a collar.
+        margin = context(card, options, lattice, masked=self.masked or not self.constants)
         shape = chip_shape(card, options, lattice, chip_side(options.device))
         chunks = [
             _chunks(size, side, margin) for size, side in zip(whole.shape, shape, strict=True)

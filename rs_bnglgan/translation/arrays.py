@@ -19,6 +19,7 @@ from ..models.archive import Model
 from ..models.bands import RGB, Bands
 from ..progress import Progress, silent
 from ..raster.arguments import takes_objects
+from ..raster.datasets.scales import Scale
 from .array_scene import ArrayScene
 from .request import as_model, read_options
 from .tags import scene_tags
@@ -140,12 +141,12 @@ def _translate_labelled(
     nodata = array.rio.nodata if nodata is None else nodata
     names = _band_names(array, band)
     was_bytes = pixels.dtype.kind == "f" and array.encoding.get("rasterio_dtype") == "uint8"
-    if was_bytes and len(pixels) == 4 and not names and model.card.source.is_picture:
-        names = (*RGB, "")  # RGBA opened with masked=True, whose alpha is now NaN.
-    scene = ArrayScene.of(pixels, grid, names, nodata, model, options)
+    if was_bytes and len(pixels) in (3, 4) and not names and model.card.source.is_picture:
+        names = (*RGB, "")[: len(pixels)]  # Opened with masked=True, so any alpha is now NaN.
+    scales = _scales(array, band)
+    scene = ArrayScene.of(pixels, grid, names, nodata, model, options, scales).settled(pixels)
     target = model.card.target
-    fill = _fill(target, scene.nodata) if scene.masked else None
-    scene = replace(scene, fill=fill).settled(pixels)
+    scene = replace(scene, fill=_fill(target, scene.nodata) if scene.masked else None)
     assert scene.constants is not None
     values = scene.run(pixels, progress)
 
@@ -205,6 +206,24 @@ def _band_names(array: "xarray.DataArray", band: Hashable) -> tuple[str, ...]:
     if isinstance(names, tuple | list) and set(labels) <= set(range(1, len(names) + 1)):
         return tuple(names[int(number) - 1] or "" for number in labels)
     return ()
+
+
+def _scales(array: "xarray.DataArray", band: Hashable) -> list[Scale]:
+    """Those that have not been applied. rioxarray gives one for all bands, or one for each."""
+    attrs, count = array.attrs, array.sizes.get(band, 1)
+    scales = np.ravel(attrs.get("scales", attrs.get("scale_factor", 1)))
+    offsets = np.ravel(attrs.get("offsets", attrs.get("add_offset", 0)))
+    pairs = list(
+        zip(*(each.tolist() for each in np.broadcast_arrays(scales, offsets)), strict=True)
+    )
+    if len(set(pairs)) == 1:
+        return pairs[:1] * count
+    numbers = np.ravel(array.coords.get(band, [])).tolist()
+    if len(numbers) == count and set(numbers) <= set(range(1, len(pairs) + 1)):
+        return [pairs[int(number) - 1] for number in numbers]
+    if len(pairs) != count:
+        raise InputError(f"The array has {count} bands and {len(pairs)} scales. Give one a band.")
+    return pairs
 
 
 def _fill(target: Bands, nodata: float | None) -> float:
