@@ -42,6 +42,7 @@ nav:
       - docs/tutorials/own-region.md
       - docs/tutorials/folder.md
       - docs/tutorials/training-data.md
+      - docs/tutorials/web-map.md
       - docs/tutorials/qgis.md
   - Making pictures:
       - docs/translate.md
@@ -51,6 +52,7 @@ nav:
       - docs/kinds.md
       - docs/labels.md
       - docs/folders.md
+      - docs/tiles.md
       - docs/cluster.md
       - docs/explain.md
       - docs/python.md

@@ -17,6 +17,7 @@ from .dataset import MakeDataset
 from .editing import DrawIntoImagery
 from .explain import Explain
 from .first_steps import Example, SetUp
+from .tiles import MakeTiles
 from .train import Train
 from .translate import Translate, TranslateFolder
 from .vector_maps import Render, TranslateVectors
@@ -26,6 +27,7 @@ _ALGORITHMS = (
     DrawIntoImagery,
     Explain,
     MakeDataset,
+    MakeTiles,
     Render,
     Train,
     Translate,

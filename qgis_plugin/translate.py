@@ -28,6 +28,9 @@ def painting_fields() -> list[fields.Field]:
         fields.tick("KEEP_SAMPLES", "With a deviation, keep every version", kept),
         groups.classes(),
         groups.cog(),
+        fields.tick(
+            "WEB_OPTIMISED", "Write it web-optimised", "On the grid of Web Mercator tiles."
+        ),
         groups.creation_options(),
         fields.text("NODATA", "Output nodata value", "A number, in place of a mask."),
         *groups.running(),

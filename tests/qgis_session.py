@@ -12,6 +12,8 @@ from qgis.core import (
     QgsFeature,
     QgsFillSymbol,
     QgsGeometry,
+    QgsMapRendererSequentialJob,
+    QgsMapSettings,
     QgsProcessingAlgorithm,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
@@ -28,7 +30,7 @@ from qgis.core import (
     QgsRectangle,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QEventLoop
+from qgis.PyQt.QtCore import QEventLoop, QSize
 
 
 class AnyScenario(QgsProcessingAlgorithm):
@@ -202,6 +204,29 @@ def protected_layers(folder):
         name: run("translate", {"INPUT": source, "OUTPUT": str(folder / "out" / f"{name}.tif")})
         for name, source in sources.items()
     }
+
+
+def web_tiles(folder):
+    """Each layer that is loaded, drawn on the grid of the map."""
+    source = QgsRasterLayer(str(folder / "map.tif"), "map")
+    values = {"INPUT": source.source(), "MODEL": "map2sat", "FORMAT": "png", "ZOOMS": "15-17"}
+    outputs = {"OUTPUT": "a.mbtiles"}, {"FOLDER": "a"}, {"OUTPUT": "a.tif"}
+    logs = [
+        run("tiles", values | {k: str(folder / v) for k, v in each.items()}) for each in outputs
+    ]
+    for layer in QgsProject.instance().mapLayers().values():
+        view = QgsMapSettings()
+        view.setLayers([layer])
+        view.setDestinationCrs(source.crs())
+        view.setOutputSize(QSize(source.width(), source.height()))
+        view.setOutputDpi(96)
+        view.setExtent(source.extent())
+        drawing = QgsMapRendererSequentialJob(view)
+        drawing.start()
+        drawing.waitForFinished()
+        drawing.renderedImage().save(str(folder / f"{layer.providerType()}.png"))
+    layers = QgsProject.instance().mapLayers().values()
+    return logs, [[layer.name(), *layer.metadata().rights()] for layer in layers]
 
 
 def description(_):

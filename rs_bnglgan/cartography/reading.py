@@ -112,7 +112,7 @@ def open_drawn(
     query = Query(
         layers, near, crs or own, resolution, purpose, _MARGIN_METRES + _MARGIN_PIXELS * pixel
     )
-    features = _read_features(paths, rules, query, progress, stacked=stacked)
+    features, mapped = _read_features(paths, rules, query, progress, stacked=stacked)
 
     if place and not grids:
         if not crs:
@@ -120,7 +120,8 @@ def open_drawn(
             crs = suitable_crs(shape, features.crs) if shape.is_valid else suitable_crs(*place)
         grids = [grid_over(projected(*place, crs).bounds, crs, resolution)]
         check_size(*grids[0].box.shape, resolution)
-    grid = grids[0] if grids else choose_grid(features, crs, resolution)
+    grid = grids[0] if grids else choose_grid(mapped, crs, resolution)
+    del mapped
     # With one grid, only the projected copy need stay in memory.
     drawn = DrawnMap(features if len(grids) > 1 else features.to_crs(grid.crs), grid)
     if drawn.is_blank and all(drawn.on(grid).is_blank for grid in grids[1:]):
@@ -176,8 +177,11 @@ def _first_crs(area: Area, sources: Sources, names: Sequence[str]) -> CRS:
 
 def _read_features(
     sources: Sources, mapping: Mapping | None, query: Query, progress: Progress, *, stacked: bool
-) -> Features:
-    """All that there is to draw in some files, in the CRS of the first. There is always some."""
+) -> tuple[Features, Features]:
+    """All that there is to draw in some files, in the CRS of the first. There is always some.
+
+    The second also has the kinds that a street map leaves out, so a map gets a picture's grid.
+    """
     paths = list(sources)
     layers = layers_in(sources, query.layers)
     boxes = {origin.path: declared_box(origin, query) for origin in layers}
@@ -185,6 +189,10 @@ def _read_features(
     for margin in query.margin, *(each for each in _COAST_METRES if each > query.margin):
         query, chooser = replace(query, margin=margin), _Chooser(mapping, query.purpose)
         groups, coasts = list[tuple[Path, Features]](), list[Geometries]()
+        every_kind = (
+            _Chooser(mapping, "kinds") if query.purpose == "map" and not query.near else None
+        )
+        with_unmapped = list[tuple[Path, Features]]()
         for number, origin in enumerate(layers):
             progress(number / len(layers), f"Reading {origin.path.name}")
             table = read_table(origin, query, chooser.keys)
@@ -195,6 +203,8 @@ def _read_features(
                     (origin.path, replace(features, levels=features.levels + height * LEVELS))
                 )
                 coasts.append(projected(coast, table.crs, groups[0][1].crs))
+            if every_kind and len(found := every_kind.features(table, covers=False)[0]):
+                with_unmapped.append((origin.path, found))
             del table  # Or it would stay in memory while the next is read.
         is_settled = any(map(len, coasts)) or any(has_land(group) for _, group in groups)
         if is_settled or not query.near or (groups and not chooser.tagged):
@@ -204,11 +214,17 @@ def _read_features(
     chooser.warn(paths, narrowed=bool(query.near or query.layers))
     if chooser.overture:  # Its themes are files of one place, and an ocean's tile is no guide.
         first = min(chooser.overture)
-        groups = [(first if path in chooser.overture else path, each) for path, each in groups]
+        groups, with_unmapped = (
+            [(first if path in chooser.overture else path, each) for path, each in listed]
+            for listed in (groups, with_unmapped)
+        )
 
     features = Features.joined([group for _, group in groups])
     coast = np.concatenate(coasts)
-    features = replace(features, extent=extent_of(groups, coast, boxes, chooser.tagged))
+    with_unmapped = [(path, each.to_crs(features.crs)) for path, each in with_unmapped]
+    extent = extent_of(with_unmapped or groups, coast, boxes, chooser.tagged)
+    mapped = Features.joined([each for _, each in with_unmapped]) if with_unmapped else features
+    features, mapped = replace(features, extent=extent), replace(mapped, extent=extent)
     if len(coast):
         features = with_sea(features, coast, query.window(features.crs))
     files = [part for path in paths if sources[path] is None for part in files_of(path)]
@@ -219,7 +235,8 @@ def _read_features(
         erasers = dict.fromkeys(UNMAPPED - {"pavement"}, ERASER)
         features = replace(features, style={**features.style, **erasers})
     credit = overture.CREDIT if chooser.overture else OPENSTREETMAP if chooser.tagged else None
-    return replace(features, credit=credit, files=frozenset(path.resolve() for path in files))
+    resolved = frozenset(path.resolve() for path in files)
+    return replace(features, credit=credit, files=resolved), features if len(coast) else mapped
 
 
 class _Chooser:

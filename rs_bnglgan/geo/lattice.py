@@ -19,6 +19,8 @@ from .grid import Grid
 Pixels = NDArray[np.float32]
 """Bands, rows, columns."""
 
+_STRIP_ROWS = 48
+
 
 @dataclass(frozen=True)
 class _Taps:
@@ -66,8 +68,15 @@ class Resampling:
 
     def __call__(self, pixels: Pixels) -> Pixels:
         top, left, _, _ = self.needs
-        turned = np.ascontiguousarray(self.rows.along_rows(pixels, top).swapaxes(1, 2))
-        return np.ascontiguousarray(self.columns.along_rows(turned, left).swapaxes(1, 2))
+        height, width = self.rows.places.shape[1], self.columns.places.shape[1]
+        result = np.empty((len(pixels), height, width), pixels.dtype)
+        pixels = np.ascontiguousarray(pixels)
+        for first in range(0, height, _STRIP_ROWS):  # A strip stays in the processor's cache.
+            strip = np.s_[:, first : first + _STRIP_ROWS]
+            rows = _Taps(self.rows.places[strip], self.rows.weights[strip])
+            turned = np.ascontiguousarray(rows.along_rows(pixels, top).swapaxes(1, 2))
+            result[strip] = self.columns.along_rows(turned, left).swapaxes(1, 2)
+        return result
 
 
 @dataclass(frozen=True)

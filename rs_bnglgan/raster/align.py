@@ -133,8 +133,14 @@ class Aligned(Raster):
         inner = needs.clipped(self._own.box)
         values, valid = read_filled(self._source, self._own.box, inner, self._centre)
         edges = (0, 0), *np.abs(np.subtract(inner.ranges, needs.ranges))
-        valid = warp(np.pad(valid[None], edges).view(np.uint8), "nearest")[0] > 0
-        return self._resampled(np.pad(values, edges, "edge"), valid, warp)
+        values = np.pad(values, edges, "edge")
+        if inner == needs and valid.all():
+            valid = np.ones(box.shape, bool)
+        else:
+            valid = warp(np.pad(valid[None], edges).view(np.uint8), "nearest")[0] > 0
+        if values.dtype == np.uint8 and not self._classes:  # GDAL rounds and clips, and is quicker.
+            return Patch(warp(values) * valid, valid)
+        return self._resampled(values, valid, warp)
 
     def _resampled(self, values: Values, valid: Mask, kernel: Callable[[Values], Values]) -> Patch:
         # With more values than this, they are no classes, which fitting will tell the user.

@@ -19,7 +19,6 @@ from ..files import folded
 from ..redaction import redact
 from .earlier_outputs import INDEX_NAME, OutputFolder, holds_outputs
 from .gdal import GDAL_ERRORS
-from .tiles.sets import zoom_folders
 from .vector_formats import PICTURE_SUFFIXES
 from .vector_formats import is_vector as is_vector
 
@@ -115,6 +114,8 @@ def rasters_in(folder: Path) -> list[Path]:
 
 def is_tile_folder(path: Path) -> bool:
     """Whether all its rasters are map tiles, as ``{z}/{x}/{y}``. It may be one zoom's folder."""
+    from .tiles.sets import zoom_folders  # It loads Pillow.
+
     zooms = zoom_folders(path).values()
     seen = {each.resolve() for each in (path, *zooms)}
     return bool(zooms) and (path in zooms or not any(_Search().walk(path, seen, ())))

@@ -22,14 +22,14 @@ from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.datasets.stack import absolute_name
 from ..raster.earlier_outputs import INDEX_NAME, MARK_NAME, OutputFolder
-from ..raster.folders import Found, files_among, find_scenes, is_vector
+from ..raster.folders import Found, files_among, find_scenes, is_tile_folder, is_vector
 from ..raster.gdal import files_named_in, gdal_session
 from ..raster.mosaic import Mosaic, describe_sheet
 from ..raster.outputs import check_distinct
 from ..raster.parts import Part
 from ..raster.writer import Writer, writing
 from .batch import Attempt, attempt_each, warn_once_each
-from .output_grid import on_output_grid, part_on
+from .output_grid import on_output_grid, output_part, part_on
 from .outputs import OutputPlan, Overlay, Targets, main_path
 from .reports import (
     Footprint,
@@ -131,7 +131,8 @@ def write_scenes(
                 write_whole(extra / MARK_NAME, b"")
         earlier = OutputFolder(folder)
         run = _FolderRun(model, options, names, targets, plan.overwrite, index, cluster, earlier)
-        attempts = run.as_mosaic(given, progress) if options.mosaic else run.one_by_one(progress)
+        joined = options.mosaic and not all(is_tile_folder(Path(name)) for name in names)
+        attempts = run.as_mosaic(given, progress) if joined else run.one_by_one(progress)
     scenes = tuple(map(_report, found, targets, attempts))
     if all(scene.status == "outside" for scene in scenes):
         raise NoOverlapError(f"No scene is in the area. Take {names[0]}: {scenes[0].message}")
@@ -257,6 +258,10 @@ class _SceneJob:
                 else:
                     raster = stack.enter_context(open_source(name, model.card, options, progress))
                     part = Part.whole(raster)
+                area = area_to_cut(options, [name])
+                if options.on_tiles:
+                    raster, part = output_part(raster, area, model.card, options, plan and part)
+                    area = None
             except NoOverlapError as error:
                 return _Outcome("outside", str(error))
             writer = SceneWriter(model, options, raster, [name], self.overwrite, listed=self.listed)
@@ -267,7 +272,7 @@ class _SceneJob:
                     constants=plan.constants,
                     neighbourhood=plan.neighbourhood,
                 )
-            return _write(writer, part, area_to_cut(options, [name]), self.targets, progress)
+            return _write(writer, part, area, self.targets, progress)
 
 
 def _on_a_worker(marker: Path, task: Callable[[Model], _Outcome], model: Model) -> _Outcome:
@@ -309,10 +314,8 @@ def _check(
     folders: Sequence[Path],
 ) -> None:
     """Refuse once what would be wrong for every scene, or let one scene harm another."""
-    if options.on_tiles:
-        raise OptionError(
-            "Web tiles are made of one scene. Give --out a file, and --mosaic to join sheets."
-        )
+    if options.pyramid or (options.web_optimised and options.mosaic):
+        raise OptionError("Web tiles are made of one scene. Give --out a file.")
     for output in planned_files(model, options, targets[0], Grid(16, 16), masked=False).values():
         Writer(output.layout, output.form, Path())
     if not any(is_vector(each.name) for each in found):

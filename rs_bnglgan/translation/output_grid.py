@@ -65,11 +65,14 @@ def at_model_scale(drawn: "DrawnMap", card: Card, options: Options) -> Raster:
 
 
 def output_part(
-    raster: Raster, area: "Area | None", card: Card, options: Options
+    raster: Raster, area: "Area | None", card: Card, options: Options, sheet: Part | None = None
 ) -> tuple[Raster, Part]:
-    """The raster to translate and the part of it to write. For tiles, both are on their grid."""
+    """The raster to translate and the part of it to write. For tiles, both are on their grid.
+
+    ``sheet`` is the part of ``raster`` to keep to, if not all of it.
+    """
     if not options.on_tiles:
-        return raster, Part.whole(raster).within(area)
+        return raster, (sheet or Part.whole(raster)).within(area)
     usual, source, side = raster.grid, original(raster), card.source
     grid = _tile_grid(usual, options)
     if area and not area.crs:
@@ -81,8 +84,9 @@ def output_part(
         raster = at_model_scale(cast("DrawnMap", source).on(grid), card, options)
         part = Part.whole(raster).within(Area(footprint(usual, usual.box), usual.crs))
     else:
+        placed = sheet and Regridded(raster, grid).part(sheet)
         raster = Regridded(source, grid, classes=bool(side.classes), centre=side.centre)
-        part = Part.whole(raster)
+        part = placed or Part.whole(raster)
         if options.zooms and options.resolution != "native":
             warn_if_coarse(source.grid.ground_size() or (0, 0), card)
     part = part.within(area)

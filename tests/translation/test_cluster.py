@@ -51,6 +51,13 @@ def test_blocks_of_a_resampled_masked_area_with_samples(town, tmp_path, on_clust
         assert np.array_equal(mask, valid) and abs(ours.astype(float) - expected).max() <= 1
 
 
+def test_blocks_of_a_source_that_is_warped_to_web_tiles(town_file, tmp_path, on_cluster):
+    for name, how in ("there", on_cluster), ("here", {"model": MODEL}):
+        rs_bnglgan.translate(town_file, tmp_path / f"{name}.mbtiles", format="png", zooms=16, **how)
+    there, here = (read(tmp_path / f"{name}.mbtiles")[0] for name in ("there", "here"))
+    assert here.any() and largest_difference(there, here) <= 1
+
+
 @pytest.mark.parametrize("mosaic", [False, True])
 def test_a_folder(town, tmp_path, monkeypatch, on_cluster, mosaic):
     monkeypatch.chdir(tmp_path)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
+from drawing import box, save
 from helpers import ROOT, UTM, largest_difference, read, write
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from rs_bnglgan.errors import InputError, NoOverlapError, OptionError
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.geo.scaling import at_pixel_size
+from rs_bnglgan.geo.web_mercator import place_of
 
 VECTORS = ROOT / "examples" / "town.geojson"
 
@@ -83,8 +85,7 @@ def test_a_coarse_map_gives_the_detail_of_a_fine_picture(town, tmp_path, run):
 
 
 def test_like_a_part_of_the_source_gives_the_pixels_of_the_whole(town_file, tmp_path, run):
-    box = Box(40, 50, 110, 250)
-    like = blank(tmp_path / "like.tif", grid_of(town_file).cropped(box))
+    like = blank(tmp_path / "like.tif", grid_of(town_file).cropped(Box(40, 50, 110, 250)))
     (whole, _), (part, valid) = run(town_file), run(town_file, like=like)
     assert grid_of(tmp_path / "result.tif") == grid_of(like)
     assert valid[:, :159].all() and not valid[:, 159:].any()
@@ -130,6 +131,30 @@ def test_render_and_translate_cut_the_same_grid(square, tmp_path, run):
         rs_bnglgan.render(VECTORS, tmp_path / "map.tif", overwrite=True, **options)
         run(VECTORS, **options)
         assert grid_of(tmp_path / "map.tif") == grid_of(tmp_path / "result.tif")
+
+
+def test_ground_that_a_street_map_leaves_out_still_counts_in_its_grid(tmp_path, run):
+    rows = (box(0, 0, 9, 9), {"building": "yes"}), (box(0, 0, 90, 40), {"landuse": "industrial"})
+    source = save(tmp_path / "a.gpkg", *rows)
+    rs_bnglgan.render(source, tmp_path / "map.tif", pixel_size=1)
+    assert run(source, pixel_size=1)[0].shape == (3, 40, 90)
+    assert grid_of(tmp_path / "map.tif") == grid_of(tmp_path / "result.tif")
+
+
+def test_sheets_become_web_optimised_cogs_that_agree(town, tmp_path, run):
+    (tmp_path / "sheets").mkdir()
+    for name, left in ("a", 0), ("b", 40):
+        place = UTM["transform"] @ Affine.translation(left, 0)
+        write(tmp_path / "sheets" / f"{name}.tif", town[:, :30, left : left + 40], transform=place)
+    options = {"model": "map2sat", "web_optimised": True}
+    assert not rs_bnglgan.translate_scenes(tmp_path / "sheets", tmp_path / "out", **options).failed
+    whole, valid = run(write(tmp_path / "whole.tif", town[:, :30, :80]), **options)
+    grid, covered = grid_of(tmp_path / "result.tif"), np.zeros(valid.shape, int)
+    for path in tmp_path / "out" / "a.tif", tmp_path / "out" / "b.tif":
+        (pixels, own), inside = read(path), place_of(grid_of(path))[1].inside(place_of(grid)[1])
+        covered[inside] += own
+        assert largest_difference(pixels[:3, own], whole[:3, *inside][:, own]) <= 1
+    assert (covered != valid).sum() <= 2
 
 
 def test_grids_that_cannot_work_are_refused(town_file, tmp_path, run):

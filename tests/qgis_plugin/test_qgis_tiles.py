@@ -1,0 +1,19 @@
+import numpy as np
+import rasterio
+from helpers import UTM, read
+from rasterio.warp import reproject
+
+
+def test_qgis_shows_the_tiles_in_their_place(qgis, folder, town):
+    (archive, files, wrong), layers = qgis.session("web_tiles", folder)
+    assert archive["succeeded"] and files["succeeded"], (archive, files)
+    assert not wrong["succeeded"] and "a .mbtiles or .pmtiles file" in wrong["log"]
+    assert len(layers) == 2
+    assert all(name == "map, synthetic tiles" and credit for name, credit in layers)
+    expected = np.zeros_like(town)
+    with rasterio.open(folder / "a.mbtiles") as tiles:
+        place = {"dst_crs": UTM["crs"], "dst_transform": UTM["transform"]}
+        reproject(rasterio.band(tiles, (1, 2, 3)), expected, **place)
+    for provider in "gdal", "wms":
+        shown = read(folder / f"{provider}.png")[0][:3]
+        assert np.corrcoef(shown.ravel(), expected.ravel())[0, 1] > 0.85, provider
