@@ -105,7 +105,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=0, help="time it this often each way")
     parser.add_argument("--record", action="store_true", help="write the offset into the card")
     arguments = parser.parse_args()
-    model, generated, real = rs_bnglgan.load_model(arguments.model), [], []
+    model = rs_bnglgan.load_model(arguments.model)
+    generated, real = list[NDArray[np.float64]](), list[NDArray[np.float64]]()
     with tempfile.TemporaryDirectory() as folder:
         out, labels = Path(folder, "out.tif"), Path(folder, "labels.tif")
         for like in arguments.like:

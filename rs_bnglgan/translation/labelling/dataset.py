@@ -15,6 +15,8 @@ import numpy as np
 
 from ...errors import InputError, NoOverlapError, OptionError, RsganWarning
 from ...files import Name
+from ...geo.box import Box
+from ...geo.grid import Grid
 from ...inference.options import Options, RunKeywords
 from ...inference.painter import check_samples
 from ...models import DEFAULT_MODEL
@@ -38,6 +40,7 @@ from .painting import ChipForm, ChipPainter, Sample
 from .variety import MOST_VARIETY
 
 _SIZES = 32, 2048
+_MOST_NAMED = 8
 _NOTICE = "Synthetic pictures from a GAN, with their labels. They are no observation."
 
 _Opener = Callable[[], AbstractContextManager[Raster]]
@@ -166,23 +169,22 @@ class _DatasetJob:
         size, cuts = self.form.size, list[CutScene]()
         for names, opener in zip(self.scenes, self.openers, strict=True):
             self.progress(len(cuts) / len(self.scenes), "Cutting into chips")
-            with opener() as raster, ExitStack() as stack:
-                inputs.update(raster.files)
-                try:
+            try:
+                with opener() as raster:
+                    inputs.update(raster.files)
                     part = Part.whole(raster).within(area_to_cut(self.options, names))
-                except NoOverlapError:
-                    if len(self.scenes) == 1:
-                        raise
-                    cuts.append(CutScene(raster.grid, raster.grid.box, [], 0))
-                    continue
-                if raster.masked:
-                    raster = stack.enter_context(raster.opened(size, self.folder.parent))
-                cuts.append(CutScene.of(raster, part, size))
-        where = " in the area" * bool(self.options.aoi)
-        if empty := [
-            names[0] for names, cut in zip(self.scenes, cuts, strict=True) if not cut.boxes
-        ]:
-            cause = f"No chip of {size} px fits on the valid ground{where} of {', '.join(empty)}"
+                    ready = raster.opened(size, self.folder.parent) if raster.masked else None
+                    with ready or nullcontext(raster) as readable:
+                        cuts.append(CutScene.of(readable, part, size))
+            except NoOverlapError:
+                if len(self.scenes) == 1:
+                    raise
+                cuts.append(CutScene(Grid(0, 0), Box(0, 0, 0, 0), [], 0))
+        pairs = zip(self.scenes, cuts, strict=True)
+        if empty := [names[0] for names, cut in pairs if not cut.boxes]:
+            where, rest = " in the area" * bool(self.options.aoi), len(empty) - _MOST_NAMED
+            named = ", ".join(empty[:_MOST_NAMED]) + f" and {rest:,} more" * (rest > 0)
+            cause = f"No chip of {size} px fits on the valid ground{where} of {named}"
             if len(empty) == len(cuts):
                 raise InputError(f"{cause}. Give a smaller --size, or more ground.")
             warnings.warn(f"{cause}, so that is left out.", RsganWarning, stacklevel=4)

@@ -104,9 +104,8 @@ class ChipPainter:
                 random = random_for(seed, chip.box.moved(*origin), number).spawn(1)[0]
                 camera, tags = Camera.draw(random, form.variety), self.tags(seed)
                 file = chip.name + f"_sample{index + 1}" * (len(seeds) > 1) + form.suffix
-                self._save(
-                    chip, IMAGES, file, camera.photograph(pictures[index, :, *own], random), tags
-                )
+                picture = camera.photograph(pictures[index, :, *own], random)
+                self._save(chip, IMAGES, file, picture, tags)
                 self._save(chip, LABELS, file, labels[None], tags | named)
                 self._save(chip, INSTANCES, file, instances[None], tags)
                 sun = TURNS.index(settings[index].turn)
@@ -126,13 +125,12 @@ class ChipPainter:
             held = HeldKinds.for_painting(scene, where)
             objects = held.objects_on(lattice, box, self.form.classes.table)
             kinds[own], keys[own] = held.patch.kinds.take(objects), held.patch.keys.take(objects)
-            for picture, version, (turn, tint) in zip(
-                pictures, scene.versions, settings, strict=True
-            ):
+            for index, (turn, tint) in enumerate(settings):
+                seed, codes = scene.versions[index]
                 source = replace(kind_input(scene), kinds=TurnedKinds(held, turn), tint=tint)
-                painter = Painter(scene.model, scene.runtime, source, version.seed)
-                pixels = turn.undone.pixels(painter.paint(turn.box(where), version.codes))
-                picture[:, *own] = scene.stored(lattice.to_raster(pixels, where, box))
+                painter = Painter(scene.model, scene.runtime, source, seed)
+                pixels = turn.undone.pixels(painter.paint(turn.box(where), codes))
+                pictures[index, :, *own] = scene.stored(lattice.to_raster(pixels, where, box))
         return pictures, kinds, keys
 
     def _save(
@@ -141,10 +139,8 @@ class ChipPainter:
         """With no sidecar, so that a loader may take every file of a folder."""
         path, palette = self.folder / chip.split / layer / file, self.form.classes.palette
         if path.suffix == ".png":
-            image, texts = (
-                Image.fromarray(values.transpose(1, 2, 0).squeeze()),
-                PngImagePlugin.PngInfo(),
-            )
+            image = Image.fromarray(values.transpose(1, 2, 0).squeeze())
+            texts = PngImagePlugin.PngInfo()
             if layer == LABELS:
                 image.putpalette([c for n in range(256) for c in palette.get(n, (0, 0, 0))])
             for key, value in tags.items():
