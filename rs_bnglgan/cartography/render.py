@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 from .. import __version__
 from ..files import Name
+from ..geo.area import Area
 from ..geo.grid import Grid
 from ..geo.scaling import check_pixel_size, drawing_size
 from ..parallel import in_order
@@ -89,7 +91,7 @@ def render(
     form = Format.choose(target, creation_options or {}, None, cog=cog)
     check_pixel_size(pixel_size, like)
     check_pixel_size(resolution, like, "--resolution")
-    area = choose_area(aoi, aoi_layer, bounds, bounds_crs)
+    area = choose_area(cast("Name | Area | None", aoi), aoi_layer, bounds, bounds_crs)
     with gdal_session():
         inputs = set(area.files if area else ())
         if like is not None and not isinstance(like, Grid):

@@ -13,6 +13,7 @@ from ..geo.web_mercator import TILE, box_around, nearest_zoom, world
 from ..inference.options import Options
 from ..inference.resolution import lattice_of, warn_if_coarse
 from ..models.card import Card
+from ..raster.gdal import why_too_large
 from ..raster.interface import Raster
 from ..raster.parts import Part
 from ..raster.regrid import SURROUNDINGS, Regridded, original
@@ -90,6 +91,8 @@ def output_part(
         if options.zooms and options.resolution != "native":
             warn_if_coarse(source.grid.ground_size() or (0, 0), card)
     part = part.within(area)
+    if problem := why_too_large(*part.box.shape):
+        raise InputError(f"The last zoom {problem} End --zooms earlier, or give --bounds.")
     return raster, part.padded(part.box.snapped(TILE)) if options.web_optimised else part
 
 

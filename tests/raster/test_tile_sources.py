@@ -120,7 +120,7 @@ def test_mbtiles_are_read_with_their_credit(bounds, tiles, tmp_path, run):
 def test_pmtiles_are_read_back_unless_cut_short(town, tmp_path):
     pytest.importorskip("pmtiles")
     source, path = write(tmp_path / "a.tif", town[:, :30, :30]), tmp_path / "a.pmtiles"
-    for out in path, tmp_path / "a/{z}/{x}/{y}.jpg":
+    for out in path, tmp_path / "a/{z}/{x}/{y}.webp":
         rs_bnglgan.translate(source, out, model="map2sat", zooms="15-17")
     archive, folder = opened(path), opened(tmp_path / "a")
     assert archive.grid == folder.grid
