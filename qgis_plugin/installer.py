@@ -13,7 +13,7 @@ import zipfile
 from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from qgis.core import (
     QgsBlockingNetworkRequest,
@@ -92,10 +92,10 @@ class Installer:
         machine = platform.machine()
         if sys.platform == "darwin" and "ARM64" in platform.version():
             machine = "arm64"  # Even under an Intel QGIS.
-        wheel = next((each for each in wheels if suits(each["filename"], machine)), None)
+        wheel = next((each for each in wheels if _suits(each["filename"], machine)), None)
         if wheel is None:
             raise QgsProcessingException(f"uv has no build for {sys.platform} on {machine}.")
-        content = self._download(wheel["url"])
+        content = self._download(urljoin(UV_RELEASE, wheel["url"]))
         if hashlib.sha256(content).hexdigest() != wheel["digests"]["sha256"]:
             raise QgsProcessingException(f"{wheel['filename']} arrived damaged. Try again.")
         # Not in the scratch folder, whose disk may forbid programs.
@@ -119,9 +119,10 @@ class Installer:
         return bytes(request.reply().content())
 
 
-def suits(wheel: str, machine: str, system: str = sys.platform) -> bool:
-    """Whether a wheel's name says that it is for that system and processor."""
-    return _SYSTEM_TAGS.get(system, system) in wheel and wheel.endswith(f"_{machine.lower()}.whl")
+def _suits(wheel: str, machine: str) -> bool:
+    """Whether a wheel's name says that it is for this system and that processor."""
+    system = _SYSTEM_TAGS.get(sys.platform, sys.platform)
+    return system in wheel and wheel.endswith(f"_{machine.lower()}.whl")
 
 
 def _proxy() -> dict[str, str]:

@@ -12,6 +12,7 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
 )
 
+from .layers import name_of
 from .redaction import redact
 
 
@@ -21,11 +22,12 @@ class _WithoutSecrets:
         text = str(super().valueAsPythonString(value, context))  # type: ignore[misc]
         if redact(text) == text:
             return text
+        known = context.project().mapLayers() if context.project() else {}
+        # An id is made of the name, which may be made of the secret.
+        safe = [key for key, layer in known.items() if name_of(layer) == layer.name()]
         given = value if isinstance(value, list) else [value]
-        if not all(isinstance(each, str) for each in given):
-            return str(redact(text))
-        shown = [redact(each) for each in given]
-        return repr(shown if isinstance(value, list) else shown[0])
+        is_safe = all(isinstance(each, str) and each in safe for each in given)
+        return repr(value) if is_safe else str(redact(text))
 
 
 class LayerField(_WithoutSecrets, QgsProcessingParameterMapLayer):

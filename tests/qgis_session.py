@@ -29,6 +29,7 @@ from qgis.core import (
     QgsRasterRange,
     QgsRectangle,
     QgsVectorLayer,
+    QgsVectorTileLayer,
 )
 from qgis.PyQt.QtCore import QEventLoop, QSize
 
@@ -159,10 +160,16 @@ def vectors(folder):
     return [run(model, {}), run("render", selected)]
 
 
-def styled_project(folder):
-    """Boxes in red, of which one is not saved yet, under a hidden layer and an earlier result."""
+def keeping_the_drawing(folder):
     from rsgan.drawing import draw
 
+    return mock.patch(
+        "rsgan.job.draw", lambda *given: str(shutil.copy(draw(*given), folder / "drawn.tif"))
+    )
+
+
+def styled_project(folder):
+    """Boxes in red, of which one is not saved yet, under a hidden layer and an earlier result."""
     first, second = json.loads((folder / "boxes.json").read_text())
     project, plan = QgsProject.instance(), memory_layer("plan", [first])
     project.setCrs(plan.crs())
@@ -178,10 +185,7 @@ def styled_project(folder):
     )
     names = sorted(layer.name() for layer in project.mapLayers().values())
 
-    def draw_and_keep(*arguments):
-        return shutil.copy(draw(*arguments), folder / "drawn.tif").as_posix()
-
-    with mock.patch("rsgan.job.draw", draw_and_keep):
+    with keeping_the_drawing(folder):
         whole = run("translate", {"PROJECT": True, "OUTPUT": str(folder / "whole.tif")})
     plan.removeSelection()
     unselected = {"INPUT": plan.id(), "SELECTED_ONLY": True, "OUTPUT": str(folder / "none.tif")}
@@ -191,6 +195,16 @@ def styled_project(folder):
         "whole": whole,
         "unselected": run("translate", unselected)["log"],
     }
+
+
+def other_sources(folder):
+    """Vector tiles, and a file of two layers that is not in the project."""
+    tiles = QgsVectorTileLayer(f"type=mbtiles&url={folder.with_name('tiles.mbtiles')}", "tiles")
+    like = {"LIKE": str(folder / "map.tif")}
+    with keeping_the_drawing(folder):
+        drawn = run("translate", {"INPUT": add(tiles), **like, "OUTPUT": str(folder / "a.tif")})
+    whole = {"LAYERS": [str(folder / "town.gpkg")], **like, "OUTPUT": str(folder / "both.tif")}
+    return [drawn, run("render", whole)]
 
 
 def protected_layers(folder):

@@ -142,6 +142,22 @@ def test_the_project_is_drawn_as_the_map_shows_it(qgis, folder):
         )
 
 
+def test_vector_tiles_are_drawn_and_a_named_file_is_read_whole(qgis, folder):
+    houses = geopandas.GeoDataFrame(
+        {"building": ["yes"] * 2}, geometry=shapely.box(*np.transpose(BOXES)), crs=32618
+    )
+    houses.to_file(folder.with_name("tiles.mbtiles"), driver="MBTiles", MINZOOM=14, MAXZOOM=14)
+    for number in range(2):
+        houses.iloc[[number]].to_file(folder / "town.gpkg", layer=f"houses{number}")
+    for report in qgis.session("other_sources", folder):
+        assert report["succeeded"], report["log"]
+    with rasterio.open(folder / "drawn.tif") as drawn:
+        centres = houses.centroid.to_crs(drawn.crs).get_coordinates().to_numpy()
+        assert all((colour != 255).any() for colour in drawn.sample(centres))
+    pixels = read(folder / "both.tif")[0]
+    assert all((pixels[:, y, x] != pixels[:, 155, 10]).any() for y, x in [(55, 40), (120, 140)])
+
+
 def test_cancel_leaves_no_partial_file_and_saves_a_training_run(qgis, folder, town):
     write(folder / "large.tif", np.tile(town, (1, 30, 20)), tiled=True)
     (folder / "tiny.toml").write_text(TINY_RECIPE)

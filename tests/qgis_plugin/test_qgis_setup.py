@@ -70,7 +70,7 @@ def publish_uv(tmp_path):
             own = f"uv-1-py3-none-manylinux_2_17_{platform.machine()}.whl"
             urls = [
                 {"filename": "uv-1-py3-none-win_amd64.whl"},
-                {"filename": own, "url": f"{root}/{wheel.name}", "digests": {"sha256": digest}},
+                {"filename": own, "url": wheel.name, "digests": {"sha256": digest}},
             ]
             (tmp_path / name).write_text(json.dumps({"urls": urls}))
             return f"{root}/{name}"
