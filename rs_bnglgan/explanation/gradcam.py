@@ -4,6 +4,7 @@ A first pass sums the score's gradient over tiles that the scene alone places. T
 weight for each channel, and one colour scale. Any box can then be painted by itself.
 """
 
+import json
 import threading
 import warnings
 from collections.abc import Iterator
@@ -27,10 +28,12 @@ from ..models.card import Card
 from ..parallel import in_order
 from ..progress import Progress, silent
 from ..raster.interface import Values
+from . import band_shares
 
 if TYPE_CHECKING:
     from .cam_network import CamNetwork, ChipGradient, Inputs
 
+SHARES_TAG = "BAND_SHARES"
 TILE = 640
 WEIGHED_PIXELS = 32 * TILE**2
 """The first pass stops after this many valid pixels. Up to here it is exact."""
@@ -103,7 +106,8 @@ def check_gradcam(card: Card, focus: Focus) -> None:
 class GradCam:
     """``score`` is the mean of what is explained, or None if the scene has no valid pixel.
 
-    With ``sheet``, only that box of the raster is weighed.
+    With ``sheet``, only that box of the raster is weighed. ``band_shares`` says how much each
+    source band counted. It is measured only for a ``focus``, as ``explain`` gives.
     """
 
     def __init__(
@@ -113,7 +117,7 @@ class GradCam:
         progress: Progress = silent,
         sheet: Box | None = None,
     ) -> None:
-        focus = focus or Focus()
+        explaining, focus = focus is not None, focus or Focus()
         self._scene, self._focus, self._progress = scene, focus, progress
         self._geometry, extent = scene.model.card.geometry, scene.lattice.extent
         self._bounds = extent.snapped(self._geometry.stride)
@@ -123,12 +127,15 @@ class GradCam:
         )
         self.score_name = self._network.score_name(focus)
         self.score: float | None = None
+        self.band_shares: dict[str, float] = {}
 
-        whole = readings = self._first_pass(Coverage(scene.source, scene.lattice), extent)
+        coverage = Coverage(scene.source, scene.lattice)
+        whole = readings = self._first_pass(coverage, extent)
         if focus.region is not None:
             cutline = focus.region.value.on(scene.grid)
-            inside = Coverage(scene.source, scene.lattice, cutline.mask)
-            readings = self._first_pass(inside, scene.lattice.needed_for(cutline.box))
+            coverage = Coverage(scene.source, scene.lattice, cutline.mask)
+            extent = scene.lattice.needed_for(cutline.box)
+            readings = self._first_pass(coverage, extent)
             if not readings:
                 raise InputError("The region holds no valid pixel of the input.")
         if readings:
@@ -136,6 +143,10 @@ class GradCam:
             self.score = sum(reading.score for _, reading in readings) / pixels
             self._weights = np.sum([reading.gradient for _, reading in readings], axis=0) / pixels
             self._low, self._high = self._scale(np.vstack([each.features for _, each in whole]))
+        if readings and explaining:
+            enough = band_shares.pixels_to_sample(scene.model.card)
+            tiles = (tile for _, tile in self._tiles(coverage, extent, band_shares.TILE, enough))
+            self.band_shares = band_shares.band_shares(scene, focus, coverage, tiles)
 
     @property
     def facts(self) -> dict[str, str]:
@@ -143,7 +154,15 @@ class GradCam:
         facts = {"SCORE": self.score_name, "LAYER": self._focus.layer}
         if self.score is not None:
             facts["RANGE"] = f"{self._low:.6g},{self._high:.6g}"
-        return {f"GRADCAM_{key}": value for key, value in facts.items()}
+        tags = {f"GRADCAM_{key}": value for key, value in facts.items()}
+        return tags | {SHARES_TAG: json.dumps(self.band_shares)} if self.band_shares else tags
+
+    @property
+    def caption(self) -> str:
+        """For a preview."""
+        shares = f" Share of each input: {band_shares.listed(self.band_shares)}."
+        subject = f"Grad-CAM of {self.score_name}, at the layer {self._focus.layer}."
+        return subject + shares * bool(self.band_shares)
 
     def paint(self, where: Box) -> Pixels:
         """One plane of heat over a box of the lattice: 0 is coldest, and about 1 % is above 1."""
@@ -167,7 +186,8 @@ class GradCam:
 
     def _first_pass(self, coverage: Coverage, box: Box) -> list[tuple[float, "ChipGradient"]]:
         """For each tile that was read, how many pixels count in it and what it gave."""
-        tiles = list(self._tiles(coverage, box))
+        side = FEATHERED_STEP if self._geometry.feathered else TILE
+        tiles = list(self._tiles(coverage, box, side, WEIGHED_PIXELS))
         total = sum(count for count, _ in tiles)
 
         def read(job: tuple[float, Box]) -> tuple[float, "ChipGradient"]:
@@ -189,15 +209,16 @@ class GradCam:
                 self._progress(len(readings) / len(tiles), "Weighing channels")
         return readings
 
-    def _tiles(self, coverage: Coverage, box: Box) -> Iterator[tuple[float, Box]]:
-        """Tiles of ``box`` that count, in an order that spreads them evenly over it."""
-        side = FEATHERED_STEP if self._geometry.feathered else TILE
+    def _tiles(
+        self, coverage: Coverage, box: Box, side: int, enough: int
+    ) -> Iterator[tuple[float, Box]]:
+        """Tiles of ``box`` that count, spread evenly over it, until they hold ``enough`` pixels."""
         tiles = list(box.snapped(self._geometry.stride).clipped(self._bounds).chips(side, side))
         found = 0.0
         for index in np.argsort(np.arange(len(tiles)) * _GOLDEN % 1):
             if count := float(coverage.read(tiles[index]).sum()):
                 yield count, tiles[index]
-                if (found := found + count) >= WEIGHED_PIXELS:
+                if (found := found + count) >= enough:
                     return
 
     def _scale(self, features: Pixels) -> tuple[float, float]:
@@ -223,8 +244,12 @@ class GradCam:
 
 def overlay(scene: Scene, heat: Pixels, box: Box) -> Values:
     """RGB from heat on a box of the raster. The input under it is grey, so hue means heat alone."""
-    picture = as_picture(scene.model.card.source, scene.source.read(box).values)
-    steps = (heat[0].clip(0, 1) * (_STEPS - 1)).astype(np.intp)
+    return coloured(heat[0], as_picture(scene.model.card.source, scene.source.read(box).values))
+
+
+def coloured(heat: Pixels, picture: Values) -> Values:
+    """RGB planes, from rows and columns of heat over rows, columns and RGB."""
+    steps = (heat.clip(0, 1) * (_STEPS - 1)).astype(np.intp)
     colours = (_OPACITY * _RAMP + 0.5).take(steps, axis=1)
     colours += np.einsum("ijk,k->ij", picture, (1 - _OPACITY) * _LUMA)
     return np.asarray(colours, np.uint8)
