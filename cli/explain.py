@@ -83,7 +83,7 @@ def explain(
     quiet: Quiet = False,
     verbose: Verbose = False,
 ) -> None:
-    """Write a Grad-CAM overlay of a raster, or of each in a folder. Warm colours are high."""
+    """Write a Grad-CAM overlay of a raster or a folder, and say how much each band counted."""
     with console.reporting(verbose=verbose), console.progress_display(quiet=quiet) as progress:
         result = rs_bnglgan.explain(
             sources,
@@ -114,6 +114,12 @@ def explain(
             overwrite=overwrite,
             progress=progress,
         )
+    if not (as_json or quiet) and result.band_shares:
+        from rs_bnglgan.explanation.band_shares import listed
+
+        # Scripts read the standard output as a list of files.
+        shares = f"Share of each input: {listed(result.band_shares, None)}"
+        typer.echo(console.printable(shares), err=True)
     if not as_json and (sheet := getattr(result, "sheet", None)):
         typer.echo(sheet)
     print_result(result, as_json=as_json)

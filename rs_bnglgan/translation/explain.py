@@ -1,5 +1,6 @@
 """``rs_bnglgan.explain``: a pass whose main output is the Grad-CAM overlay."""
 
+import json
 import math
 import os
 import time
@@ -11,7 +12,8 @@ from pathlib import Path
 from typing import Unpack
 
 from ..errors import OptionError, RsganWarning
-from ..explanation.gradcam import check_gradcam
+from ..explanation.band_shares import listed
+from ..explanation.gradcam import SHARES_TAG, check_gradcam
 from ..explanation.sheets import Panel, file_thumbnail, sheet, thumbnail
 from ..files import Name, write_whole
 from ..inference.options import LAST, FileKeywords, Focus, Options
@@ -20,7 +22,7 @@ from ..models.archive import Model
 from ..progress import Progress, silent
 from ..raster.arguments import Polygons, Source, takes_objects
 from ..raster.folders import is_vector, wants_folder
-from ..raster.gdal import open_dataset
+from ..raster.gdal import gdal_session, open_dataset
 from ..raster.interface import Values
 from ..raster.outputs import Destination
 from .folders import suffix_of, write_scenes
@@ -28,6 +30,7 @@ from .outputs import Heat, OutputPlan, Overlay, Preview
 from .reports import SceneReport, ScenesReport, Translation
 from .request import area_option, as_model, read_options
 from .sources import names_of, open_source
+from .tags import prefixed
 from .translate import write_scene
 
 SHEET_NAME = "rsgan_sheet.png"
@@ -47,9 +50,13 @@ class ExplainKeywords(FileKeywords, total=False):
 
 @dataclass(frozen=True)
 class ExplainedScenes(ScenesReport):
-    """``sheet`` shows scenes of each subfolder. There is none if no scene was finished."""
+    """``sheet`` shows scenes of each subfolder. There is none if no scene was finished.
+
+    ``band_shares`` is the mean of the finished scenes', those of earlier runs among them.
+    """
 
     sheet: Path | None
+    band_shares: dict[str, float]
 
 
 @takes_objects
@@ -69,6 +76,8 @@ def explain(
     **options: Unpack[ExplainKeywords],
 ) -> Translation | ExplainedScenes:
     """Write a Grad-CAM overlay on the input's grid, or one for each scene of a folder.
+
+    The result's ``band_shares`` says how much each source band counted.
 
     Args:
         source: What ``translate`` or ``translate_scenes`` takes.
@@ -111,7 +120,9 @@ def explain(
             result = write_scene(names, model, settled, plan, progress)
             return replace(result, seconds=round(time.monotonic() - started, 3))
         report = write_scenes(names, model, settled, plan, suffix, progress)
-    return ExplainedScenes(**vars(report), sheet=_sheet(report, model, settled, plan.overwrite))
+    shares = _mean_shares(report)
+    path = _sheet(report, shares, model, settled, plan.overwrite)
+    return ExplainedScenes(**vars(report), sheet=path, band_shares=shares)
 
 
 @contextmanager
@@ -124,7 +135,24 @@ def _renaming(usual: str, own: str) -> Iterator[None]:
         raise
 
 
-def _sheet(report: ScenesReport, model: Model, options: Options, overwrite: bool) -> Path | None:
+def _mean_shares(report: ScenesReport) -> dict[str, float]:
+    """A scene that an earlier run finished has its shares in its overlay's tags."""
+    (tag,), found = prefixed({SHARES_TAG: ""}), list[dict[str, float]]()
+    with gdal_session():
+        for scene in report.scenes:
+            if scene.translation:
+                found.append(scene.translation.band_shares)
+            elif scene.is_finished:
+                with open_dataset(str(scene.output)) as overlay:
+                    found.append(json.loads(overlay.tags().get(tag, "{}")))
+    found = [shares for shares in found if any(shares.values())]
+    names = found[0] if found else ()
+    return {name: round(sum(each[name] for each in found) / len(found), 4) for name in names}
+
+
+def _sheet(
+    report: ScenesReport, shares: dict[str, float], model: Model, options: Options, overwrite: bool
+) -> Path | None:
     """One picture of the folder: the first scenes of each subfolder, under its name.
 
     Like the overlays, a sheet that is already there stays unless ``overwrite`` is given.
@@ -151,8 +179,10 @@ def _sheet(report: ScenesReport, model: Model, options: Options, overwrite: bool
             name = folder if folder.name and len(shown) == 1 else folder / overlay.stem
             panels.append((name.as_posix(), _pictures(scene.source, overlay, model, options)))
     count = sum(map(len, classes.values()))
-    footer = f"Input and Grad-CAM of {len(panels)} of {count} scenes. Red is high, blue is low."
-    write_whole(path, sheet(panels, math.ceil(math.sqrt(len(panels) / 2)), footer))
+    footer = f"Input and Grad-CAM of {len(panels)} of {count} scenes. Each has its own scale."
+    footer += f"\nShare of each input: {listed(shares)}." * bool(shares)
+    columns = math.ceil(math.sqrt(len(panels) / 2))
+    write_whole(path, sheet(panels, columns, footer, colour_bar=True))
     return path
 
 

@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ..errors import OptionError
-from ..explanation.gradcam import overlay
+from ..explanation.gradcam import GradCam, overlay
 from ..explanation.sheets import file_thumbnail, side_by_side, thumbnail
 from ..files import Name
 from ..geo.box import Box
@@ -228,7 +228,12 @@ class Preview(Output):
         return given
 
     def draw(
-        self, scene: Scene, box: Box, finished: Mapping[RasterOutput, Path], tags: Mapping[str, str]
+        self,
+        scene: Scene,
+        box: Box,
+        finished: Mapping[RasterOutput, Path],
+        tags: Mapping[str, str],
+        cam: GradCam | None,
     ) -> bytes:
         card = scene.model.card
         first = next((path for each, path in finished.items() if isinstance(each, Picture)), None)
@@ -240,7 +245,7 @@ class Preview(Output):
         }
         if Overlay() in finished:
             pictures["Grad-CAM"] = file_thumbnail(finished[Overlay()])
-        return side_by_side(pictures, tags)
+        return side_by_side(pictures, tags, cam.caption if cam else "")
 
 
 @dataclass(frozen=True)

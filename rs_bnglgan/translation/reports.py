@@ -28,7 +28,8 @@ class Translation:
     """What a finished translation did. ``scale`` is network pixels to a pixel, down and across.
 
     ``samples`` are all the versions that were written, ``output`` first. An edit of a photo has
-    a ``mask`` of the redrawn pixels and, for each VRT, one of the ``patches``.
+    a ``mask`` of the redrawn pixels and, for each VRT, one of the ``patches``. ``band_shares``
+    is from ``explain``: how much each source band counted.
     """
 
     output: Path
@@ -49,6 +50,7 @@ class Translation:
     mask: Path | None = None
     patches: tuple[Path, ...] = ()
     labels: Path | None = None
+    band_shares: dict[str, float] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,7 @@ class SceneWriter:
             finished = files.build(pipeline.patches(), tags, progress, activity)
             if preview:
                 recipe, png = self._recipe(Preview(), targets), beside / "preview.png"
-                content = Preview().draw(scene, part.box, finished, recipe)
+                content = Preview().draw(scene, part.box, finished, recipe, cam)
                 with writing(preview.path):
                     png.write_bytes(content)
                     preview.receive(png)
@@ -152,6 +152,7 @@ class SceneWriter:
             heat=targets.get(Heat()),
             precision=scene.precision,
             labels=next((path for each, path in targets.items() if isinstance(each, Labels)), None),
+            band_shares=cam.band_shares if cam else {},
         )
 
     def _recipe(self, output: Output, targets: Targets) -> dict[str, str]:
