@@ -15,6 +15,7 @@ from ..errors import InputError, RsganWarning
 from ..geo.box import Box
 from ..models.bands import Bands
 from ..models.card import Card
+from ..raster.datasets.names import is_spectral
 from ..raster.datasets.units import SHIFT_REMEDY, describe_shift, hidden_shift
 from ..raster.interface import Raster, Values
 
@@ -46,7 +47,7 @@ _PALE_WEIGHT = 0.06
 _LIGHT, _VERY_LIGHT = 140, 178
 _PAPER, _SHARP, _LEAST_SHARP, _INKED, _LEAST_INKED = 215, 8, 0.1, 64, 0.01
 _FAR, _MOST = 2.75, 0.75
-_SQUEEZED = 0.01
+_SQUEEZED, _LEAST_DB = 0.01, -40
 
 
 class PixelSample(NamedTuple):
@@ -185,7 +186,11 @@ def _between(
 
 
 def _difference(values: NDArray[np.generic], bands: Bands) -> str | None:
-    """How the values plainly differ from those of training, if they do."""
+    """How the values plainly differ from those of training, if they do.
+
+    Raises:
+        InputError: If they are radar's power, and the model learnt its decibels.
+    """
     if bands.classes:  # Unknown classes are named as they are met.
         return None
     low, middle, high = np.percentile(values.astype(np.float64), (10, 50, 90), axis=1)
@@ -197,7 +202,12 @@ def _difference(values: NDArray[np.generic], bands: Bands) -> str | None:
         far = far and ((middle < least) | (middle > greatest)).any()
     # Other units: reflectance as a fraction for one times 10,000, or power for decibels.
     squeezed = (low < high) & (high - low < _SQUEEZED * spread) & (abs(middle - centre) > spread)
-    positive = (centre + spread < 0) & (low >= 0) & (high > 0)
+    positive = (centre + spread < 0) & (centre > _LEAST_DB) & (low >= 0) & (high > low)
+    if positive.all() and (len(centre) > 1 or is_spectral(bands.names[0])):
+        raise InputError(
+            f"The input's values are all positive, and the model learnt from about {centre[0]:.3g}"
+            ", as radar in dB is. Convert power to dB, which is 10 times its logarithm."
+        )
     if not (far or squeezed.all() or positive.all()):
         return None
     band = int(np.argmax(abs(middle - centre) / spread))

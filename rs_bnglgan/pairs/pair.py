@@ -125,13 +125,12 @@ def stacked(
     """
     by_path = {file.path: file for file in files}
     paths = list(by_path) if listed else in_band_order(by_path)
-    singles = all(len(file.dtypes) == 1 for file in files)
-    whole = as_one_stack(paths) if listed and (asked or singles) else None
+    whole = as_one_stack(paths, singles=not asked) if listed else None
     # Among a sensor's bands, what has no band's name is a mask or a preview.
     loosely = (
         asked or listed or any(isinstance(n, Stack) for n in stacks_among(paths, loosely=False))
     )
-    names = [whole] if whole else stacks_among(paths, loosely=loosely)
+    names = [whole] if whole else stacks_among(paths, loosely=loosely, joining=asked)
     if not any(isinstance(name, Stack) for name in names):
         return list(files)
     warn_of_unused(paths, names)

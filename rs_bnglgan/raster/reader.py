@@ -130,8 +130,7 @@ class RasterReader(Raster):
                     self.dataset.files, (*how, self._picture), self._surveyed
                 )
                 if (convert := self._survey.conversion) and convert.note:
-                    message = f"{self.dataset.name} is shifted. {convert.note}"
-                    warnings.warn(message, RsganWarning, stacklevel=1)
+                    warnings.warn(f"{self.dataset.name} {convert.note}", RsganWarning, stacklevel=1)
         return self._survey
 
     @cached_property

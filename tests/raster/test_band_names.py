@@ -13,6 +13,7 @@ from tiny_models import tiny_model
 import rs_bnglgan
 from rs_bnglgan.errors import InputError, RsganWarning
 from rs_bnglgan.geo.box import Box
+from rs_bnglgan.inference.options import Options
 from rs_bnglgan.inference.preprocessing import reader_for
 from rs_bnglgan.models.bands import Bands
 from rs_bnglgan.pairs.bands import PICTURE, describe_sides, reader_for_model
@@ -22,6 +23,7 @@ from rs_bnglgan.pairs.spec import PairSpec
 from rs_bnglgan.progress import silent
 from rs_bnglgan.raster.datasets.products import in_band_order, stacks_among
 from rs_bnglgan.raster.datasets.stack import Stack
+from rs_bnglgan.raster.folders import find_scenes
 from rs_bnglgan.raster.gdal import open_dataset
 from rs_bnglgan.training.fine_tuning import in_order_of
 
@@ -159,19 +161,26 @@ def test_a_folder_of_products_gives_an_output_for_each(options):
     assert counts["done"] == counts["skipped"] == 1
 
 
-def test_grey_maps_of_one_place_stay_apart_and_colours_do_not(town):
-    from rs_bnglgan.inference.options import Options
-    from rs_bnglgan.raster.folders import find_scenes
+def scenes_among(given, side, **options):
+    return [each.name for each in Options(**options).stacked(find_scenes(given), given, side)]
 
+
+def test_a_product_is_joined_by_what_the_model_needs_and_not_by_a_whole_scene():
+    files = [named(f"in/{name}.tif", SCENE[:1]) for name in ("VV", "VH", "dem")]
+    assert scenes_among(files, side_of("band 1|band 2|band 3")) == ["in/{VV,VH,dem}.tif"]
+    named("in/mask.tif", SCENE[:1])
+    assert scenes_among(["in"], side_of("VV|VH|dem")) == ["in/{VV,VH,dem}.tif"]
+    named("in/whole.tif", SCENE[:2])
+    assert scenes_among(["in"], side_of("VV|VH")) == ["in/{VV,VH}.tif", "in/whole.tif"]
+
+
+def test_grey_maps_of_one_place_stay_apart_and_colours_do_not(town):
     def scenes(*stems, **options):
-        given = [named(f"{stem}.tif", town[:1]) for stem in stems]
-        return [
-            each.name for each in Options(**options).stacked(find_scenes(given), given, PICTURE)
-        ]
+        return scenes_among([named(f"{stem}.tif", town[:1]) for stem in stems], PICTURE, **options)
 
     assert len(scenes("1950", "1970", "1990")) == 3
     assert scenes("1990", "1950", "1970", stack=True) == ["{1990,1950,1970}.tif"]
-    (colours,) = scenes("blue", "green", "red")
+    (colours,) = scenes("blue", "green", "red", "nir", "SCL")
     assert opened(colours, PICTURE).bands == [3, 2, 1]
 
 

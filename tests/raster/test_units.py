@@ -121,6 +121,19 @@ def test_a_shift_that_is_plain_is_named_and_undone(tmp_path, trained, given):
     assert np.array_equal(found, NUMBERS + trained)
 
 
+@pytest.mark.parametrize(("trained", "given"), [(NUMBERS, REFLECTANCE), (REFLECTANCE, NUMBERS)])
+def test_reflectance_is_a_fraction_or_times_ten_thousand(tmp_path, trained, given):
+    with pytest.warns(RsganWarning, match="other units"):
+        found = values_of(write(tmp_path / "a.tif", given), learnt_from(trained))
+    np.testing.assert_allclose(found, trained, rtol=1e-5)
+
+
+def test_a_model_of_decibels_refuses_power(tmp_path):
+    side = learnt_from(10 * np.log10(REFLECTANCE))
+    with pytest.raises(InputError, match="Convert power to dB"):
+        check(write(tmp_path / "a.tif", REFLECTANCE), CARD.model_copy(update={"source": side}))
+
+
 def test_one_that_is_likely_is_named_and_brighter_ground_is_not(tmp_path):
     card = CARD.model_copy(update={"source": learnt_from(NUMBERS), "street_map": False})
     other_ground = NUMBERS + np.uint16([900, 1100, 1300])[:, None, None]

@@ -20,6 +20,10 @@ from .stack import Stack, band_in_name, differing_parts, files_of, same_footprin
 _MOST_NAMED = 5
 # What else differs among the bands of one product: Sentinel-2's resolution, Sentinel-1's count.
 _OF_THE_BAND = re.compile(r"(?<![a-z0-9])r?\d0m(?![a-z0-9])|-00\d(?=\.tiff?$)", re.I)
+_AUXILIARY = re.compile(
+    r"(?<![a-z0-9])(tci|pvi|scl|aot|wvp|msk|[a-z]*mask|b?qa|[sv][az]a|st_[a-z]{4,}|thumb\w*)(?![a-z0-9])",
+    re.I,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +37,12 @@ class _BandFile:
     is_single: bool
 
 
-def stacks_among(names: Sequence[str], *, loosely: bool) -> list[str]:
+def stacks_among(names: Sequence[str], *, loosely: bool, joining: bool = False) -> list[str]:
     """``names``, with the band files of each product as one ``Stack`` in the place of the first.
 
     Files of one footprint are a product if their names differ only by a sensor's band. With
-    ``loosely`` any other files of one band and one footprint are too, folder by folder.
+    ``loosely`` any other files of one band and one footprint are too, folder by folder. Such
+    files beside a product are left out, as its masks and previews are, unless ``joining``.
     """
     files = [
         file
@@ -52,9 +57,13 @@ def stacks_among(names: Sequence[str], *, loosely: bool) -> list[str]:
         if not (loosely or same[0].grid.transform or same[0].grid.gcps):
             continue
         if products:
-            homes = {_home(group) for group in products}
-            extra = (file for file in same if not file.band and loosely)
-            stacks |= {f.name: None for f in extra if homes & set(Path(f.name).absolute().parents)}
+            for file in (file for file in same if loosely and not file.band):
+                beside = [g for g in products if _home(g) in Path(file.name).absolute().parents]
+                auxiliary = _AUXILIARY.search(PurePath(file.name).stem)
+                if beside and (auxiliary or file.is_single):
+                    stacks[file.name] = None
+                    for group in beside if joining and not auxiliary else ():
+                        group.append(file)
         elif loosely and not any(count > 1 for count in _band_counts(single)):
             folders = _grouped(single, lambda file: PurePath(file.name).parent)
             products = [single] if len(folders) == len(single) else folders
@@ -86,8 +95,18 @@ def for_model(
     names = names if listed else in_band_order(by_name)
     if not names[1:] or not (asked or wanted is None or wanted[1:]):
         return list(found)
-    stacked = stacks_among(names, loosely=asked or not picture)
-    if asked and listed and (whole := as_one_stack(names)):
+    loosely = (
+        asked
+        or not picture
+        or any(
+            isinstance(name, Stack) and _needed(name, wanted)
+            for name in stacks_among(names, loosely=False)
+        )
+    )
+    joining = asked or any(name and not is_spectral(name) for name in real_names(wanted or ()))
+    stacked = stacks_among(names, loosely=loosely, joining=joining) if loosely else names
+    needs_all = not picture and len(names) == len(wanted or ())
+    if listed and (asked or needs_all) and (whole := as_one_stack(names, singles=not asked)):
         stacked = [whole]
     scenes = []
     for name in stacked:
@@ -103,9 +122,9 @@ def for_model(
     return _named_apart(sorted(scenes, key=lambda scene: scene.relative))
 
 
-def as_one_stack(names: Sequence[str]) -> Stack | None:
-    """All the files, with however many bands, if they have one footprint and no band twice."""
-    files = [file for name in names if (file := _described(name))]
+def as_one_stack(names: Sequence[str], *, singles: bool) -> Stack | None:
+    """All the files, if they have one footprint, no band twice and, if ``singles``, a band each."""
+    files = [file for file in map(_described, names) if file and (file.is_single or not singles)]
     twice = any(count > 1 for count in _band_counts(files))
     alike = len(files) == len(names) > 1 and len(_by_footprint(files)) == 1
     return Stack(names) if alike and not twice else None
@@ -215,7 +234,7 @@ def _needed(stack: Stack, wanted: Sequence[str] | None) -> Stack | None:
         given = band_names(dataset)
         if names and all(names) and dataset.count == len(stack.files):
             found = match_names(names, given)
-            if found and all(is_spectral(given[band - 1]) for band in found):
+            if found and all(given[band - 1] for band in found):
                 return Stack([stack.files[band - 1] for band in sorted(found)])
     return None
 

@@ -17,6 +17,7 @@ SHIFT_REMEDY = (
     "scene from before 2022."
 )
 
+_FULL_REFLECTANCE, _DARKEST, _MOST_UNLIKE = 10_000.0, 50, 4
 _LEAST_BANDS = 3
 _SURE_WITHIN, _MOST_STRETCH = 150, 1.6
 _LEAST_DOUBT = 400
@@ -45,7 +46,10 @@ class Expected:
 
 
 class Conversion(NamedTuple):
-    """Stored numbers times ``gains``, plus ``biases``. ``note`` tells of one that was inferred."""
+    """Stored numbers times ``gains``, plus ``biases``.
+
+    For one that was inferred, ``note`` says what was seen. It follows the raster's name.
+    """
 
     gains: tuple[float, ...]
     biases: tuple[float, ...]
@@ -79,9 +83,11 @@ def into_units(own: tuple[Scale, ...], expected: Expected, sample: Values) -> Co
         unlikeness = partial(_unlikeness, sample=sample, expected=expected)
         if applied := min(None, conversion(own, expected.scales), key=unlikeness):
             return applied
+    if fraction := _as_other_reflectance(sample, expected):
+        return fraction
     if not (shift := hidden_shift(sample, expected, sure=True)):
         return None
-    note = f"{describe_shift(shift)} They were moved back. {SHIFT_REMEDY}"
+    note = f"is shifted. {describe_shift(shift)} They were moved back. {SHIFT_REMEDY}"
     return Conversion((1.0,) * len(own), (-float(shift),) * len(own), note)
 
 
@@ -115,6 +121,20 @@ def describe_shift(shift: int) -> str:
         f"In every band, its values are about {SHIFT} {'above' if shift > 0 else 'below'} those "
         f"that the model learnt from. Sentinel-2 has had an offset of {SHIFT} since January 2022."
     )
+
+
+def _as_other_reflectance(sample: Values, expected: Expected) -> Conversion | None:
+    """Reflectance is kept as a fraction or times 10,000, and either may be undeclared."""
+    typical, centre = np.median(sample, axis=1), np.array(expected.centre)
+    gain = _FULL_REFLECTANCE if centre.mean() > 1 else 1 / _FULL_REFLECTANCE
+    fractions, whole = (typical, centre) if gain > 1 else (centre, typical)
+    if len(centre) < 2 or not ((fractions > 0) & (fractions < 1) & (whole > _DARKEST)).all():
+        return None
+    convert = Conversion((gain,) * len(centre), (0.0,) * len(centre))
+    if _unlikeness(convert, sample, expected) > _MOST_UNLIKE:
+        return None
+    note = f"holds reflectance in other units than the model's, and was multiplied by {gain:g}."
+    return convert._replace(note=note)
 
 
 def _unlikeness(convert: Conversion | None, sample: Values, expected: Expected) -> float:
