@@ -208,6 +208,7 @@ def test_a_model_of_measurements_or_classes_fills_its_own_kind(tmp_path, edit, t
         ({}, {"bounds": ground(0, 0, 160, 176).bounds}, InputError, "no valid pixels around"),
         ({"mask": INSIDE}, {}, InputError, "no valid pixels around"),
         ({"crs": None}, {}, InputError, "lacks a CRS"),
+        (placed(0, 0, 30), {"bounds": (585e3, 4499e3, 586e3, 4500e3)}, InputError, "finer photo"),
         ({"bands": 1}, {}, InputError, "makes red, green, blue"),
         ({}, {"out": "photo.tif"}, OutputError, "is an input"),
         ({}, {"out": "after.jpg"}, OptionError, "must end in"),

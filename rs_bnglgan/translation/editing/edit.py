@@ -7,11 +7,12 @@
 
 import math
 import warnings
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import rasterio
 import shapely
@@ -22,8 +23,9 @@ from ...geo.box import Box
 from ...inference.options import FileOption, Options
 from ...models.archive import Model
 from ...progress import Progress
-from ...raster.interface import Patch, Raster
-from ...raster.outputs import Destination, open_outputs
+from ...raster.arguments import HeldName
+from ...raster.interface import Patch
+from ...raster.outputs import Destination, OutputFiles, open_outputs
 from ...raster.writer import BLOCK, writing
 from ..outputs import Output, Picture, Preview, Targets, main_path
 from ..reports import Translation
@@ -36,8 +38,24 @@ from .placing import PlacedScene
 from .redrawing import LIGHT_METRES, Redrawing
 from .sites import Site, box_around, find_sites
 
-_LEAST_MARGIN = 64
+_LEAST_MARGIN = 96
 _PREVIEW_MARGIN = 0.3
+
+
+class _Patches(NamedTuple):
+    """They cover ``box`` of the photo. ``drafts`` are where each output is until all are whole."""
+
+    photo: Photo
+    box: Box
+    drafts: Mapping[Output, Path]
+    tags: Mapping[Picture, Mapping[str, str]]
+
+
+class _Redrawn(NamedTuple):
+    """``whites`` has a box around each site, with the photo's value of white there."""
+
+    chips: int
+    whites: Mapping[Box, int]
 
 
 @dataclass(frozen=True)
@@ -56,65 +74,52 @@ class PhotoEdit:
         options, targets, out = self.options, self.targets, main_path(self.targets)
         assert options.into
         with ExitStack() as stack:
-            target = self.model.card.target
+            name, bands = options.into.value, options.into_bands
             photo = stack.enter_context(
-                open_photo(options.into.value, target, options.into_bands, for_gaps=not options.aoi)
+                open_photo(name, self.model.card.target, bands, for_gaps=not options.aoi)
             )
             named = (path for each in options.file_options.values() for path in each.files)
             inputs = {*photo.files, *map(Path.resolve, named)}
+            inputs.update(name.files if isinstance(name, HeldName) else ())
             self._checked(inputs)  # Finding gaps and reading vectors may take minutes.
             if is_vrt(out):
                 name_in_vrt(photo, out)
             sites = find_sites(photo, options.aoi.value if options.aoi else None, self.progress)
             frame = _frame(photo, sites)
-            source = stack.enter_context(self._source_on(photo, frame))
-            inputs |= {*source.files}
-            places = self._checked(inputs)
-
-            pictures = [each for each in targets if isinstance(each, Picture)]
+            on_photo = replace(
+                options, like=FileOption(name, photo.grid.cropped(frame)), aoi=None, bounds=None
+            )
+            source = stack.enter_context(
+                open_source(self.names, self.model.card, on_photo, self.progress)
+            )
+            inputs.update(source.files)
+            self._checked(inputs)
             copies = None
             if not is_vrt(out):
-                files = {
-                    each: whole_copy(photo, options, targets[each], self.overwrite)
-                    for each in pictures
-                }
+                copy = partial(whole_copy, photo, options, overwrite=self.overwrite)
+                files = {each: copy(targets[each]) for each in self._pictures}
                 copies = stack.enter_context(open_outputs(files, inputs, lambda: 1))
-            drafts = {
-                each: stack.enter_context(scratch_beside(out)) / "output.partial"
-                for each in (*pictures, *map(VrtPatch, pictures), RedrawnMask())
-            }
             scratch = stack.enter_context(scratch_beside(out))
             stack.enter_context(writing(out))
+            drafts = {
+                each: stack.enter_context(scratch_beside(targets.get(each, out))) / "output.partial"
+                for each in (*targets, *map(VrtPatch, self._pictures))
+            }
             scene = stack.enter_context(open_scene(source, self.model, options, scratch=scratch))
-            mask = targets[RedrawnMask()]
             tags = {
-                each: edit_tags(scene, each.options(options), self.recorded, photo, mask)
-                for each in pictures
+                each: edit_tags(scene, each.options(options), self.recorded, photo, self._mask)
+                for each in self._pictures
             }
             box = frame.clipped(photo.grid.box)
-            placed = PlacedScene(scene, frame)
-            chips, whites = self._redraw(photo, placed, sites, box, drafts, tags, scratch)
-
-            with _patched(photo, box, {each: drafts[VrtPatch(each)] for each in tags}) as versions:
-                if path := targets.get(Preview()):
-                    drafts[Preview()] = stack.enter_context(scratch_beside(path)) / "preview.png"
-                    shown = list(versions.values())
-                    png = before_and_after(photo, shown, target, whites, tags[pictures[0]])
-                    drafts[Preview()].write_bytes(png)
-                if copies:
-                    patches = _copied(photo, versions)
-                    drafts.update(copies.build(patches, tags, self.progress, "Copying the photo"))
-            for each in () if copies else pictures:
-                write_vrt(
-                    drafts[each], photo, targets[each], targets[VrtPatch(each)], box, tags[each]
-                )
-            self._checked(inputs)
-            for output in reversed(list(targets)):  # The main file is the last to appear.
-                places[output].receive(drafts[output])
+            patches = _Patches(photo, box, drafts, tags)
+            redrawn = self._redraw(patches, PlacedScene(scene, frame), sites, scratch)
+            drafts |= self._assemble(patches, copies, redrawn.whites)
+            for output, place in reversed(self._checked(inputs).items()):  # The main file is last.
+                place.receive(drafts[output])
             if kept := photo.kept_bands:
                 _warn(
-                    f"The model does not make band {', '.join(kept)} of {photo.name}, so the "
-                    "sites keep the old values there."
+                    f"The model does not make band {', '.join(kept)} of {photo.name}, so that "
+                    "keeps its old values in the site."
                 )
         return Translation(
             output=out,
@@ -124,14 +129,22 @@ class PhotoEdit:
             seed=options.seed,
             device=scene.device,
             scale=scene.lattice.scale,
-            chips=chips,
+            chips=redrawn.chips,
             seconds=0,
-            samples=tuple(targets[each] for each in pictures),
+            samples=tuple(targets[each] for each in self._pictures),
             preview=targets.get(Preview()),
             precision=scene.precision,
-            mask=mask,
+            mask=self._mask,
             patches=tuple(path for each, path in targets.items() if isinstance(each, VrtPatch)),
         )
+
+    @property
+    def _pictures(self) -> list[Picture]:
+        return [each for each in self.targets if isinstance(each, Picture)]
+
+    @property
+    def _mask(self) -> Path:
+        return self.targets[RedrawnMask()]
 
     def _checked(self, inputs: set[Path]) -> dict[Output, Destination]:
         places = {
@@ -141,82 +154,75 @@ class PhotoEdit:
             place.check()
         return places
 
-    @contextmanager
-    def _source_on(self, photo: Photo, frame: Box) -> Iterator[Raster]:
-        like = FileOption(photo.name, photo.grid.cropped(frame))
-        options = replace(self.options, like=like, aoi=None, bounds=None)
-        with open_source(self.names, self.model.card, options, self.progress) as source:
-            yield source
-
     def _redraw(
-        self,
-        photo: Photo,
-        placed: PlacedScene,
-        sites: Sequence[Site],
-        box: Box,
-        drafts: Mapping[Output, Path],
-        tags: Mapping[Picture, Mapping[str, str]],
-        scratch: Path,
-    ) -> tuple[int, dict[Box, int]]:
-        """Write the patches, over ``box``, and the mask. Returns the chips, and what to preview."""
-        chips, undrawn, whites, versions = 0, 0, {}, placed.scene.versions
+        self, patches: _Patches, placed: PlacedScene, sites: Sequence[Site], scratch: Path
+    ) -> _Redrawn:
+        """Write the patches and the mask."""
+        photo, box, drafts, tags = patches
+        chips, undrawn, whites, versions = 0, 0, dict[Box, int](), placed.scene.versions
         with ExitStack() as stack:
-            mask = stack.enter_context(
-                new_mask(drafts[RedrawnMask()], photo, next(iter(tags.values())))
-            )
-            patches = [
-                stack.enter_context(
-                    new_patch(
-                        drafts[patch], photo, box, tags[patch.picture], kept=patch in self.targets
-                    )
-                )
-                for patch in map(VrtPatch, tags)
+            first = tags[self._pictures[0]]
+            mask = stack.enter_context(new_mask(drafts[RedrawnMask()], photo, first))
+            create = partial(new_patch, photo=photo, box=box, kept=is_vrt(main_path(self.targets)))
+            files = [
+                stack.enter_context(create(drafts[VrtPatch(each)], tags=tags[each]))
+                for each in tags
             ]
             for number, site in enumerate(sites):
                 redrawing = Redrawing(photo, placed, site)
-                for index, (version, patch) in enumerate(zip(versions, patches, strict=True)):
-                    report = partial(
-                        self._report, number * len(versions) + index, len(sites) * len(versions)
-                    )
-                    for core, pixels in redrawing.patches(version, scratch, report):
-                        patch.put(core, pixels)
+                for index, (version, file) in enumerate(zip(versions, files, strict=True)):
+                    report = partial(self._report, number * len(files) + index, len(sites))
+                    for core, patch in redrawing.patches(version, scratch, report):
+                        file.put(core, patch)
                         if not index:
-                            mask.put(core, pixels.valid)
+                            mask.put(core, patch.valid)
                 chips, undrawn = chips + redrawing.chips, undrawn + redrawing.undrawn
                 around = box_around(site.outline)
-                around = around.grown(
-                    max(_LEAST_MARGIN, round(_PREVIEW_MARGIN * max(around.shape)))
-                )
-                whites[around.clipped(photo.grid.box)] = redrawing.white
-        if not patches[0].pixels:
+                margin = max(_LEAST_MARGIN, round(_PREVIEW_MARGIN * max(around.shape)))
+                whites[around.grown(margin).clipped(photo.grid.box)] = redrawing.white
+        if not files[0].pixels:
             raise InputError(
-                f"{self.names[0]} has no valid pixel in the site, so there is nothing "
-                "to draw. Check its extent and its CRS."
+                f"{self.names[0]} has no valid pixel in the site, so there is nothing to draw. "
+                "Check its extent and its CRS."
             )
         if undrawn:
             _warn(
-                f"The source does not cover {undrawn // len(versions):,} px of the site, so they "
-                "stay as they were."
+                f"The source does not cover {undrawn // len(files):,} px of the site, so they stay "
+                "as they were."
             )
-        return chips, whites
+        return _Redrawn(chips, whites)
 
-    def _report(self, done: int, count: int, share: float) -> None:
-        self.progress((done + share) / count, "Redrawing")
+    def _assemble(
+        self, patches: _Patches, copies: OutputFiles[Picture] | None, whites: Mapping[Box, int]
+    ) -> dict[Output, Path]:
+        """Write the preview, and the ``copies`` or else the VRTs. Returns where the copies are."""
+        (photo, box, drafts, tags), targets = patches, self.targets
+        with ExitStack() as stack:
+            versions = {
+                each: Patched(
+                    photo, stack.enter_context(rasterio.open(drafts[VrtPatch(each)])), box
+                )
+                for each in tags
+            }
+            if Preview() in targets:
+                shown, first = list(versions.values()), tags[self._pictures[0]]
+                png = before_and_after(photo, shown, self.model.card.target, whites, first)
+                drafts[Preview()].write_bytes(png)
+            if copies:
+                pixels = _copied(photo, versions)
+                return dict(copies.build(pixels, tags, self.progress, "Copying the photo").items())
+        for each in tags:
+            write_vrt(drafts[each], photo, targets[each], targets[VrtPatch(each)], box, tags[each])
+        return {}
+
+    def _report(self, done: int, sites: int, share: float) -> None:
+        self.progress((done + share) / (sites * self.options.samples), "Redrawing")
 
 
 def _frame(photo: Photo, sites: Sequence[Site]) -> Box:
     """All that is read of the source. It may reach past the photo."""
     margin = max(_LEAST_MARGIN, math.ceil(LIGHT_METRES / min(photo.ground)))
     return box_around(shapely.geometrycollections([site.outline for site in sites])).grown(margin)
-
-
-@contextmanager
-def _patched(
-    photo: Photo, box: Box, paths: Mapping[Picture, Path]
-) -> Iterator[dict[Picture, Patched]]:
-    with ExitStack() as stack:
-        opened = {each: stack.enter_context(rasterio.open(path)) for each, path in paths.items()}
-        yield {each: Patched(photo, patch, box) for each, patch in opened.items()}
 
 
 def _copied(

@@ -106,7 +106,7 @@ class OpenGround:
         # Where there is none to take, the painted texture serves, at the real one's strength.
         painted = levels - local_mean(levels, own, 2)
         strength = local_mean(np.abs(painted.mean(axis=0)), own, 3)
-        painted *= ramp(local_mean(found, own, 1.5), 0.9, 0.2) * size / (strength + size / 4)
+        painted *= ramp(local_mean(found, own, 1.5), 0.9, 0.2) * size / np.maximum(strength, size)
         made = usual + tones + carried[:-1] + painted
         # Hedges and shadows along its border stay as they were painted.
         borders = blurred(~wanted & ~real.valid, 2.5)[within]

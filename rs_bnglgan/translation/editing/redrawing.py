@@ -23,7 +23,7 @@ from .placing import Painting, PlacedScene
 from .rays import DEPTH, MARGIN
 from .seam import blend_of, joined
 from .sites import BLEND, Site, box_around, tiles_of
-from .surroundings import TIERS, FittedKinds, Surroundings, Survey
+from .surroundings import TIERS, FittedKinds, Surroundings, Survey, is_dry
 
 LIGHT_METRES = 130
 """The farthest from a site that the photo is read: for its light."""
@@ -31,7 +31,7 @@ LIGHT_METRES = 130
 _COLOUR_METRES, _FAR_WEIGHT = 45, 0.25
 _RING_METRES, _LEAST_RING = 16, 2 * BLEND
 _TILE, _LIGHT_TILE, _LIGHT_TILES = 512, 256, 16
-_LEAST_KNOWN = 64
+_LEAST_KNOWN, _COARSEST = 64, 16
 _SHADOW_METRES = 2.5
 
 
@@ -47,6 +47,13 @@ class Redrawing:
         self._target, self._metres = placed.scene.model.card.target, min(photo.ground)
         self.chips, self.undrawn, self.white = 0, 0, 255
         fineness = 1 / max(placed.scene.lattice.scale)
+        if fineness < 1 / _COARSEST:
+            raise InputError(
+                f"The pixels of {photo.name} are {self._metres:,.0f} m, over {_COARSEST} times the "
+                "model's, so little that it draws would show. Give a finer photo."
+            )
+        # A tile of a coarse photo covers many of the model's pixels, and shows no furrows.
+        self._side, self._is_coarse = min(_TILE, round(2 * _TILE * fineness)), fineness < 0.4
         self._step, self._scales = max(1, round(fineness)), detail_scales(fineness)
         self._ring_width = max(_LEAST_RING, _RING_METRES / self._metres)
         self._own, self._near = site.within(1), site.within(self._ring_width)
@@ -73,7 +80,7 @@ class Redrawing:
             progress(0.6 * done / len(painting.chips))
 
         tile_of = lru_cache(1)(partial(self._tile, painting, kinds))  # Most sites have one.
-        cores = list(tiles_of(self._near, _TILE))
+        cores = list(tiles_of(self._near, self._side))
         comparison = Comparison(self._cells, self._scales, len(self._target.names))
         for core in cores:
             if not self._target.classes and self._ring.mask(core).any():
@@ -85,7 +92,7 @@ class Redrawing:
             if kinds:
                 buildings = TIERS[tile.kinds] == Tier.BUILDING
                 levels = in_photos_light(levels, buildings, _SHADOW_METRES / self._metres)
-                if has_open_ground(tile):
+                if has_open_ground(tile) and not self._is_coarse:
                     self._add_real_texture(levels, tile, core, kinds)
             yield from self._finished(tile, core, levels)
             progress(0.6 + 0.4 * done / len(cores))
@@ -131,7 +138,7 @@ class Redrawing:
         placed, step, survey = self._placed, self._step, Survey(self._cells)
         assert placed.kind_input
         wide = self._site.around(max(self._ring_width, _COLOUR_METRES / self._metres))
-        for box in tiles_of(wide, _TILE * min(step, 4)):
+        for box in tiles_of(wide, self._side * min(step, 4)):
             values, known = self._real(box, step)
             known &= (wide.mask(box) & placed.covers(box))[::step, ::step]
             weights = known * np.where(self._near.mask(box)[::step, ::step], 1, _FAR_WEIGHT)
@@ -146,12 +153,13 @@ class Redrawing:
         places, painted = placed.places(box), self._near.mask(box) & placed.covers(box)
         values, known = self._real(box)
         known &= painted
+        photo, inside = self._exposure.levels(values) * known, self._inside(box) & painted
         numbers, comparable = np.zeros(box.shape, np.uint8), known
         if kinds:
             patch = placed.kinds_at(kinds, places)
             numbers = patch.kinds[patch.objects]
             comparable = known & ~kinds.surroundings.is_unseen(patch)[patch.objects]
-        photo, inside = self._exposure.levels(values) * known, self._inside(box) & painted
+            comparable &= ~((TIERS[numbers] == Tier.WATER) & is_dry(photo))
         return Tile(box, places, photo, painting.levels(box), inside, known, comparable, numbers)
 
     def _inside(self, box: Box) -> Mask:

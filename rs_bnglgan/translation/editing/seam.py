@@ -11,8 +11,8 @@ from .surroundings import HARD
 _NEAR_SIGMA, _NEAR = BLEND / 3, 0.02
 """The blend is where a blur of the site is above that. Less is left of it at ``BLEND``."""
 
-_EVENING_SIGMA, _MOST_EVENED = 6, 15
-_ALIKE, _UNLIKE = 8, 100
+_EVENING_SIGMA, _MOST_EVENED = 5, 20
+_ALIKE, _UNLIKE = 8, 50
 
 
 def blend_of(tile: Tile) -> Mask:
@@ -43,12 +43,12 @@ def _evening(tile: Tile, levels: Floats) -> Floats:
 def _painted_share(tile: Tile, difference: Floats, blend: Mask) -> Floats:
     """It falls from 1 to 0 where the two are most alike, so that a tree is kept or gone whole."""
     costs = 1 / np.square(_ALIKE + local_mean(difference, tile.known, 1))
-    # The photo wins a dispute, above all where the source does not tell what it shows.
-    tolls = np.where(tile.comparable, 1 / _UNLIKE**2, 4 / _UNLIKE**2).astype(np.float32)
+    # Where the source does not tell what the photo shows, the photo wins a dispute.
+    tolls = ~tile.comparable * np.float32(1 / _UNLIKE**2)
     costs = np.stack([costs + tolls, costs])
     ends = np.stack([tile.inside, tile.known & ~blend])
     inwards, outwards = _geodesic(ends, costs)
-    share = ramp(outwards / (inwards + outwards + 1e-9), 0.45, 0.9)
+    share = ramp(outwards / (inwards + outwards + 1e-9), 0.25, 0.75)
     return np.asarray(np.where(blend, blurred(share, 0.7), tile.inside), np.float32)
 
 

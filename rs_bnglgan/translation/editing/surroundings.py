@@ -89,7 +89,12 @@ def _plausible(kinds: NDArray[np.uint8], levels: Floats) -> Mask:
     shade = (brightness < 45) & (tiers != Tier.BUILDING)
     paving = (chroma < 14) & (brightness > 90)
     cases = HARD[kinds], _LEAFY[kinds], tiers == Tier.WATER
-    return np.select(cases, [~(leaves | soil | shade), ~paving, brightness < 130], True)
+    return np.select(cases, [~(leaves | soil | shade), ~paving, ~is_dry(levels)], True)
+
+
+def is_dry(levels: Floats) -> Mask:
+    """Too bright for water, unless that is as blue as a pool."""
+    return np.asarray((levels.mean(axis=0) > 140) & (levels[2] < levels[0] + 15))
 
 
 def _looks(levels: Floats, known: Mask) -> NDArray[np.intp]:
@@ -116,9 +121,8 @@ class Surroundings:
         whole, plausible = np.reshape(list(survey.objects.values()), (-1, 2, 4)).swapaxes(0, 1)
         kinds = np.array([identity % 256 for identity in survey.objects], np.intp)
         seen = plausible[:, 3] >= _LEAST_PLAUSIBLE * whole[:, 3]
-        rows = np.where(
-            (HARD[kinds] & seen)[:, None], plausible, whole
-        )  # Not the trees over roads.
+        is_covered = HARD[kinds] | (TIERS[kinds] == Tier.WATER)  # By trees, or by bridges.
+        rows = np.where((is_covered & seen)[:, None], plausible, whole)
         self._objects = dict(zip(survey.objects, rows, strict=True))
         self._unseen = {each for each, shown in zip(self._objects, seen, strict=True) if not shown}
         self._kinds = np.zeros((len(KINDS), 4))
