@@ -1,7 +1,7 @@
 """Measures ``--into``: how well a redrawn site fits its photo, and how long it takes.
 
     python benchmarks/editing.py quality FOLDER [--model FILE] [--cache DIR] [--keep DIR]
-    python benchmarks/editing.py time FOLDER [--model FILE] [--side PIXELS]
+    python benchmarks/editing.py time FOLDER [--model FILE] [--side PIXELS] [--gap PIXELS]
 
 FOLDER is as for ``pardubice.py``. The central 150 m square of each validation tile is redrawn from
 the town's vectors. Every other tile is first made paler.
@@ -162,6 +162,17 @@ def write_large(path: Path, picture: Picture, grid: Grid, side: int) -> Path:
     return path
 
 
+def write_gap(path: Path, picture: Picture, grid: Grid, side: int) -> Path:
+    """A photo with ``picture`` in its corner, and else nodata."""
+    large = grid.cropped(Box(0, 0, side, side))
+    form = {"tiled": True, "sparse_ok": True, "nodata": 0}
+    with rasterio.open(
+        path, "w", "GTiff", count=3, dtype="uint8", **large.profile(), **form
+    ) as out:
+        out.write(picture, window=grid.box.ranges)
+    return path
+
+
 def speed(arguments: argparse.Namespace, folder: Path) -> None:
     tiles = sorted(rasters_in(arguments.folder / "val"))
     picture, grid = read(tile := tiles[len(tiles) // 2])
@@ -170,15 +181,24 @@ def speed(arguments: argparse.Namespace, folder: Path) -> None:
         write_large(folder / f"{side}.tif", picture, grid, side)
         for side in (grid.width, arguments.side)
     )
-    command = [*RSGAN, "translate", arguments.folder / "town.gpkg", f"--bounds={bounds}"]
+    command = [*RSGAN, "translate", arguments.folder / "town.gpkg"]
     command += [f"--model={arguments.model}", "--overwrite", "--quiet"]
     seconds = []
     for photo, out in (tile, "tile.tif"), (small, "small.vrt"), (large, "large.vrt"):
-        cost = timed([*command, "--into", photo, "--out", folder / out], arguments.repeats)
+        cost = timed(
+            [*command, f"--bounds={bounds}", "--into", photo, "--out", folder / out],
+            arguments.repeats,
+        )
         with rasterio.open(photo) as dataset:
             size = f"{dataset.width * dataset.height / 1e6:,.0f} Mpx"
         print(f"{size} to {Path(out).suffix}: {cost.seconds:.2f} s, {cost.megabytes:.0f} MB")
         seconds.append(cost.seconds)
+    if arguments.gap:
+        gapped = write_gap(folder / "gapped.tif", picture, grid, arguments.gap)
+        cost = timed([*command, "--into", gapped, "--out", folder / "gap.vrt"])
+        print(
+            f"A gap of {arguments.gap:,} px a side: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
+        )
     print(f"The large VRT over the small one: {seconds[2] / seconds[1]:.2f} (at most 1.5)")
 
 
@@ -193,6 +213,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="the folder in which the segmenter is kept")
     parser.add_argument("--keep", type=Path, help="a folder for the photos and the edits")
     parser.add_argument("--side", type=int, default=33_000, help="the large photo's, in pixels")
+    parser.add_argument("--gap", type=int, default=4096, help="a large gap's side, or 0 for none")
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

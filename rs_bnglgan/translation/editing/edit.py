@@ -21,7 +21,9 @@ from ...errors import InputError, RsganWarning
 from ...files import scratch_beside
 from ...geo.box import Box
 from ...inference.options import FileOption, Options
+from ...inference.resolution import working_size
 from ...models.archive import Model
+from ...models.card import Card
 from ...progress import Progress
 from ...raster.arguments import HeldName
 from ...raster.interface import Patch
@@ -40,6 +42,7 @@ from .sites import Site, box_around, find_sites
 
 _LEAST_MARGIN = 96
 _PREVIEW_MARGIN = 0.3
+_COARSEST = 16
 
 
 class _Patches(NamedTuple):
@@ -82,6 +85,7 @@ class PhotoEdit:
             inputs = {*photo.files, *map(Path.resolve, named)}
             inputs.update(name.files if isinstance(name, HeldName) else ())
             self._checked(inputs)  # Finding gaps and reading vectors may take minutes.
+            _check_scale(photo, self.model.card, options.resolution)
             if is_vrt(out):
                 name_in_vrt(photo, out)
             sites = find_sites(photo, options.aoi.value if options.aoi else None, self.progress)
@@ -217,6 +221,16 @@ class PhotoEdit:
 
     def _report(self, done: int, sites: int, share: float) -> None:
         self.progress((done + share) / (sites * self.options.samples), "Redrawing")
+
+
+def _check_scale(photo: Photo, card: Card, resolution: str | float) -> None:
+    size = resolution == "auto" and working_size(photo.grid, card, resolution)
+    if size and min(photo.ground) > _COARSEST * size:
+        raise InputError(
+            f"The pixels of {photo.name} are {min(photo.ground):,.0f} m and the model's are "
+            f"{size:g} m, so little that it draws would show. Give a finer photo, with pixels of "
+            f"at most {_COARSEST * size:g} m."
+        )
 
 
 def _frame(photo: Photo, sites: Sequence[Site]) -> Box:

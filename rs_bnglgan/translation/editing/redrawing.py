@@ -31,7 +31,7 @@ LIGHT_METRES = 130
 _COLOUR_METRES, _FAR_WEIGHT = 45, 0.25
 _RING_METRES, _LEAST_RING = 16, 2 * BLEND
 _TILE, _LIGHT_TILE, _LIGHT_TILES = 512, 256, 16
-_LEAST_KNOWN, _COARSEST = 64, 16
+_LEAST_KNOWN = 64
 _SHADOW_METRES = 2.5
 
 
@@ -47,13 +47,9 @@ class Redrawing:
         self._target, self._metres = placed.scene.model.card.target, min(photo.ground)
         self.chips, self.undrawn, self.white = 0, 0, 255
         fineness = 1 / max(placed.scene.lattice.scale)
-        if fineness < 1 / _COARSEST:
-            raise InputError(
-                f"The pixels of {photo.name} are {self._metres:,.0f} m, over {_COARSEST} times the "
-                "model's, so little that it draws would show. Give a finer photo."
-            )
         # A tile of a coarse photo covers many of the model's pixels, and shows no furrows.
-        self._side, self._is_coarse = min(_TILE, round(2 * _TILE * fineness)), fineness < 0.4
+        self._side = min(_TILE, math.ceil(2 * _TILE * fineness))
+        self._is_coarse = fineness < 0.4
         self._step, self._scales = max(1, round(fineness)), detail_scales(fineness)
         self._ring_width = max(_LEAST_RING, _RING_METRES / self._metres)
         self._own, self._near = site.within(1), site.within(self._ring_width)
