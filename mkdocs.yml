@@ -39,6 +39,7 @@ nav:
   - Tutorials:
       - docs/tutorials/first-picture.md
       - docs/tutorials/openstreetmap.md
+      - docs/tutorials/editing.md
       - docs/tutorials/own-region.md
       - docs/tutorials/folder.md
       - docs/tutorials/training-data.md
@@ -50,6 +51,7 @@ nav:
       - docs/vectors.md
       - docs/street-maps.md
       - docs/kinds.md
+      - docs/editing.md
       - docs/labels.md
       - docs/folders.md
       - docs/tiles.md
