@@ -81,13 +81,21 @@ def _summary(result: "rs_bnglgan.Evaluation") -> str:
     from rs_bnglgan.evaluation.metrics import METRICS, shown
 
     lines = [f"{result.subject}, on {result.data}", ""]
-    width = max(len(METRICS[name].label) for name in result.scores)
-    for name, score in result.scores.items():
-        real = "" if score.real is None else f"{shown(name, score.real)} on real; "
-        lines.append(
-            f"{METRICS[name].label:{width}} {shown(name, score.value):>9}  "
-            f"{real}{score.tiles} x {score.size}; {score.method}"
-        )
+    scores = result.scores
+    own = {name: shown(name, score.value) for name, score in scores.items()}
+    columns = [
+        [heading, *column.values()]
+        for heading, column in {"Score": own, **result.baseline_columns}.items()
+    ]
+    labels = ["", *(METRICS[name].label for name in scores)]
+    for row, label in enumerate(labels):
+        cells = (column[row].rjust(max(map(len, column))) for column in columns)
+        lines.append("  ".join([label.ljust(max(map(len, labels))), *cells]).rstrip())
+    lines += ["", result.verdict, ""] if result.verdict else [""]
+    lines += [
+        f"{METRICS[name].label}: {score.tiles} x {score.size}; {score.method}"
+        for name, score in scores.items()
+    ]
     if len(result.bands) > 1:
         errors = (
             f"{band} {shown('error', row['mean_error'])}" for band, row in result.bands.items()

@@ -46,7 +46,7 @@ class Agreement(Meter):
 
     def __init__(self, legend: Legend, segmenter: Segmenter | None = None) -> None:
         super().__init__()
-        self._legend, self._segmenter = legend, segmenter
+        self._legend, self._segmenter, self._scores_real = legend, segmenter, True
         self._names = (*legend.names, "other")
         self._generated, self._real = Confusion(len(self._names)), Confusion(len(self._names))
         self._shapes: list[tuple[int, int]] = []
@@ -60,11 +60,20 @@ class Agreement(Meter):
             "pixel-accuracy": f"{compared}, mean of pixels",
         }
 
+    def for_baseline(self, baseline: str) -> "Agreement | None":
+        """A segmenter's real baseline is its score on the tile's own real picture."""
+        if self._segmenter and baseline == "real":
+            return None
+        meter = Agreement(self._legend, self._segmenter)
+        meter._scores_real = False
+        return meter
+
     def measure(self, tile: Tile) -> dict[str, float]:
         if self._segmenter and tile.source:
             true = self._legend.labels(Patch(tile.source.values, tile.valid))
-            of_real, found = map(self._segmenter.labels, tile.filled[:2])
-            self._real.add(true, of_real)
+            found = self._segmenter.labels(tile.filled[1])
+            if self._scores_real:
+                self._real.add(true, self._segmenter.labels(tile.filled[0]))
         else:
             true, found = (
                 self._legend.labels(Patch(side, tile.valid)) for side in (tile.real, tile.generated)

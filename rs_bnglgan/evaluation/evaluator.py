@@ -17,11 +17,13 @@ from ..pairs.spec import counted
 from ..progress import Progress
 from . import backbones
 from .backbones import find_published_weights
+from .baselines import Baselines, against_real, verdict
 from .class_metrics import Agreement
 from .feature_metrics import GENERATED, REAL, Perceptual, SetDistances, linear_layers
 from .generation import generate
 from .legend import Legend
 from .metrics import (
+    BASELINES,
     METRICS,
     OF_CLASSES,
     OF_LPIPS,
@@ -33,6 +35,7 @@ from .metrics import (
     ScoringOptions,
     Table,
     TileScores,
+    shown,
 )
 from .pixel_metrics import Diversity, Errors, Similarity, SpectralAngle
 from .report import RANKED_BY, Examples
@@ -81,18 +84,31 @@ class Scorer:
         if among(*OF_CLASSES) and segmenter:
             meters.append(Agreement(segmenter.card.legend, segmenter))
         self._meters = meters
+        self._beside = {
+            baseline: [other for meter in meters if (other := meter.for_baseline(baseline))]
+            for baseline in BASELINES
+        }
+        self._first: Tile | None = None
+        self._last: Tile | None = None
         self.measured = {name for meter in meters for name in meter.methods}
         self.notes: list[str] = []
 
-    def add(self, tile: Tile) -> TileScores:
+    def add(self, tile: Tile, baselines: Baselines | None = None) -> TileScores:
         values = {name: v for meter in self._meters for name, v in meter.add(tile).items()}
+        if baselines:
+            self._add_beside(baselines.of(tile))
+            if self._last:
+                self._add_beside({"real": against_real(tile, self._last)})
+            self._first, self._last = self._first or tile, tile
         ordered = {name: values[name] for name in METRICS if name in values}
         return TileScores(name=tile.name, box=tile.box, values=ordered)
 
-    def add_unpaired(self, side: int, tile: Tile) -> None:
-        for meter in self._meters:
-            if isinstance(meter, SetDistances):
-                meter.add_to(side, tile)
+    def add_unpaired(self, side: int, tile: Tile, baselines: Baselines) -> None:
+        mean = baselines.of(tile)["mean"]
+        for meters, given in (self._meters, tile), (self._beside["mean"], mean):
+            for meter in meters:
+                if isinstance(meter, SetDistances):
+                    meter.add_to(side, given)
 
     def scores(self) -> dict[str, Score]:
         found = {name: s for meter in self._meters for name, s in meter.scores().items()}
@@ -106,14 +122,40 @@ class Scorer:
         if not scores:
             raise InputError(f"Nothing could be scored. {' '.join(missed)}")
         self.notes += missed
+        scores = self._with_baselines(scores)
         if counts := [score.tiles for name, score in scores.items() if name in OF_SETS]:
             self._note_sets(counts[0])
+        if halved := [
+            f"{METRICS[name].label} {shown(name, score.halved)}"
+            for name, score in scores.items()
+            if score.halved is not None
+        ]:
+            self.notes.append(
+                "For sets, real against real compares one half of the tiles with the other. On "
+                f"those terms the generated pictures score {', '.join(halved)}."
+            )
         if not self._target.is_picture and any(name in OF_SETS + OF_LPIPS for name in scores):
             self.notes.append("The networks saw three bands, stretched as in the report.")
         return scores
 
     def table(self, kind: type[Errors | Agreement]) -> Table:
         return next((meter.table() for meter in self._meters if isinstance(meter, kind)), {})
+
+    def _add_beside(self, tiles: dict[str, Tile]) -> None:
+        for baseline, tile in tiles.items():
+            for meter in self._beside[baseline]:
+                meter.add(tile)
+
+    def _with_baselines(self, scores: dict[str, Score]) -> dict[str, Score]:
+        if self._first and self._last and self._first is not self._last:
+            self._add_beside({"real": against_real(self._first, self._last)})
+            self._first = self._last = None
+        scores = dict(scores)
+        for baseline, meters in self._beside.items():
+            for name, theirs in (each for meter in meters for each in meter.scores().items()):
+                if name in scores:
+                    scores[name] = scores[name].model_copy(update={baseline: theirs.value})
+        return scores
 
     def _note_sets(self, tiles: int) -> None:
         note = "Fewer tiles give a higher FID and FD-DINO, so compare only equal counts and sizes."
@@ -195,14 +237,18 @@ class Evaluator:
         count, rows, empty = len(selection.blocks), list[TileScores](), 0
         ranking = next(name for name in RANKED_BY if name in scorer.measured)
         self.examples = Examples(ranking, count, source)
+        ground = selection.training or selection.blocks[: unpaired_real or None]
+        baselines = Baselines(ground, selection.reader, with_source=source is not None)
         for number, tile in enumerate(tiles):
             with measuring(self._device):
                 if tile is None:
                     empty += 1
                 elif unpaired_real:
-                    scorer.add_unpaired(REAL if number < unpaired_real else GENERATED, tile)
+                    scorer.add_unpaired(
+                        REAL if number < unpaired_real else GENERATED, tile, baselines
+                    )
                 else:
-                    rows.append(scorer.add(tile))
+                    rows.append(scorer.add(tile, baselines))
                     self.examples.offer(tile, rows[-1])
             progress((number + 1) / count, f"Scoring tile {number + 1:,} of {count:,}")
         if empty == count:
@@ -216,9 +262,10 @@ class Evaluator:
             device=_named(self._device),
             seconds=round(time.monotonic() - self._started, 1),
             scores=scores,
+            verdict=verdict(subject, scores),
             bands=scorer.table(Errors) if "error" in scores else {},
             classes=scorer.table(Agreement),
-            notes=(*selection.notes, *left_out, *scorer.notes),
+            notes=(*selection.notes, *left_out, *scorer.notes, *_on_baselines(scores, selection)),
             tiles=tuple(rows),
         )
 
@@ -245,6 +292,12 @@ def fetch_weights(names: Collection[str]) -> None:
             backbones.metric_weights(network)
     if any(name in OF_LPIPS for name in names):
         linear_layers()
+
+
+def _on_baselines(scores: dict[str, Score], selection: TileSelection) -> Iterator[str]:
+    if any(score.mean is not None for score in scores.values()):
+        ground = "the training ground" if selection.training else "the scored ground, to their gain"
+        yield f"The baselines were fitted to {ground}."
 
 
 def _named(device: torch.device) -> str:

@@ -3,7 +3,9 @@
 FID, KID and FD-DINO compare all the generated pictures with all the real ones. LPIPS compares two.
 """
 
+import copy
 from collections.abc import Collection
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,6 +26,8 @@ LPIPS_SIZE = 256
 _KID_SIZE, _KID_DRAWS = 1000, 20
 _TAPS = (3, 8, 15, 22, 29)
 _SECOND = 2
+_PICTURES_KEPT = 7
+"""Enough that a real picture, and the mean one, still have their features at the next tile."""
 
 
 class SetDistances(Meter):
@@ -36,7 +40,15 @@ class SetDistances(Meter):
     ) -> None:
         super().__init__()
         self._sets = _Features(backbone, device), _Features(backbone, device)
-        self.methods = dict.fromkeys(names, backbone.method)
+        self.methods, self._is_baseline = dict.fromkeys(names, backbone.method), False
+
+    def for_baseline(self, baseline: str) -> "SetDistances | None":
+        """It shares the real features. Real against real needs no more than those."""
+        if baseline == "real":
+            return None
+        meter = copy.copy(self)
+        meter._sets, meter._is_baseline = (self._sets[REAL], self._sets[REAL].another()), True
+        return meter
 
     def measure(self, tile: Tile) -> dict[str, float]:
         for side in (REAL, GENERATED):
@@ -45,7 +57,7 @@ class SetDistances(Meter):
 
     def add_to(self, side: int, tile: Tile) -> None:
         """Add one side alone, as for folders that are not paired."""
-        if _is_whole_enough(tile):
+        if _is_whole_enough(tile) and not (self._is_baseline and side == REAL):
             self._sets[side].add(torch.from_numpy(tile.pictures[side]))
 
     def scores(self) -> dict[str, Score]:
@@ -53,14 +65,18 @@ class SetDistances(Meter):
         if min(real, generated) < 2:
             return {}
         features = [each.all() for each in self._sets]
-        return {
-            name: Score.over(
-                self._sets[GENERATED].shapes,
-                (kernel_distance if name == "kid" else frechet_distance)(*features),
-                method if real == generated else f"{method}; against {real} real tiles",
-            )
-            for name, method in self.methods.items()
-        }
+        scores, count = {}, min(real, generated) // 2
+        for name, method in self.methods.items():
+            distance = kernel_distance if name == "kid" else frechet_distance
+            method += f"; against {real} real tiles" * (real != generated)
+            scores[name] = Score.over(self._sets[GENERATED].shapes, distance(*features), method)
+            if count >= 2 and not self._is_baseline:
+                # Fewer tiles and other ground both raise a distance, so the model gets them too.
+                others = features[REAL][1::2][:count]
+                halves = (distance(others, each[::2][:count]) for each in features)
+                figures = dict(zip(("real", "halved"), halves, strict=True))
+                scores[name] = scores[name].model_copy(update=figures)
+        return scores
 
 
 class Perceptual(Meter):
@@ -76,7 +92,8 @@ class Perceptual(Meter):
         super().__init__()
         self._device = device
         self._weights = [layer.to(device) for layer in linear_layers()]
-        self._network = vgg_convolutions().to(device)
+        network = vgg_convolutions().to(device)
+        self._features = lru_cache(_PICTURES_KEPT)(partial(_unit_features, network, device))
         method = f"timm/{VGG} with LPIPS 0.1's linear layers, reduced to {LPIPS_SIZE} px"
         methods = {"lpips": method, "diversity-lpips": f"between two seeds; {method}"}
         self.methods = {name: methods[name] for name in names}
@@ -86,40 +103,64 @@ class Perceptual(Meter):
         others = {name: side for name, side in others.items() if name in self.methods}
         if not others or min(tile.box.shape) < MIN_SIDE:
             return {}
-        scale = min(1, LPIPS_SIZE / min(tile.box.shape))
-        pictures = torch.from_numpy(tile.pictures[[GENERATED, *others.values()]]).to(self._device)
-        features = imagenet_scaled(
-            resized(pictures, tuple(round(n * scale) for n in tile.box.shape))
-        )
-        features = features.contiguous(memory_format=torch.channels_last)
+        ours = self._features(tile.pictures[GENERATED].tobytes(), tile.box.shape)
         valid = torch.tensor(tile.valid)[None].float()
-        distances = torch.zeros(len(others), device=self._device)
-        for index, layer in enumerate(self._network.children()):
-            features = layer(features)
-            if index in _TAPS:
-                unit = features / (features.square().sum(dim=1, keepdim=True).sqrt() + 1e-10)
-                apart = functional.conv2d(
-                    (unit[1:] - unit[:1]).square_(), self._weights[_TAPS.index(index)][None]
-                )
-                # On the CPU: an Apple GPU pools only by whole factors.
-                cells = apart.shape[2], apart.shape[3]
-                share = functional.adaptive_avg_pool2d(valid, cells).to(self._device)
-                distances += (apart * share).sum(dim=(1, 2, 3)) / share.sum()
-        return dict(zip(others, distances.tolist(), strict=True))
+        # On the CPU: an Apple GPU pools only by whole factors.
+        shares = [
+            functional.adaptive_avg_pool2d(valid, (tap.shape[2], tap.shape[3])).to(self._device)
+            for tap in ours
+        ]
+        distances = {}
+        for name, side in others.items():
+            theirs = self._features(tile.pictures[side].tobytes(), tile.box.shape)
+            taps = [
+                (functional.conv2d((b - a).square_(), weights[None]) * share).sum() / share.sum()
+                for a, b, weights, share in zip(ours, theirs, self._weights, shares, strict=True)
+            ]
+            distances[name] = float(torch.stack(taps).sum())
+        return distances
+
+
+def _unit_features(
+    network: nn.Module, device: torch.device, pixels: bytes, shape: tuple[int, int]
+) -> list[Tensor]:
+    """At each tap, of a picture's RGB planes. They come as bytes so that they can key a cache."""
+    picture = torch.frombuffer(bytearray(pixels), dtype=torch.uint8).view(1, 3, *shape)
+    scale = min(1, LPIPS_SIZE / min(shape))
+    features = imagenet_scaled(resized(picture.to(device), tuple(round(n * scale) for n in shape)))
+    features, taps = features.contiguous(memory_format=torch.channels_last), []
+    for index, layer in enumerate(network.children()):
+        features = layer(features)
+        if index in _TAPS:
+            taps.append(features / (features.square().sum(dim=1, keepdim=True).sqrt() + 1e-10))
+    return taps
 
 
 class _Features:
-    """One set's features. Pictures wait, already cut down, until they fill a batch."""
+    """One set's features. Pictures wait, already cut down, until they fill a batch.
+
+    One that repeats the last, as the mean picture does, is not read again.
+    """
 
     def __init__(self, backbone: FeatureExtractor, device: torch.device) -> None:
         self._backbone, self._device = backbone, device
         self._batch = 4 if device.type == "cpu" else 64
         self._waiting: list[Tensor] = []
         self._done: list[Tensor] = []
+        self._last: Tensor | None = None
+        self._counts: list[int] = []
         self.shapes: list[tuple[int, int]] = []
+
+    def another(self) -> "_Features":
+        return _Features(self._backbone, self._device)
 
     def add(self, picture: Tensor) -> None:
         self.shapes.append((picture.shape[1], picture.shape[2]))
+        if self._last is not None and torch.equal(picture, self._last):
+            self._counts[-1] += 1
+            return
+        self._last = picture
+        self._counts.append(1)
         prepared = self._backbone.prepare(picture[None].to(self._device))
         if self._waiting and prepared.shape != self._waiting[0].shape:
             self._flush()
@@ -130,7 +171,7 @@ class _Features:
     def all(self) -> Tensor:
         if self._waiting:
             self._flush()
-        return torch.cat(self._done)
+        return torch.cat(self._done).repeat_interleave(torch.tensor(self._counts), dim=0)
 
     def _flush(self) -> None:
         batch = torch.cat(self._waiting).contiguous(memory_format=torch.channels_last)

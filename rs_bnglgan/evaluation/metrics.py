@@ -47,6 +47,7 @@ OF_SETS = ("fid", "fid-published", "kid", "fd-dino")
 OF_LPIPS = ("lpips", "diversity-lpips")
 OF_VERSIONS = ("diversity", "diversity-lpips")
 OF_CLASSES = ("miou", "class-accuracy", "pixel-accuracy")
+BASELINES = {"mean": "the mean picture", "linear": "the linear fit", "real": "real against real"}
 
 
 @dataclass(frozen=True)
@@ -128,13 +129,27 @@ def parse_metrics(asked: str | Iterable[str] | None) -> tuple[str, ...] | None:
 
 
 class Score(Record):
-    """One figure. ``real`` is the same figure for the real pictures, where that has a meaning."""
+    """One figure, and the same for each baseline that it has.
+
+    Attributes:
+        mean: For the targets' mean colour, or their commonest class, at every pixel.
+        linear: For a linear fit from each pixel of the source to that of the target.
+        real: For real pictures of other ground; with a segmenter, for those of the same ground.
+        halved: For a metric of sets, ``real`` compares one half of the tiles with the other.
+            This is the figure to set beside it: that of the first half's generated pictures.
+    """
 
     value: float
     tiles: int
     size: str
     method: str
+    mean: float | None = None
+    linear: float | None = None
     real: float | None = None
+    halved: float | None = None
+
+    def beside(self, baseline: str) -> float | None:
+        return {"mean": self.mean, "linear": self.linear, "real": self.real}[baseline]
 
     @classmethod
     def over(
@@ -160,6 +175,7 @@ class Evaluation(Record):
     Attributes:
         subject: The model's name, or the folder of generated pictures.
         data: The real pictures, and which part of them was scored.
+        verdict: A sentence on which baselines are beaten.
         bands: The error of each band.
         classes: The scores of each class.
         notes: What was left out, and what to keep in mind.
@@ -173,10 +189,23 @@ class Evaluation(Record):
     device: str
     seconds: float
     scores: dict[str, Score]
+    verdict: str = ""
     bands: Table = {}  # noqa: RUF012  (pydantic copies defaults)
     classes: Table = {}  # noqa: RUF012
     notes: tuple[str, ...] = ()
     tiles: tuple[TileScores, ...] = ()
+
+    @property
+    def baseline_columns(self) -> dict[str, dict[str, str]]:
+        """Under the heading of each baseline that there is, each metric's figure as text."""
+        columns = {
+            words.removeprefix("the ").capitalize(): {
+                name: "" if (value := score.beside(baseline)) is None else shown(name, value)
+                for name, score in self.scores.items()
+            }
+            for baseline, words in BASELINES.items()
+        }
+        return {heading: column for heading, column in columns.items() if any(column.values())}
 
     def as_json(self) -> str:
         return self.model_dump_json(indent=2, exclude_none=True)

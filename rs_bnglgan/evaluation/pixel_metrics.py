@@ -41,12 +41,15 @@ class Errors(Meter):
 
     def __init__(self, bands: Bands) -> None:
         super().__init__()
-        self._names, self._ranges = bands.names, np.ptp(value_limits(bands), axis=0)
+        self._bands, self._ranges = bands, np.ptp(value_limits(bands), axis=0)
         self._sums, self._pixels = np.zeros((3, len(bands.names))), 0
         self.methods = {
             "psnr": f"dB, {_scale(bands)}, mean of tiles",
             "error": f"absolute, in {_units(bands)}, mean of all bands and pixels",
         }
+
+    def for_baseline(self, baseline: str) -> "Errors":
+        return Errors(self._bands)
 
     def measure(self, tile: Tile) -> dict[str, float]:
         errors = np.subtract(tile.generated, tile.real, dtype=np.float64).reshape(
@@ -75,7 +78,7 @@ class Errors(Meter):
                 "rms_error": square[index] ** 0.5,
                 "bias": bias[index],
             }
-            for index, name in enumerate(self._names)
+            for index, name in enumerate(self._bands.names)
         }
 
 
@@ -147,6 +150,9 @@ class Diversity(Meter):
         self.methods = {
             "diversity": f"{'share of pixels changed' if bands.classes else what} between two seeds"
         }
+
+    def for_baseline(self, baseline: str) -> None:
+        return None
 
     def measure(self, tile: Tile) -> dict[str, float]:
         if tile.second is None:

@@ -28,12 +28,16 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True)
 class TileSelection:
-    """The tiles to score, on their sources' own pixels, in the order that gives each its seed."""
+    """The tiles to score, on their sources' own pixels, in the order that gives each its seed.
+
+    The baselines are fitted to ``training``, which is the ground that is not scored, if any is.
+    """
 
     blocks: Sequence[Block]
     reader: PairReader
     description: str
     notes: tuple[str, ...]
+    training: Sequence[Block] = ()
 
 
 @dataclass(frozen=True)
@@ -64,11 +68,13 @@ def select(spec: PairSpec, card: Card, tile: int, *, everything: bool) -> TileSe
     if matches.validation and not everything:
         description = f"{counted(len(matches.validation), 'validation pair')} of {where}"
         pairs = [written[pair] for pair in matches.validation if pair in written]
-        return TileSelection(blocks_of(pairs, tile), reader, description, notes)
+        training = blocks_of(matches.pairs, tile)
+        return TileSelection(blocks_of(pairs, tile), reader, description, notes, training)
     if trained_on and card.training.validation == "held out" and not everything:
-        cells = _on_written(split(matches, reader).validation, written)
+        parts = split(matches, reader)
+        cells = _on_written(parts.validation, written)
         description = f"the ground of {where} that training held out"
-        return TileSelection(list(_cut(cells, tile)), reader, description, notes)
+        return TileSelection(list(_cut(cells, tile)), reader, description, notes, parts.training)
 
     if trained_on:
         notes += ("The model was trained on these pairs, so the scores flatter it.",)
@@ -126,9 +132,8 @@ def open_folders(generated: str, real: str, asked: BandChoice, tile: int) -> Fol
         warnings.warn(note, RsganWarning, stacklevel=2)
     if not bands.is_picture:
         _, bands = fit_scaling(real_blocks or blocks, bands, bands)
-    return FolderTiles(
-        blocks, PairReader(bands, bands), description, tuple(notes), len(real_blocks)
-    )
+    reader = PairReader(bands, bands)
+    return FolderTiles(blocks, reader, description, tuple(notes), unpaired_real=len(real_blocks))
 
 
 def _as_written(pairs: Iterable[Pair]) -> dict[Pair, Pair]:

@@ -1,5 +1,6 @@
 """Tiles, the unit of scoring, and the meters that take them one at a time and keep little."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -67,6 +68,12 @@ class Meter:
 
     def __init__(self) -> None:
         self._rows: dict[str, list[tuple[float, float, tuple[int, int]]]] = defaultdict(list)
+
+    def for_baseline(self, baseline: str) -> "Meter | None":
+        """A meter with the same networks, if that baseline has a meaning. Ask before any tile."""
+        meter = copy.copy(self)
+        Meter.__init__(meter)
+        return meter
 
     def measure(self, tile: Tile) -> dict[str, float]:
         """The metrics that this tile has a value of."""

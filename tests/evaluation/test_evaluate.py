@@ -269,4 +269,6 @@ def test_the_command_prints_scores_with_their_methods(pairs, tmp_path):
     result = rsgan("evaluate", "--data", pairs, "--metrics", "PSNR, diversity", "--out", tmp_path)
     assert result.returncode == 0, result.stderr
     psnr = json.loads((tmp_path / "scores.json").read_text())["scores"]["psnr"]["value"]
-    assert f"{psnr:.2f}  4 x 60 to 150 px; dB" in result.stdout
+    assert f"{psnr:.2f}" in result.stdout and "PSNR: 4 x 60 to 150 px; dB" in result.stdout
+    assert "Score  Mean picture  Linear fit  Real against real" in result.stdout
+    assert "does not beat the linear fit on PSNR" in result.stdout
