@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import typer
-from typer.main import get_current_context
+from typer.main import get_current_context  # type: ignore[attr-defined]
 
 import rs_bnglgan
 from rs_bnglgan.errors import OptionError, RsganError

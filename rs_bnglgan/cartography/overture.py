@@ -137,7 +137,7 @@ def with_tags(rows: GeoDataFrame, name: str) -> GeoDataFrame:
     added = pandas.DataFrame(tags, dtype=object)
     hidden = column("is_underground").str.lower().isin(("true", "1", "1.0")).to_numpy()
     hidden = hidden | column("cartography").str.contains(_COARSE_COVER).to_numpy(bool)
-    added["location"] = np.where(hidden[owners], "underground", None)
+    added["location"] = np.array([None, "underground"]).take(hidden[owners])
     added["intermittent"] = column("is_intermittent").to_numpy()[owners]
     added["roof:colour"] = column("roof_color").to_numpy()[owners]
     levels = pandas.Series(column("level").to_numpy()[owners]).str.removesuffix(".0")

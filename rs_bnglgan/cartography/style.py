@@ -90,8 +90,9 @@ ERASER = _area(GROUND, -math.inf)
 """For an area that a map does not show, where it covers an earlier source."""
 
 
-def channels(colour: str) -> tuple[int, ...]:
-    return tuple(bytes.fromhex(colour.removeprefix("#")))
+def channels(colour: str) -> tuple[int, int, int]:
+    red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+    return red, green, blue
 
 
 OPENSTREETMAP = "Map data © OpenStreetMap contributors (ODbL)"

@@ -15,6 +15,7 @@ from ..models.archive import Model, load_model
 from ..models.card import Variant
 from ..pairs.spec import Name, PairKeywords, PairSpec
 from ..progress import Progress, silent
+from ..raster.arguments import takes_objects
 from ..raster.gdal import gdal_session
 from ..training.folder import RunFolder
 from ..training.options import TrainingOptions, check_training_device
@@ -33,6 +34,7 @@ DEFAULT_STEPS = 5000
 _TRAINING_SHARE = 0.95
 
 
+@takes_objects
 def ablate(
     data: Name | None = None,
     *,

@@ -11,6 +11,7 @@ from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
 from ..pairs.spec import BandChoice, Name, PairKeywords, PairSpec, last_part
 from ..progress import Progress, silent
+from ..raster.arguments import takes_objects
 from ..raster.gdal import gdal_session
 from ..raster.outputs import claim
 from .metrics import DEFAULT_TILE, Evaluation, ScoringOptions
@@ -19,6 +20,7 @@ from .selection import open_folders, select
 SCORES, REPORT = "scores.json", "report.html"
 
 
+@takes_objects
 def evaluate(
     model: Name | Model | None = None,
     *,

@@ -12,6 +12,7 @@ from ..pairs.scaling import fit_scaling
 from ..pairs.spec import Name, PairKeywords, PairSpec, find_layout
 from ..pairs.split import split
 from ..progress import Progress, silent
+from ..raster.arguments import takes_objects
 from ..raster.gdal import gdal_session
 from ..raster.outputs import claim
 from ..training.options import TrainingOptions
@@ -33,6 +34,7 @@ class TrainedSegmenter:
     tiles: int
 
 
+@takes_objects
 def segmenter(
     data: Name | None = None,
     *,

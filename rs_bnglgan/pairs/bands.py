@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rasterio.io import DatasetReader
@@ -70,8 +71,8 @@ def describe_side(
         if guessed and role == "source" and sorted(map(spelling, own)) != sorted(RGB):
             kind = "values"
         names = _names(files, numbers, by_number=asked.numbers is not None)
-        taken = {"numbers": tuple(numbers), "file_bands": dataset.count}
-        declared = {"nodata": asked.stored_nodata}
+        taken: dict[str, Any] = {"numbers": tuple(numbers), "file_bands": dataset.count}
+        declared: dict[str, Any] = {"nodata": asked.stored_nodata}
         if kind == "picture":
             if asked.numbers is None:
                 return PICTURE.model_copy(update=declared)

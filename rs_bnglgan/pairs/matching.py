@@ -17,6 +17,7 @@ from affine import Affine
 from ..cartography.canvas import DrawnMap
 from ..cartography.kinds import Purpose
 from ..errors import InputError, OptionError, RsganWarning
+from ..files import Name
 from ..geo.grid import Grid
 from ..inference.resolution import choose_lattice
 from ..models.card import Card
@@ -186,7 +187,7 @@ def _common_size(pairs: Sequence[Pair]) -> float | None:
     return float(f"{statistics.median_low(map(max, sizes)):.3g}") if sizes else None
 
 
-def _within(parts: Sequence[Sequence[Pair]], aoi: Path, size: float | None) -> list[list[Pair]]:
+def _within(parts: Sequence[Sequence[Pair]], aoi: Name, size: float | None) -> list[list[Pair]]:
     from ..raster.vectors import read_area
 
     area, kept = read_area(aoi), [list[Pair]() for _ in parts]

@@ -31,7 +31,7 @@ class PairKeywords(TypedDict, total=False):
     source_nodata: float | None
     target_nodata: float | None
     stack: bool
-    aoi: Name | None
+    aoi: Any
     mapping: Name | None
 
 
@@ -67,7 +67,7 @@ class PairSpec:
     target_bands: Sequence[int] | None = None
     source_kind: PixelKind = "auto"
     target_kind: PixelKind = "auto"
-    aoi: Path | None = None
+    aoi: Name | None = None
     mapping: Path | None = None
     source_nodata: float | None = None
     target_nodata: float | None = None
@@ -95,7 +95,7 @@ class PairSpec:
         given["source"] = tuple(os.fspath(name) for name in sources)
         if (target := keywords.get("target")) is not None:
             given["target"] = os.fspath(target)
-        paths = (key for key in ("data", "aoi", "mapping") if given.get(key) is not None)
+        paths = (key for key in ("data", "mapping") if given.get(key) is not None)
         given |= {key: Path(given[key]) for key in paths}
         return cls(**given)
 

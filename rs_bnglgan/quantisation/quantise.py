@@ -21,6 +21,7 @@ from ..pairs.matching import at_pixel_size, match_for_model
 from ..pairs.reader import blocks_of
 from ..pairs.spec import Name, PairKeywords, PairSpec
 from ..progress import Progress, silent
+from ..raster.arguments import takes_objects
 from ..raster.gdal import gdal_session
 from ..raster.outputs import claim
 
@@ -41,6 +42,7 @@ class Quantisation:
     crops: int
 
 
+@takes_objects
 def quantise(
     model: Name | Model,
     out: Name,

@@ -57,7 +57,7 @@ def takes_objects[**Arguments, Result](
 
     @wraps(function)
     def converting(*values: Any, **keywords: Any) -> Result:
-        plain = {
+        plain: dict[str, Any] = {
             key: _as_area(value, key) if key in _AREAS else _plain(value)
             for key, value in keywords.items()
         }
@@ -96,7 +96,7 @@ def _name_of(dataset: Any) -> str:
     return HeldName(copy.name, copy, files_named_in(dataset.files))
 
 
-def _as_area(value: Any, keyword: str) -> "Name | Area | None":
+def _as_area(value: Any, keyword: str) -> Name | None:
     if value is None or isinstance(value, str | os.PathLike):
         return value
     import shapely
@@ -105,7 +105,7 @@ def _as_area(value: Any, keyword: str) -> "Name | Area | None":
 
     match value:
         case Area():
-            return value
+            return HeldName("FILE", value, value.files)
         case shapely.Geometry():
             shapes, crs = value, int(shapely.get_srid(value)) or None
         case (shapely.Geometry() as shapes, crs):
@@ -119,7 +119,7 @@ def _as_area(value: Any, keyword: str) -> "Name | Area | None":
             )
     if (polygons := merged_polygons(shapely.force_2d(shapes))).is_empty:
         raise InputError(f"{keyword} has no polygons. Buffer points or lines.")
-    return Area(polygons, parse_crs(crs))
+    return HeldName("FILE", Area(polygons, parse_crs(crs)))
 
 
 def _is_frame(value: object) -> bool:

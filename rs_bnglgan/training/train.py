@@ -13,6 +13,7 @@ from ..models.archive import Model, load_model
 from ..models.card import Variant
 from ..pairs.spec import Name, PairKeywords, PairSpec
 from ..progress import Progress, silent
+from ..raster.arguments import takes_objects
 from ..raster.gdal import gdal_session
 from .folder import RunFolder
 from .options import TrainingOptions, check_training_device
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from .dry_run import DryRun
 
 
+@takes_objects
 def train(
     data: Name | None = None,
     out: Name | None = None,

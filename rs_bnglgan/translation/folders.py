@@ -20,6 +20,7 @@ from ..inference.runtimes import runtime_for, workers_for
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model
 from ..progress import Progress, silent
+from ..raster.arguments import takes_objects
 from ..raster.datasets.stack import absolute_name
 from ..raster.earlier_outputs import INDEX_NAME, MARK_NAME, OutputFolder
 from ..raster.folders import Found, files_among, find_scenes, is_tile_folder, is_vector
@@ -56,6 +57,7 @@ _FORMATS = ("tif", "png", "jpg")
 _LEAST_SENT, _MOST_SENT = 32, 512
 
 
+@takes_objects
 def translate_scenes(
     sources: Name | Sequence[Name],
     out: Name,

@@ -8,12 +8,14 @@ from typing import Any
 from ..geo.grid import Grid
 from ..models import DEFAULT_MODEL
 from ..models.archive import load_model, starter_names
+from ..raster.arguments import takes_objects
 from ..raster.bands import describe_bands
 from ..raster.gdal import gdal_session, open_dataset
 from ..raster.tiles.reader import TiledMap, tiles_named
 from .tags import PREFIX
 
 
+@takes_objects
 def info(subject: str | PathLike[str] = DEFAULT_MODEL) -> dict[str, Any]:
     """A model's card, or a raster's grid, bands and origin, as plain values."""
     name = os.fspath(subject)

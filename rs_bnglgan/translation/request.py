@@ -17,6 +17,7 @@ from ..inference.runtimes import choose_precision
 from ..inference.style import ReferenceStyle
 from ..models.archive import Model, load_model
 from ..progress import Progress
+from ..raster.arguments import HeldName
 from ..raster.gdal import files_behind, gdal_session, open_dataset
 from ..raster.parts import choose_area
 from ..raster.tiles.request import read_tiles_request
@@ -112,7 +113,7 @@ def read_options(
 
 
 def area_option(
-    polygons: "Name | Area | None",
+    polygons: Any,
     layer: str | None,
     bounds: Sequence[float] | None = None,
     bounds_crs: str | None = None,
@@ -120,7 +121,8 @@ def area_option(
     if (area := choose_area(polygons, layer, bounds, bounds_crs)) is None:
         return None
     name = None if polygons is None else "FILE"
-    name = leaf(polygons) if isinstance(polygons, str | os.PathLike) else name
+    if isinstance(polygons, str | os.PathLike) and not isinstance(polygons, HeldName):
+        name = leaf(polygons)
     return FileOption(name, area, area.sha256, area.files)
 
 

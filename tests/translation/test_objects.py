@@ -81,3 +81,16 @@ def test_a_crs_that_contradicts_the_arrays_own(town_file):
         with pytest.raises(OptionError, match="EPSG:3857"):
             rs_bnglgan.translate_array(array, crs="EPSG:3857")
         assert rs_bnglgan.translate_array(array[:, :32, :32], crs=own).rio.crs == own
+
+
+def test_pairs_from_a_frame_a_dataset_and_a_geometry(town_file, tmp_path, tiny_config):
+    with rasterio.open(town_file) as photo:
+        ground = shapely.box(*photo.bounds)
+        house = ground.centroid.buffer(20)
+        houses = geopandas.GeoDataFrame({"building": ["yes"]}, geometry=[house], crs=photo.crs)
+        pairs = {"source": houses, "target": photo, "aoi": (ground, photo.crs)}
+        options = {"config": tiny_config, "steps": np.int64(1), "seed": np.uint8(2)}
+        model = rs_bnglgan.train(out=tmp_path / "run", device="cpu", **options, **pairs)
+        scores = rs_bnglgan.evaluate(model, metrics="error", out=tmp_path / "scores", **pairs)
+    assert "--source GeoDataFrame --target map.tif --aoi FILE" in model.card.training.command
+    assert scores

@@ -71,7 +71,7 @@ def stacks_among(names: Sequence[str], *, loosely: bool, joining: bool = False) 
             kept = _finest(group)
             stacks |= dict.fromkeys(file.name for file in group)
             stacks[kept[0].name] = Stack([file.name for file in kept])
-    return [kept for name in names if (kept := stacks.get(name, name))]
+    return [scene for name in names if (scene := stacks.get(name, name))]
 
 
 def for_model(

@@ -166,8 +166,8 @@ class _Border:
         found += [
             run for meeting in corners.values() for run in meeting if run.stop - run.start > 2
         ]
-        for side, start, stop in (*found, *(r for r in runs if r.stop - r.start >= _SHORT_RUN)):
-            self._seeds[side][start:stop] = True
+        for edge, start, stop in (*found, *(r for r in runs if r.stop - r.start >= _SHORT_RUN)):
+            self._seeds[edge][start:stop] = True
         return True
 
     def _ragged_runs(self, *, sure: bool) -> Iterator[_Run]:

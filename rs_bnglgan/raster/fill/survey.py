@@ -161,4 +161,4 @@ def _levels(read: Callable[[Box], Patch], spectral: Values, typical: float, box:
     sizes = np.abs(np.where(valid, values, 1), dtype=np.float32)
     size = sizes[spectral].min(axis=0) if len(spectral) else sizes.max(axis=0)
     levels = (size * np.float32(128 / typical) if typical else size).clip(_CLEAR, 255)
-    return np.where(valid, levels * (size > 0), 255).astype(np.uint8)
+    return np.asarray(np.where(valid, levels * (size > 0), 255), np.uint8)

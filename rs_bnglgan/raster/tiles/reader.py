@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from ...errors import InputError, OptionError, RsganWarning
 from ...files import is_file
@@ -143,7 +143,7 @@ class TiledMap(Raster):
                         f"{self._title(tile)} has 16-bit values, so it is no map tile."
                     )
                 return np.array([np.asarray(band) for band in image.convert("RGBA").split()])
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise InputError(
                 f"{self._title(tile)} is no PNG, JPEG or WebP picture. It is damaged, or vector "
                 "data, which must be drawn first."

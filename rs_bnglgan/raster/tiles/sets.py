@@ -130,7 +130,7 @@ def _in_folder(
                 )
         return found
 
-    root, metadata = next(iter(folders.values()), Path()).absolute().parent, {}
+    root, metadata = next(iter(folders.values()), Path()).absolute().parent, dict[str, Any]()
     for described in "metadata.json", "tiles.json":
         with suppress(OSError, ValueError, TypeError):  # It only adds a credit.
             metadata |= json.loads((root / described).read_bytes())

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, Any
 
 import pyogrio
 
@@ -59,7 +59,7 @@ def check_layer(layer: GdalLayer) -> None:
                 raise damaged(path, f"it lacks some of the {count:,} features of its .mid file")
 
 
-def _members(path: Path) -> Iterator[tuple[PurePath, int, Callable[[], IO[bytes]]]]:
+def _members(path: Path) -> Iterator[tuple[PurePath, int, Callable[[], IO[Any]]]]:
     if path.suffix.lower() in (".zip", ".shz"):
         with zipfile.ZipFile(path) as archive:
             for member in archive.infolist():

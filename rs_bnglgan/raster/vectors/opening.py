@@ -11,6 +11,7 @@ import pyogrio
 
 from ...errors import InputError, OptionError, RsganWarning
 from ...geo.area import Area, merged_polygons
+from ..arguments import HeldName
 from ..vector_formats import SUFFIXES, reader_of
 from .completeness import check_files, check_layer, files_of
 from .layer import GdalLayer, Layer, gdal_name, reading_vectors
@@ -59,6 +60,8 @@ def choose_layers(
 
 def read_area(path: str | PathLike[str], layer: str | None = None) -> Area:
     """All polygons of a layer. It need not be named if only one has polygons."""
+    if isinstance(path, HeldName) and isinstance(path.value, Area):
+        return path.value
     name, found = os.fspath(path), {}
     for each in choose_layers(name, layer, "--aoi-layer"):
         if "Point" not in each.geometry_type and "LineString" not in each.geometry_type:

@@ -91,7 +91,8 @@ class PbfElements:
                 ways = ways.with_filter(places)
             for way in ways:
                 try:
-                    points = np.frombuffer(bytes.fromhex(as_wkb(way)), offset=_WKB_HEADER_BYTES)
+                    wkb = bytes.fromhex(as_wkb(way))
+                    points: Any = np.frombuffer(wkb, offset=_WKB_HEADER_BYTES)
                 except (osmium.InvalidLocationError, RuntimeError):
                     points = np.array([self._place(node) for node in way.nodes], float)
                 if len(points) and way.visible:

@@ -82,7 +82,7 @@ def roughness(brightness: Floats, known: NDArray[np.bool_]) -> Floats:
 
 def agreed(*estimates: Floats) -> Floats:
     """The one nearest to 0 where all have one sign, and else 0."""
-    return np.clip(0, reduce(np.minimum, estimates), reduce(np.maximum, estimates))
+    return np.asarray(np.clip(0, reduce(np.minimum, estimates), reduce(np.maximum, estimates)))
 
 
 def without_pattern(planes: Floats, period: int) -> Floats:
@@ -153,7 +153,7 @@ class Cells:
 
 def _bell(gaps: NDArray[Any], sigma: float) -> Floats:
     heights = np.exp(-0.5 * np.square(gaps / sigma))
-    return np.where(np.abs(gaps) <= blur_reach(sigma), heights, 0).astype(np.float32)
+    return np.asarray(heights * (np.abs(gaps) <= blur_reach(sigma)), np.float32)
 
 
 @cache

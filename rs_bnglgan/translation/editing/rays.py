@@ -65,7 +65,7 @@ class Rays:
         inside = (rows >= 0) & (rows < height - 1) & (columns >= 0) & (columns < width)
         first, below = (rows.astype(np.intp) * width + columns) * inside, below.astype(np.float32)
         values = flat.take(first, axis=1) * (1 - below) + flat.take(first + width, axis=1) * below
-        return values * inside, below
+        return values * inside, np.asarray(below, np.float32)
 
     def _placed(self, values: Floats) -> Floats:
         planes = np.zeros((len(values), *self._shape), np.float32)

@@ -89,7 +89,7 @@ def _plausible(kinds: NDArray[np.uint8], levels: Floats) -> Mask:
     shade = (brightness < 45) & (tiers != Tier.BUILDING)
     paving = (chroma < 14) & (brightness > 90)
     cases = HARD[kinds], _LEAFY[kinds], tiers == Tier.WATER
-    return np.select(cases, [~(leaves | soil | shade), ~paving, ~is_dry(levels)], True)
+    return np.asarray(np.select(cases, [~(leaves | soil | shade), ~paving, ~is_dry(levels)], True))
 
 
 def is_dry(levels: Floats) -> Mask:

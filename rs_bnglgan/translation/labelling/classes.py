@@ -55,7 +55,7 @@ class LabelClass(NamedTuple):
 
 
 class _ClassTable(BaseModel, extra="forbid", str_strip_whitespace=True):
-    number: StrictInt | None = Field(None, ge=0, le=NO_LABEL)
+    number: StrictInt | None = Field(default=None, ge=0, le=NO_LABEL)
     kinds: list[str] | str | None = None
     colour: str | None = None
 

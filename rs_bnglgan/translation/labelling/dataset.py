@@ -137,7 +137,8 @@ def dataset(
             partial(open_source, names, model.card, settled, progress) for names in scenes
         ]
         if len(scenes) == 1:  # Vectors are slow to read again.
-            openers = [partial(nullcontext, stack.enter_context(openers[0]()))]
+            only = stack.enter_context(openers[0]())
+            openers = [lambda: nullcontext(only)]
         recipe = command_tags(model, settled, given, words, "dataset")
         job = _DatasetJob(model, settled, form, new, scenes, openers, recipe, progress)
         chips, left_out = job.cut(val, inputs)
