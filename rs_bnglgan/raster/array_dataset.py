@@ -13,7 +13,7 @@ from ..geo.grid import Grid
 from .bands import find_alpha
 from .datasets.scales import UNSCALED, Scale
 from .datasets.view import Window
-from .fill.survey import Survey
+from .fill.survey import RasterSurvey
 from .interface import Values
 
 _RGBA = ("red", "green", "blue", "alpha")
@@ -34,7 +34,7 @@ class ArrayDataset:
     driver: str = "MEM"
     pieces: Sequence[tuple[Box, Values]] = field(default=(), repr=False)
     scaling: Sequence[Scale] = ()
-    survey: Survey | None = field(default_factory=Survey, repr=False)
+    survey: RasterSurvey | None = field(default_factory=RasterSurvey, repr=False)
 
     name = "the array"
     files = ()
@@ -80,7 +80,7 @@ class ArrayDataset:
         is_alpha = find_alpha(replace(self.as_rgba(), driver="GTiff"), asked) is not None
         return replace(self, descriptions=(*_RGBA[:3], "alpha" if is_alpha else None))
 
-    def with_survey(self, survey: Survey) -> Self:
+    def with_survey(self, survey: RasterSurvey) -> Self:
         """For all the readers of its parts, which need not repeat a warning."""
         quiet = survey.conversion and survey.conversion._replace(note=None)
         return replace(self, survey=replace(survey, conversion=quiet))

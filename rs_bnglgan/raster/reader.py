@@ -39,7 +39,13 @@ from .datasets.units import Expected, conversion
 from .datasets.upright import UprightDataset
 from .datasets.working_copy import working_copy
 from .fill.collar import TILE, Levels, edge_probes
-from .fill.survey import Survey, remembered, stored_sample, survey_measurements, survey_picture
+from .fill.survey import (
+    RasterSurvey,
+    remembered,
+    stored_sample,
+    survey_measurements,
+    survey_picture,
+)
 from .fill.validity import Validity
 from .gdal import (
     CACHE_BYTES,
@@ -81,7 +87,7 @@ class RasterReader(Raster):
         self.dataset, self._progress = dataset, progress
         self._lock, self._measuring = threading.Lock(), threading.RLock()
         self._white: int | None = None
-        self._survey: Survey | None = None
+        self._survey: RasterSurvey | None = None
         self._declared, self._expected = nodata, expected
         self.credit = credit_in(dataset.tags())
         self._picture, self._palette = measurements is None, None
@@ -121,7 +127,7 @@ class RasterReader(Raster):
         return self._validity.can_fail or transparent or self.survey.masks
 
     @property
-    def survey(self) -> Survey:
+    def survey(self) -> RasterSurvey:
         """An array brings its own, because it may not be in hand."""
         with self._measuring:
             if self._survey is None:
@@ -254,7 +260,7 @@ class RasterReader(Raster):
         values = to_bytes(values, self.white)
         return Patch(to_rgb(255 - values if self._negative else values), valid)
 
-    def _surveyed(self) -> Survey:
+    def _surveyed(self) -> RasterSurvey:
         whole, read = self.grid.box, self._read_stored
         scan = partial(self.scan, "Finding the collar", (TILE, TILE))
         if self._expected is not None:
@@ -267,7 +273,7 @@ class RasterReader(Raster):
         two_tone = self.dataset.tags(self.bands[0], "IMAGE_STRUCTURE").get("NBITS") in ("1", "2")
         declared = self._declared is not None and not self._is_rippled
         if not self._picture or two_tone or declared:
-            return Survey()
+            return RasterSurvey()
         # If its own mask reaches its edge, the collar has been declared, and black is data.
         may_declare = self._validity.can_fail and not self._is_rippled
         if may_declare and not all(read(box).valid.all() for box in edge_probes(whole)):

@@ -23,7 +23,7 @@ from ..progress import Progress, silent
 from ..raster.array_dataset import ArrayDataset
 from ..raster.bands import alpha_samples
 from ..raster.datasets.scales import Scale
-from ..raster.fill.survey import Survey, surveyed_boxes
+from ..raster.fill.survey import RasterSurvey, surveyed_boxes
 from ..raster.interface import Values
 from ..raster.reader import RANGE_SAMPLES, RasterReader
 from ..raster.writer import marked
@@ -114,7 +114,9 @@ class ArrayScene:
         array = replace(array, dataset=dataset, masked=array.masked or survey.masks)
         if sample is not None:
             grid = Grid(*sample.shape[1:])
-            small = replace(array, dataset=replace(dataset, grid=grid, survey=Survey(survey.fills)))
+            small = replace(
+                array, dataset=replace(dataset, grid=grid, survey=RasterSurvey(survey.fills))
+            )
             array = replace(array, white=small._reader([(grid.box, sample)]).white)
         scene = Scene(array.model, array.options, array._reader(pieces), array.lattice)
         return replace(array, constants=scene.constants)

@@ -26,12 +26,12 @@ _UNHEARD_OF = 16
 _CLEAR = 16
 """The least level of a number that is not zero. None of those is a ripple of compression."""
 
-_kept: OrderedDict[Hashable, "Survey"] = OrderedDict()
+_kept: OrderedDict[Hashable, "RasterSurvey"] = OrderedDict()
 _lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Survey:
+class RasterSurvey:
     """``fills`` are stored values that mean no data, wherever they are."""
 
     fills: tuple[float, ...] = ()
@@ -65,14 +65,14 @@ def survey_picture(
     levels: Callable[[Box], Levels] | None,
     scan: Scan,
     dtype: str,
-) -> Survey:
+) -> RasterSurvey:
     """A value far above the rest is white, so only a negative one can be a stray.
 
     With no ``levels``, no collar is sought.
     """
     signed = np.dtype(dtype).kind != "u"
     strays = stray_values(stored_sample(whole, read)) if signed else ()
-    return Survey(
+    return RasterSurvey(
         tuple(each for each in strays if each < 0),
         find_collar(whole, levels, scan) if levels else None,
     )
@@ -87,7 +87,7 @@ def survey_measurements(
     expected: Expected,
     *,
     seek_fill: bool,
-) -> Survey:
+) -> RasterSurvey:
     """``spectral`` says which bands are a sensor's. Their zeros are no reading."""
     sample, fills, collar = stored_sample(whole, read), tuple[float, ...](), None
     if seek_fill and expected.classes:
@@ -105,10 +105,12 @@ def survey_measurements(
         reach = _UNHEARD_OF * np.array(expected.spread)
         low, high = (expected.centre - reach).min(), (expected.centre + reach).max()
         fills += likely_fills(sample.dtype, low, high)
-    return Survey(fills, collar, conversion)
+    return RasterSurvey(fills, collar, conversion)
 
 
-def remembered(files: Sequence[str], how: Hashable, make: Callable[[], Survey]) -> Survey:
+def remembered(
+    files: Sequence[str], how: Hashable, make: Callable[[], RasterSurvey]
+) -> RasterSurvey:
     """The survey of ``files`` read in this way, made again only if they have changed."""
     try:
         facts = [os.stat(file) for file in files]  # noqa: PTH116
