@@ -8,7 +8,8 @@ from typing import Any
 import processing
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import Qgis, QgsApplication, QgsProcessingException, QgsProcessingProvider
-from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QPushButton
 
@@ -47,6 +48,7 @@ _FORMATS = {
 class Plugin:
     def __init__(self, interface: Any) -> None:
         self._interface = interface
+        self._message: Any = None
         self._provider: Provider | None = None
 
     def initProcessing(self) -> None:
@@ -62,23 +64,28 @@ class Plugin:
             self._offer_setup(str(error))
 
     def unload(self) -> None:
+        self._withdraw_offer()
         QgsApplication.processingRegistry().removeProvider("rsgan")
         self._provider = None
 
     def _offer_setup(self, problem: str) -> None:
         """Nothing is downloaded before the user has read what will be, and pressed Run."""
         bar = self._interface.messageBar()
-        message = bar.createMessage("rsgan", html.escape(problem))
-
-        def open_dialog() -> None:
-            bar.popWidget(message)
-            processing.execAlgorithmDialog("rsgan:setup")
-
+        self._message = bar.createMessage("rsgan", html.escape(problem))
         if settings.WHEEL.is_file():
             button = QPushButton(f"{SetUp.TITLE}…")
-            button.clicked.connect(lambda: QTimer.singleShot(0, open_dialog))
-            message.layout().addWidget(button)
-        bar.pushWidget(message, Qgis.MessageLevel.Warning, 0)
+            button.clicked.connect(self._open_setup, Qt.ConnectionType.QueuedConnection)
+            self._message.layout().addWidget(button)
+        bar.pushWidget(self._message, Qgis.MessageLevel.Warning, 0)
+
+    def _open_setup(self) -> None:
+        self._withdraw_offer()
+        processing.execAlgorithmDialog("rsgan:setup")
+
+    def _withdraw_offer(self) -> None:
+        if self._message is not None and not sip.isdeleted(self._message):
+            self._interface.messageBar().popWidget(self._message)
+        self._message = None
 
 
 class Provider(QgsProcessingProvider):
