@@ -212,10 +212,8 @@ class QgisJob:
         if path is not None:
             load_beside(self.context, path, self.outputs[output])
         label = self.algorithm.parameterDefinition(output).description()
-        sources = (
-            each for name in (*SOURCE_FIELDS, "PROJECT", "INTO") for each in self.layers(name)
-        )
-        rights = [right for layer in sources for right in layer.rights]
+        shown = (layers for key, layers in self.inputs.layers.items() if key != "LIKE")
+        rights = [right for layers in shown for layer in layers for right in layer.rights]
         path, is_amount = path or self.outputs[output], output in ("HEAT", "STD")
         present(self.context, path, label, name, rights, is_amount=is_amount)
 

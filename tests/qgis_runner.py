@@ -20,7 +20,7 @@ LEFT, TOP = UTM["transform"].c, UTM["transform"].f
 # In pixels: columns 20 to 60 by rows 30 to 80, and columns 120 to 160 by rows 100 to 140.
 BOXES = [(LEFT + 18, TOP - 72, LEFT + 54, TOP - 27), (LEFT + 108, TOP - 126, LEFT + 144, TOP - 90)]
 
-# Nothing is fetched: no news, no version check, no plugin list.
+# Nothing is fetched: no news, no version check, no plugin list, no fonts.
 _SETTINGS = r"""
 [PythonPlugins]
 processing=true
@@ -28,6 +28,9 @@ rsgan=true
 
 [qgis]
 checkVersion=false
+
+[fonts]
+downloadMissingFonts=false
 
 [plugin-manager]
 automatically-check-for-updates=false
