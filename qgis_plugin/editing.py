@@ -9,14 +9,13 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingOutputRasterLayer,
     QgsProcessingParameterExtent,
-    QgsProcessingParameterMapLayer,
-    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterRasterDestination,
 )
 
 from . import fields, groups
 from .algorithm import Algorithm
 from .job import QgisJob
+from .layer_fields import LayerField, LayersField
 from .translate import present_versions
 
 
@@ -37,13 +36,9 @@ class DrawIntoImagery(Algorithm):
 
     def fields(self) -> list[fields.Field]:
         vectors = QgsProcessing.SourceType.TypeVectorAnyGeometry
-        plan = QgsProcessingParameterMapLayer("INPUT", "Plan", optional=True)
-        more = QgsProcessingParameterMultipleLayers(
-            "LAYERS", "More of the plan", vectors, None, True
-        )
-        town = QgsProcessingParameterMultipleLayers(
-            "TOWN", "What is there today", vectors, None, True
-        )
+        plan = LayerField("INPUT", "Plan", optional=True)
+        more = LayersField("LAYERS", "More of the plan", vectors, None, True)
+        town = LayersField("TOWN", "What is there today", vectors, None, True)
         extent = QgsProcessingParameterExtent("EXTENT", "Or the site's extent", optional=True)
         whole_file = "All of its layers are read, as of an .osm.pbf."
         unnamed = "From 1, such as 1,2,3, if the photo does not tell them."

@@ -83,7 +83,9 @@ class PbfElements:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             if ways.header.get("pbf_optional_feature_0") != "LocationsOnWays":
                 is_small = self._path.stat().st_size < _MOST_BYTES_IN_MEMORY
-                store = "flex_mem" if is_small else f"sparse_file_array,{Path(folder, 'nodes')}"
+                # libosmium keeps the file open, so Windows can delete only a nameless one.
+                file = f",{Path(folder, 'nodes')}" * (sys.platform != "win32")
+                store = "flex_mem" if is_small else f"sparse_file_array{file}"
                 places = osmium.NodeLocationsForWays(osmium.index.create_map(store))
                 places.ignore_errors()
                 with osmium.io.Reader(self._source, osmium.osm.NODE) as nodes:
