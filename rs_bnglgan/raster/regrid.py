@@ -26,7 +26,7 @@ from .parts import Part
 SURROUNDINGS = 4096
 """Lattice pixels beyond the output's grid within which the source is read, and not mirrored."""
 
-_WARPED_BLOCK, _WARPED_KEPT = 512, 96
+_WARPED_BLOCK, _WARPED_KEPT = 512, 64
 _STRAIGHT = 256
 _OUTLINE = Grid(1, 1).outline()
 _MOST_READ = 2048**2

@@ -13,7 +13,7 @@ from ..interface import Patch
 Finished = Iterator[tuple[WebTile, Image.Image]]
 """Tiles in RGB or, if some of their pixels are not opaque, in RGBA."""
 
-MOST_HELD = 384
+MOST_HELD = 128
 """Unfinished tiles in memory, at 256 kB each. A scene that is wider keeps the rest on disk."""
 
 

@@ -29,7 +29,7 @@ _STORES: dict[str, type[MBTilesStore | FolderStore]] = {
     PMTILES: PMTilesStore,
     FOLDER: FolderStore,
 }
-_MOST_ENCODING = 64
+_MOST_ENCODING = 32
 _LEAST_BYTES_A_PIXEL = {"PNG": 1.2, "JPEG": 0.1, "WEBP": 0.05}
 
 
