@@ -58,6 +58,7 @@ class DatasetKeywords(RunKeywords, total=False):
     crs: str | None
     like: RasterSource | None
     pixel_size: float | None
+    stack: bool
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ def dataset(
     inputs = {path for each in settled.file_options.values() for path in each.files}
     inputs |= {path for name in given if isinstance(name, HeldName) for path in name.files}
     with gdal_session(), ExitStack() as stack:
-        scenes = _scenes(given, folder, mosaic=mosaic)
+        scenes = _scenes(given, folder, model, settled)
         with writing(folder):
             check_folder(folder, inputs, overwrite=overwrite)
         new = stack.enter_context(building(folder, inputs, overwrite=overwrite))
@@ -269,11 +270,12 @@ def _check(out: Name, size: int, val: float, variety: float, format: str) -> Non
         raise OptionError(f"--format must be tif or png, which keep every label, not {format}.")
 
 
-def _scenes(given: list[str], out: Path, *, mosaic: bool) -> list[list[str]]:
+def _scenes(given: list[str], out: Path, model: Model, options: Options) -> list[list[str]]:
     """The names that make up each scene. Vectors are drawn together."""
     if not any(map(is_glob, given)):
         is_one = not given[1:] and (names_tiles(given[0]) or not Path(given[0]).is_dir())
         if is_one or all(map(is_vector, given)):
             return [given]
-    names = [found.name for found in find_scenes(given, [out])]
-    return [names] if mosaic or any(map(is_vector, names)) else [[name] for name in names]
+    found = options.stacked(find_scenes(given, [out]), given, model.card.source)
+    names = [each.name for each in found]
+    return [names] if options.mosaic or any(map(is_vector, names)) else [[name] for name in names]
