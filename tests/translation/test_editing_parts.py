@@ -12,7 +12,7 @@ from rs_bnglgan.geo.box import Box
 from rs_bnglgan.raster.interface import Patch
 from rs_bnglgan.translation.editing.filters import Cells, Places, blurred, without_pattern
 from rs_bnglgan.translation.editing.lighting import Exposure, Turn, TurnedKinds, shadow_direction
-from rs_bnglgan.translation.editing.matching import Tile
+from rs_bnglgan.translation.editing.matching import SiteTile
 from rs_bnglgan.translation.editing.open_ground import OpenGround
 from rs_bnglgan.translation.editing.seam import blend_of
 from rs_bnglgan.translation.editing.sites import BLEND, Site, tiles_of
@@ -43,7 +43,7 @@ def whole_patch(values):
 
 def tile_of(inside, levels=None):
     kinds, known = np.full(WHOLE.shape, NUMBERS["farmland"], np.uint8), ~inside
-    return Tile(WHOLE, Places.of(WHOLE), levels, levels, inside, known, known, kinds)
+    return SiteTile(WHOLE, Places.of(WHOLE), levels, levels, inside, known, known, kinds)
 
 
 def test_haze_is_found_from_shadows_and_roofs():

@@ -32,8 +32,8 @@ def create_like(
     for band, colour in enumerate(colours):
         if colour == ColorInterp.alpha and band != photo.alpha:  # It is near-infrared, mistagged.
             colours[band] = ColorInterp.undefined
-    profile = {"driver": "GTiff", "mode": "w", "dtype": photo.dtype, "nodata": photo.nodata}
-    profile |= options
+    defaults = {"driver": "GTiff", "mode": "w", "dtype": photo.dtype, "nodata": photo.nodata}
+    profile: dict[str, Any] = {**defaults, **options}
     if profile["driver"] == "GTiff":
         profile["PHOTOMETRIC"] = "RGB" if tuple(colours[:3]) == _RGB else "MINISBLACK"
         if photo.alpha is not None and source.tags(photo.alpha + 1, "IMAGE_STRUCTURE").get("ALPHA"):

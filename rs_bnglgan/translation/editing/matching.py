@@ -28,7 +28,7 @@ _FINEST_GAIN = 1.15
 
 
 @dataclass(frozen=True)
-class Tile:
+class SiteTile:
     """A ``box`` of the photo beside what was painted for it, both in levels.
 
     Attributes:
@@ -66,7 +66,7 @@ class Comparison:
         """Roots of each scale's detail and then of the colours', real and painted, by kind."""
         self.counts = np.zeros(_BUILT + 1)
 
-    def add(self, tile: Tile, core: Box) -> None:
+    def add(self, tile: SiteTile, core: Box) -> None:
         """Only ``core`` counts. The rest of the tile is there for the blurs."""
         counted = np.zeros(tile.box.shape, bool)
         counted[core.inside(tile.box)] = tile.comparable[core.inside(tile.box)]
@@ -130,7 +130,7 @@ class Match:
         trust = pixels.sum() / (pixels.sum() + _FEW_PIXELS / 2)
         return np.asarray(shifts if free else trust * shifts.clip(-_MOST_SHIFT, _MOST_SHIFT))
 
-    def applied(self, tile: Tile, seed: int) -> Floats:
+    def applied(self, tile: SiteTile, seed: int) -> Floats:
         levels, painted = tile.painted * self._contrast, tile.inside | tile.known
         built = _beside(HARD[tile.kinds], self._scales)
 

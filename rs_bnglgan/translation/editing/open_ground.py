@@ -15,7 +15,7 @@ from ...cartography.kinds import KINDS, KindPatch
 from ...geo.box import Box
 from ...raster.interface import Mask, Patch
 from .filters import SMOOTH, Floats, agreed, blurred, broad_blur, local_mean, ramp, roughness
-from .matching import Tile
+from .matching import SiteTile
 from .rays import Rays
 from .surroundings import identities
 
@@ -57,7 +57,9 @@ class OpenGround:
     def __init__(self) -> None:
         self._furrows: dict[int, Furrows] = {}
 
-    def apply(self, levels: Floats, tile: Tile, box: Box, real: Patch, patch: KindPatch) -> None:
+    def apply(
+        self, levels: Floats, tile: SiteTile, box: Box, real: Patch, patch: KindPatch
+    ) -> None:
         """Give the ``levels`` of a ``tile`` the ``real`` texture of the larger ``box``."""
         painted = np.zeros(box.shape, bool)
         painted[tile.box.inside(box)] = tile.inside | tile.known
@@ -88,10 +90,13 @@ class OpenGround:
         near, far = broad_blur(sums, 7), broad_blur(sums, 32)
         tones = near[:-1] / (near[-1] + np.float32(1e-3))
         texture = (sums[:-1] - tones) * usable
+        size = float(np.median(np.abs(texture.mean(axis=0)[usable][::7]))) + 0.1
+        # A bright track would raise the tone around it, and leave a dark trace where it is dropped.
+        excess = broad_blur(texture - texture.clip(-3 * size, 3 * size), 7)
+        texture += usable * excess / (near[-1] + np.float32(1e-3))
         if identity not in self._furrows:
             self._furrows[identity] = Furrows.of(texture.mean(axis=0), blurred(usable, 1.5) > 0.9)
         furrows = self._furrows[identity]
-        size = float(np.median(np.abs(texture.mean(axis=0)[usable][::7]))) + 0.1
 
         level, slope = furrows.level, furrows.slope
         rays = Rays(level(real.valid), level(wanted & ~real.valid), slope)
@@ -114,7 +119,7 @@ class OpenGround:
         levels += own * ramp(borders, 0.4, 0.02) * nearness * (made - levels)
 
 
-def has_open_ground(tile: Tile) -> bool:
+def has_open_ground(tile: SiteTile) -> bool:
     return bool(_OPEN[tile.kinds[tile.inside]].sum() >= _LEAST_INSIDE)
 
 
@@ -142,5 +147,6 @@ def _along(texture: Floats, usable: Mask, slope: float, usual: float) -> Floats:
     lines = agreed(behind, ahead) / 4
     rest = texture - lines
     kept = ramp(blurred(np.abs(rest.mean(axis=0)), 1.5), 2.8 * usual, 1.8 * usual)
-    planes = (lines + kept * rest) * usable, [usable, usable * kept]
+    texture = lines + kept * rest  # A faint, broad strip would show too, so only detail is kept.
+    planes = (texture - blurred(texture, 4)) * usable, [usable, usable * kept]
     return np.concatenate(planes, dtype=np.float32)

@@ -104,8 +104,8 @@ def edit_tags(
     tags |= command_tags(scene.model, options, sources, [])
     tags[_DESCRIPTION] = "Partly synthetic: the pixels in its mask are from a GAN."
     if credit := own.get(_COPYRIGHT):
-        due = (each for each in tags.get(_COPYRIGHT, "").split(". ") if each not in credit)
-        own[_COPYRIGHT] = ". ".join([credit, *due]).replace(f"{credit}.", credit.rstrip(".") + ".")
+        due = [each for each in tags.get(_COPYRIGHT, "").split(". ") if each not in credit]
+        own[_COPYRIGHT] = ". ".join([credit.removesuffix("."), *due]) if due else credit
     earlier = own.get(f"{PREFIX}SYNTHETIC")
     masks = [own.get(f"{PREFIX}MASK"), own.get(f"{PREFIX}EARLIER_MASKS")]
     facts = {"SYNTHETIC": "YES" if earlier == "YES" else "PARTLY", "MASK": mask.name}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -17,7 +18,7 @@ from .copies import create_like
 from .photo import Photo
 
 # Blocks that no site touches are never written, so the size of the photo does not matter.
-_SPARSE = DEFAULT_OPTIONS["GTiff"] | {
+_SPARSE: dict[str, Any] = DEFAULT_OPTIONS["GTiff"] | {
     "mode": "w+",
     "NUM_THREADS": "1",
     "SPARSE_OK": "YES",
@@ -48,7 +49,7 @@ def new_patch(
     path: Path, photo: Photo, box: Box, tags: Mapping[str, str], *, kept: bool
 ) -> Iterator[PatchFile]:
     """A large one gets overviews, if it is to be ``kept``."""
-    options, factors = _SPARSE | {"nodata": None}, []
+    options, factors = _SPARSE | {"nodata": None}, list[int]()
     with create_like(photo, str(path), photo.grid.cropped(box), options) as dataset:
         dataset.update_tags(**tags)
         dataset.write_mask(np.zeros((1, 1), bool), window=((0, 1), (0, 1)))

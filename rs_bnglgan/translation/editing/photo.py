@@ -56,7 +56,7 @@ class Photo(Raster):
         with warnings.catch_warnings(action="ignore", category=RsganWarning):  # It has been told.
             alpha = find_alpha(dataset, bands)
         self.alpha = alpha and alpha - 1
-        self._declared = None
+        self._declared: Validity | None = None
         if target.is_picture and not for_gaps:
             self._declared = Validity(dataset, reader.bands, alpha, None, picture=True)
         self.masked = self._declared is not None or reader.masked

@@ -23,7 +23,7 @@ class Rays:
         shifts -= shifts.min()
         sheared = np.zeros((height + shifts.max(), width), bool)  # Here the rays lie along rows.
         sheared[np.arange(height)[:, None] + shifts, across] = known
-        self._lengths = {}
+        self._lengths: dict[int, NDArray[np.intp]] = {}
         for sign in 1, -1:
             places = np.where(sheared, sign * across, -MARGIN - width)[:, ::sign]
             last = np.maximum.accumulate(places, axis=1)[:, ::sign]

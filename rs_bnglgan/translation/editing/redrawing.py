@@ -16,14 +16,14 @@ from ...raster.interface import Mask, Patch, to_type
 from ...raster.writer import marked
 from .filters import Cells, Floats, blur_reach
 from .lighting import Exposure, Turn, in_photos_light, shadow_direction
-from .matching import Comparison, Match, Tile, detail_scales
+from .matching import Comparison, Match, SiteTile, detail_scales
 from .open_ground import OpenGround, has_open_ground
 from .photo import Photo
 from .placing import Painting, PlacedScene
 from .rays import DEPTH, MARGIN
 from .seam import blend_of, joined
 from .sites import BLEND, Site, box_around, tiles_of
-from .surroundings import TIERS, FittedKinds, Surroundings, Survey, is_dry
+from .surroundings import TIERS, FittedKinds, SiteSurvey, Surroundings, is_dry
 
 LIGHT_METRES = 130
 """The farthest from a site that the photo is read: for its light."""
@@ -56,7 +56,8 @@ class Redrawing:
         self._ring = site.around(self._ring_width)
         self._cells = Cells(box_around(placed.on_lattice(self._near.pixels)))
         self._exposure, shadows = self._light()
-        self._turn, self._surroundings, self._open_ground = Turn(), None, OpenGround()
+        self._turn, self._open_ground = Turn(), OpenGround()
+        self._surroundings: Surroundings | None = None
         if placed.kind_input:
             self._surroundings = self._surveyed()
             self._turn = Turn.between(shadows, shadows and placed.shadow_direction)
@@ -65,7 +66,8 @@ class Redrawing:
         self, version: Version, scratch: Path, progress: Callable[[float], None]
     ) -> Iterator[tuple[Box, Patch]]:
         """Boxes with all the photo's bands, as stored. They are valid where they were redrawn."""
-        placed, kinds = self._placed, None
+        placed = self._placed
+        kinds: FittedKinds | None = None
         paint = placed.plain_painter(version)
         if placed.kind_input and self._surroundings:
             kinds = FittedKinds(placed.kind_input, self._surroundings, version.seed)
@@ -131,7 +133,7 @@ class Redrawing:
         return exposure, shadow_direction(levels)
 
     def _surveyed(self) -> Surroundings:
-        placed, step, survey = self._placed, self._step, Survey(self._cells)
+        placed, step, survey = self._placed, self._step, SiteSurvey(self._cells)
         assert placed.kind_input
         wide = self._site.around(max(self._ring_width, _COLOUR_METRES / self._metres))
         for box in tiles_of(wide, self._side * min(step, 4)):
@@ -143,7 +145,7 @@ class Redrawing:
             survey.add(patch, self._exposure.levels(values), known, weights.astype("f4"), places)
         return Surroundings(survey)
 
-    def _tile(self, painting: Painting, kinds: FittedKinds | None, core: Box) -> Tile:
+    def _tile(self, painting: Painting, kinds: FittedKinds | None, core: Box) -> SiteTile:
         placed = self._placed
         box = core.grown(blur_reach(self._scales[-1]) + 3 * BLEND).clipped(self._near.box)
         places, painted = placed.places(box), self._near.mask(box) & placed.covers(box)
@@ -156,13 +158,17 @@ class Redrawing:
             numbers = patch.kinds[patch.objects]
             comparable = known & ~kinds.surroundings.is_unseen(patch)[patch.objects]
             comparable &= ~((TIERS[numbers] == Tier.WATER) & is_dry(photo))
-        return Tile(box, places, photo, painting.levels(box), inside, known, comparable, numbers)
+        return SiteTile(
+            box, places, photo, painting.levels(box), inside, known, comparable, numbers
+        )
 
     def _inside(self, box: Box) -> Mask:
         """The pixels of this site, and of no other."""
         return self._site.hidden(box) & self._own.mask(box)
 
-    def _add_real_texture(self, levels: Floats, tile: Tile, core: Box, kinds: FittedKinds) -> None:
+    def _add_real_texture(
+        self, levels: Floats, tile: SiteTile, core: Box, kinds: FittedKinds
+    ) -> None:
         box = core.grown(MARGIN).clipped(self._near.box.grown(DEPTH)).clipped(self._site.whole)
         if not self._ring.mask(box).any():
             return
@@ -171,7 +177,7 @@ class Redrawing:
         patch = self._placed.kinds_at(kinds, self._placed.places(box))
         self._open_ground.apply(levels, tile, box, real, patch)
 
-    def _finished(self, tile: Tile, core: Box, levels: Floats) -> Iterator[tuple[Box, Patch]]:
+    def _finished(self, tile: SiteTile, core: Box, levels: Floats) -> Iterator[tuple[Box, Patch]]:
         photo, within = self._photo, core.inside(tile.box)
         self.undrawn += int(self._inside(core).sum() - tile.inside[within].sum())
         redrawn = tile.inside

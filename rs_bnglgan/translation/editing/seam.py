@@ -4,7 +4,7 @@ import numpy as np
 
 from ...raster.interface import Mask
 from .filters import Floats, blurred, local_mean, ramp
-from .matching import Tile
+from .matching import SiteTile
 from .sites import BLEND
 from .surroundings import HARD
 
@@ -15,19 +15,19 @@ _EVENING_SIGMA, _MOST_EVENED = 5, 20
 _ALIKE, _UNLIKE = 8, 50
 
 
-def blend_of(tile: Tile) -> Mask:
+def blend_of(tile: SiteTile) -> Mask:
     """The real pixels that may change. A narrow site has a narrower blend, and a speck has none."""
     return tile.known & (blurred(tile.inside, _NEAR_SIGMA) > _NEAR)
 
 
-def joined(tile: Tile, levels: Floats, blend: Mask) -> Floats:
+def joined(tile: SiteTile, levels: Floats, blend: Mask) -> Floats:
     """``levels`` in the site, going over to the photo within the ``blend``."""
     levels = levels + _evening(tile, levels)
     share = _painted_share(tile, np.abs(tile.photo - levels).mean(axis=0), blend)
     return np.asarray(tile.photo + share * (levels - tile.photo))
 
 
-def _evening(tile: Tile, levels: Floats) -> Floats:
+def _evening(tile: SiteTile, levels: Floats) -> Floats:
     """The difference at the edge, fading inwards. A roof takes none from the lawn beside it."""
     # What the two do not share, such as a white van, would smear.
     gaps = tile.photo - levels
@@ -40,7 +40,7 @@ def _evening(tile: Tile, levels: Floats) -> Floats:
     return change
 
 
-def _painted_share(tile: Tile, difference: Floats, blend: Mask) -> Floats:
+def _painted_share(tile: SiteTile, difference: Floats, blend: Mask) -> Floats:
     """It falls from 1 to 0 where the two are most alike, so that a tree is kept or gone whole."""
     costs = 1 / np.square(_ALIKE + local_mean(difference, tile.known, 1))
     # Where the source does not tell what the photo shows, the photo wins a dispute.

@@ -65,6 +65,7 @@ def tiles_of(part: Cutline, side: int) -> Iterator[Box]:
 
 def find_sites(photo: Photo, area: Area | None, progress: Progress) -> list[Site]:
     """Those of ``area``, or else the gaps. Two whose blends might meet are one."""
+    hidden: Callable[[Box], Mask]
     if area:
         cutline = area.on(photo.grid)
         outlines, hidden = cutline.pixels, cutline.mask

@@ -11,6 +11,7 @@ from ...geo.box import Box
 from ...inference.codes import hashed
 from ...inference.kind_planes import KindInput, is_coded, object_colours
 from ...inference.style import Colours
+from ...models.card import Palette
 from ...raster.interface import Mask
 from .filters import (
     SMOOTH,
@@ -41,7 +42,7 @@ _TRAILS = np.isin(np.arange(len(KINDS)), [NUMBERS["track"], NUMBERS["path"]])
 _LEAST_PLAUSIBLE = 0.3
 # The pixels at which a measured colour counts as much as the one that it replaces.
 _FEW_OF_AN_OBJECT, _FEW_OF_A_KIND = 20, 200
-_LEAST_ROOF, _DARKEST_ROOF, _FEW_ROOFS = 30, 60, 2
+_LEAST_ROOF, _SUNLIT, _FEW_ROOFS = 30, 60, 2
 _GARDEN, _BRIGHTEST_GARDEN = 10, 95
 
 
@@ -51,7 +52,7 @@ def identities(patch: KindPatch) -> list[int]:
     return numbers
 
 
-class Survey:
+class SiteSurvey:
     """Sums up the real pixels around a site, by object and by the look of unmapped ground."""
 
     def __init__(self, cells: Cells) -> None:
@@ -60,6 +61,8 @@ class Survey:
         """Sums of red, green, blue and weight: of all an object's pixels, and of the plausible."""
         self.looks = np.zeros((len(_LOOKS), 4, *cells.shape), np.float32)
         """The same four, for each look and cell."""
+        self.greenery = np.zeros(4)
+        """And for the sunlit plants on unmapped ground."""
 
     def add(
         self, patch: KindPatch, levels: Floats, known: Mask, weights: Floats, places: Places
@@ -75,6 +78,8 @@ class Survey:
             if rows[0, 3]:
                 self.objects[identity] += rows
         if (unmapped := weights * (kinds == _GROUND)).any():
+            plants = (kinds == _GROUND) & _is_leaves(levels) & (levels.mean(axis=0) > _SUNLIT)
+            self.greenery += planes @ plants.ravel()
             looks = _looks(levels, known & (kinds == _GROUND))
             for index, total in enumerate(self.looks):
                 if (share := unmapped * (looks == index)).any():
@@ -84,12 +89,17 @@ class Survey:
 def _plausible(kinds: NDArray[np.uint8], levels: Floats) -> Mask:
     """Whether a pixel could be of its kind. A planned road's is not: it still shows the field."""
     brightness, chroma, tiers = levels.mean(axis=0), np.ptp(levels, axis=0), TIERS[kinds]
-    leaves = (greenness(levels) > 7 + 0.03 * brightness) & (levels[1] > levels[2])
     soil = (chroma > 10 + 0.12 * brightness) & (tiers == Tier.WAY) & ~_TRAILS[kinds]
     shade = (brightness < 45) & (tiers != Tier.BUILDING)
     paving = (chroma < 14) & (brightness > 90)
     cases = HARD[kinds], _LEAFY[kinds], tiers == Tier.WATER
-    return np.asarray(np.select(cases, [~(leaves | soil | shade), ~paving, ~is_dry(levels)], True))
+    fits = ~(_is_leaves(levels) | soil | shade), ~paving, ~is_dry(levels)
+    return np.asarray(np.select(cases, fits, True))
+
+
+def _is_leaves(levels: Floats) -> Mask:
+    is_green = greenness(levels) > 7 + 0.03 * levels.mean(axis=0)
+    return np.asarray(is_green & (levels[1] > levels[2]))
 
 
 def is_dry(levels: Floats) -> Mask:
@@ -114,9 +124,9 @@ def _looks(levels: Floats, known: Mask) -> NDArray[np.intp]:
 
 
 class Surroundings:
-    """The conclusions of a ``Survey``."""
+    """The conclusions of a ``SiteSurvey``."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: SiteSurvey) -> None:
         self.cells = survey.cells
         whole, plausible = np.reshape(list(survey.objects.values()), (-1, 2, 4)).swapaxes(0, 1)
         kinds = np.array([identity % 256 for identity in survey.objects], np.intp)
@@ -129,7 +139,7 @@ class Surroundings:
         np.add.at(self._kinds, kinds[seen], rows[seen])
         roofs = rows[seen & (TIERS[kinds] == Tier.BUILDING) & (rows[:, 3] >= _LEAST_ROOF)]
         colours = roofs[:, :3] / roofs[:, 3:]
-        self._roofs = colours[colours.mean(axis=1) > _DARKEST_ROOF]  # Others lie in shadow.
+        self._roofs = colours[colours.mean(axis=1) > _SUNLIT]  # Others lie in shadow.
         self.has_houses = bool(self._kinds[NUMBERS["house"], 3] >= _FEW_OF_A_KIND)
 
         sums = survey.looks.sum(axis=(2, 3), dtype=np.float64)
@@ -138,7 +148,7 @@ class Surroundings:
         self.is_mixed = not len(roofs) and sums[0, :3].mean() > _BRIGHTEST_GARDEN * sums[0, 3]
         self._unseen.add(256 * int(_LOOK_KEYS[-1]) + NUMBERS["residential"])
         if self.is_mixed:
-            self._kinds[_GROUND] = 0
+            self._kinds[_GROUND] = survey.greenery * (sums[0, 3] > sums[:, 3].sum() / 4)
             self._unseen.add(256 * int(_LOOK_KEYS[0]) + _GROUND)
         self.has_unmapped = bool(sums[:, 3].max() >= _FEW_OF_A_KIND)
         weights = np.sqrt(sums[:, 3]) * (sums[:, 3] >= _FEW_OF_A_KIND)  # The commoner spreads more.
@@ -148,6 +158,14 @@ class Surroundings:
     def is_unseen(self, patch: KindPatch) -> NDArray[np.bool_]:
         """The objects that reach out of the site, but are not in the photo there."""
         return np.array([each in self._unseen for each in identities(patch)])
+
+    def garden(self, palette: Palette) -> Colours:
+        """The colour of gardens: that of real ones, where unmapped ground has many."""
+        usual, sums = (
+            palette.colour_tables[_GROUND].mean(axis=0),
+            self._kinds[_GROUND] * self.is_mixed,
+        )
+        return np.asarray((sums[:3] + _FEW_OF_A_KIND * usual) / (sums[3] + _FEW_OF_A_KIND))
 
     def colours(self, patch: KindPatch, source: KindInput, seed: int) -> Colours:
         """An object's own colour in the photo, or else that of others like it."""
@@ -204,7 +222,7 @@ class FittedKinds:
         looks = surroundings.cells.sampled(surroundings.look_shares, Places.of(box)).argmax(axis=0)
         if not surroundings.has_houses and (houses := patch.kinds == NUMBERS["house"]).any():
             looks[blurred(houses[patch.objects], _GARDEN)[box.inside(around)] > 0.025] = len(_LOOKS)
-        garden = self.source.palette.colour_tables[_GROUND].mean(axis=0)
+        garden = surroundings.garden(self.source.palette)
         colours = np.vstack([surroundings.look_colours, garden])
         if surroundings.is_mixed:
             colours[0] = garden
