@@ -37,6 +37,9 @@ def _pairs(
     stack: Stack = False,
     aoi: Annotated[Path | None, option("FILE", "Use only the ground in these polygons.")] = None,
     mapping: MappingFile = None,
+    keep_shift: Annotated[
+        bool, typer.Option("--keep-shift", help="Do not move shifted targets onto their sources.")
+    ] = False,
 ) -> dict[str, Any]:
     return locals() | {
         "source_bands": band_numbers(source_bands, "--source-bands"),
@@ -58,8 +61,8 @@ def _only(wanted: Callable[[str], bool]) -> Callable[..., dict[str, Any]]:
 PairGroup = Annotated[Group, _pairs]
 # A target of classes needs no segmenter.
 SegmenterPairGroup = Annotated[Group, _only(lambda name: name != "target_kind")]
-# A model knows the kinds of its two sides.
-ModelPairGroup = Annotated[Group, _only(lambda name: not name.endswith("_kind"))]
+# A model knows the kinds of its two sides, and quantise compares nothing with a target.
+ModelPairGroup = Annotated[Group, _only(lambda name: not name.endswith(("_kind", "_shift")))]
 # evaluate lists them in two parts, and takes --target-kind for its --real pictures.
 PairFilesGroup = Annotated[Group, _only(lambda name: name in _FILES)]
 PairReadingGroup = Annotated[Group, _only(lambda name: name not in (*_FILES, "source_kind"))]

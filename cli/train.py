@@ -97,4 +97,7 @@ def _print_plan(facts: Any) -> None:
     if len(listed) > _PAIRS_SHOWN:
         heading += f" (the first {_PAIRS_SHOWN}; --json lists all)"
     shown = {str(number): pair for number, pair in enumerate(listed[:_PAIRS_SHOWN], 1)}
+    shift = facts.pop("shift")
+    if summary := shift.get("summary"):
+        facts["shift"] = summary + " Training and the sheet move them back." * shift["corrected"]
     print_facts({heading: shown, **facts})

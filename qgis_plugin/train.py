@@ -64,6 +64,7 @@ class Train(Algorithm):
                 fields.text("SOURCE_NODATA", "Source nodata value", "In place of its own."),
                 fields.text("TARGET_NODATA", "Target nodata value", "In place of its own."),
                 groups.stack(),
+                fields.tick("KEEP_SHIFT", "Keep a shift", "Do not move targets onto sources."),
                 fields.choice("SOURCE_SIDE", "The source's half of a pair", ["left", "right"]),
                 groups.mapping(),
                 fields.file("CONFIG", "Settings", fields.TOML_FILES, "It overrides the preset."),

@@ -169,6 +169,7 @@ class Trial:
             aoi=pairs.aoi,
             mapping=pairs.mapping,
             stack=pairs.stack,
+            keep_shift=pairs.keep_shift,
         )
 
     def model(self) -> Model:

@@ -74,7 +74,7 @@ def verdict(subject: str, scores: Mapping[str, Score]) -> str:
             ours = score.halved if baseline == "real" and score.halved is not None else score.value
             ahead = (ours > theirs) == METRICS[name].higher_is_better
             wins = ahead and shown(name, ours) != shown(name, theirs)
-            (won if wins else lost).append(METRICS[name].label)
+            (won if wins else lost).append(_in_a_sentence(METRICS[name].label))
         if won and lost:
             clauses.append(f"beats {words} on {_joined(won)}, but not on {_joined(lost, 'or')}")
         elif won:
@@ -82,6 +82,10 @@ def verdict(subject: str, scores: Mapping[str, Score]) -> str:
         elif lost:
             clauses.append(f"does not beat {words} on {'any score' if lost[1:] else lost[0]}")
     return f"{subject} {'; it '.join(clauses)}." if clauses else ""
+
+
+def _in_a_sentence(label: str) -> str:
+    return label.lower() if label[1].islower() else label
 
 
 def _joined(words: Sequence[str], last: str = "and") -> str:

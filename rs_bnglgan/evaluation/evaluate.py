@@ -71,6 +71,7 @@ def evaluate(
             pairs.pop("target_kind", "auto"),
             pairs.pop("target_nodata", None),
         )
+        pairs.pop("keep_shift", None)  # Finished pictures are never moved.
         if not pairs.get("stack"):
             pairs.pop("stack", None)
         if pairs.get("source_kind") == "auto":

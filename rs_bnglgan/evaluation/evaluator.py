@@ -237,8 +237,8 @@ class Evaluator:
         count, rows, empty = len(selection.blocks), list[TileScores](), 0
         ranking = next(name for name in RANKED_BY if name in scorer.measured)
         self.examples = Examples(ranking, count, source)
-        ground = selection.training or selection.blocks[: unpaired_real or None]
-        baselines = Baselines(ground, selection.reader, with_source=source is not None)
+        ground = selection.training or (selection.blocks[: unpaired_real or None], selection.reader)
+        baselines = Baselines(*ground, with_source=source is not None)
         for number, tile in enumerate(tiles):
             with measuring(self._device):
                 if tile is None:

@@ -9,6 +9,7 @@ from ..pairs.bands import describe_sides
 from ..pairs.matching import match_pairs
 from ..pairs.reader import PairReader
 from ..pairs.scaling import fit_scaling
+from ..pairs.shift import correction_for, measure_shift
 from ..pairs.spec import Name, PairKeywords, PairSpec, find_layout
 from ..pairs.split import split
 from ..progress import Progress, silent
@@ -88,6 +89,8 @@ def segmenter(
         reader = PairReader(
             *fit_scaling(parts.training, *sides, lambda _, words: progress(0, words))
         )
+        if not spec.keep_shift:
+            reader = reader.correcting(correction_for(measure_shift(matches.pairs, reader)))
         card = SegmenterCard.model_validate(
             {
                 "encoder": "tu-resnet18",

@@ -18,6 +18,7 @@ from ..pairs.matching import Matches, at_pixel_size, match_for_model, pair_up
 from ..pairs.pair import Pair, RasterFile, find_rasters, stacked
 from ..pairs.reader import Block, PairReader, blocks_of
 from ..pairs.scaling import fit_scaling
+from ..pairs.shift import UNDECIDED, correction_for, measure_shift
 from ..pairs.spec import BandChoice, PairSpec, counted, last_part
 from ..pairs.split import split
 from ..raster.datasets.names import real_names
@@ -31,13 +32,14 @@ class TileSelection:
     """The tiles to score, on their sources' own pixels, in the order that gives each its seed.
 
     The baselines are fitted to ``training``, which is the ground that is not scored, if any is.
+    It has a reader of its own, since its targets may be shifted in another way.
     """
 
     blocks: Sequence[Block]
     reader: PairReader
     description: str
     notes: tuple[str, ...]
-    training: Sequence[Block] = ()
+    training: tuple[Sequence[Block], PairReader] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,16 +67,27 @@ def select(spec: PairSpec, card: Card, tile: int, *, everything: bool) -> TileSe
     written = _as_written([*matches.pairs, *matches.validation])
     notes = _notes_on(matches, written.get(first, first))
     trained_on = card.training.fingerprint == matches.fingerprint
-    if matches.validation and not everything:
+    apart, plain = () if everything else matches.validation, reader
+    as_trained = reader
+    if not spec.keep_shift:
+        alignment = usual = measure_shift(matches.pairs, plain)
+        if apart and (own := measure_shift(apart, plain)).finding not in UNDECIDED:
+            alignment = own
+        reader = plain.correcting(correction_for(alignment))
+        as_trained = plain.correcting(usual.correction)
+        if alignment.is_suspect:
+            notes += (str(alignment) + " They were moved back." * bool(alignment.correction),)
+    if apart:
         description = f"{counted(len(matches.validation), 'validation pair')} of {where}"
         pairs = [written[pair] for pair in matches.validation if pair in written]
-        training = blocks_of(matches.pairs, tile)
+        training = blocks_of(matches.pairs, tile), as_trained
         return TileSelection(blocks_of(pairs, tile), reader, description, notes, training)
     if trained_on and card.training.validation == "held out" and not everything:
-        parts = split(matches, reader)
+        parts = split(matches, plain)
         cells = _on_written(parts.validation, written)
         description = f"the ground of {where} that training held out"
-        return TileSelection(list(_cut(cells, tile)), reader, description, notes, parts.training)
+        training = list(parts.training), as_trained
+        return TileSelection(list(_cut(cells, tile)), reader, description, notes, training)
 
     if trained_on:
         notes += ("The model was trained on these pairs, so the scores flatter it.",)

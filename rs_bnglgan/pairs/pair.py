@@ -86,6 +86,26 @@ class Pair:
         return self.window.corner if self.window else self.grid.world_origin()
 
 
+@dataclass(frozen=True)
+class TargetShift:
+    """How far targets lie from their sources, in pixels. ``pixel`` is their size in metres."""
+
+    down: float
+    across: float
+    pixel: tuple[float, float] | None = None
+
+    def on(self, grid: Grid) -> tuple[int, int]:
+        """In whole pixels of a pair's grid, which may have another pixel size."""
+        ours, theirs = self.pixel, grid.ground_size()
+        down, across = (ours[0] / theirs[0], ours[1] / theirs[1]) if ours and theirs else (1, 1)
+        return round(self.down * down), round(self.across * across)
+
+    def __str__(self) -> str:
+        ways = (self.down, "down", "up"), (self.across, "right", "left")
+        words = (f"{abs(n):g} px {on if n > 0 else back}" for n, on, back in ways if n)
+        return " and ".join(words) or "0 px"
+
+
 def find_rasters(
     name: str | Path, other_side: Iterable[str] = (), *, subfolders: bool = True
 ) -> list[RasterFile]:

@@ -1,10 +1,12 @@
 """Reads pairs in blocks, both sides on one grid."""
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise, product
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from ..raster.align import Aligned
 from ..raster.gdal import open_dataset
 from ..raster.interface import FILL_REACH, Mask, Patch, Raster, Values, fill_gaps, to_type
 from ..raster.reader import RasterReader
-from .pair import Pair, RasterFile
+from .pair import Pair, RasterFile, TargetShift
 
 _OPEN_FILES = 32
 
@@ -89,6 +91,13 @@ class PairReader:
     def __init__(self, source: Bands, target: Bands) -> None:
         self.source, self.target = source, target
         self._reader = lru_cache(_OPEN_FILES)(_open)
+        self._shift: TargetShift | None = None
+
+    def correcting(self, shift: TargetShift | None) -> Self:
+        """A reader that moves each target back onto its source, which stays where it is."""
+        reader = copy.copy(self)
+        reader._shift = shift
+        return reader
 
     def source_of(self, pair: Pair, grid: Grid | None = None) -> Raster:
         """The source on ``grid``, or else on the pair's."""
@@ -139,7 +148,13 @@ class PairReader:
     def read_target(self, block: Block) -> Patch:
         """The target alone, without what is hidden or outside the area."""
         pair, box = block.pair, block.box
-        values, valid = self._aligned(pair.target, self.target, pair.grid).read(box)
+        where = box.moved(*self._shift.on(pair.grid)) if self._shift else box
+        values, valid = self._aligned(pair.target, self.target, pair.grid).read(where)
+        if self._shift:  # Past the pair's edge may lie the other half of its file.
+            inside = np.zeros(box.shape, bool)
+            if min((shared := where.clipped(pair.grid.box)).shape) > 0:
+                inside[shared.inside(where)] = True
+            valid = valid & inside
         return Patch(values, _in_area(block, _without(block.hidden, valid, box)))
 
     def _with_target(self, block: Block, source: Patch, around: Box) -> PairSample:

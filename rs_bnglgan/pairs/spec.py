@@ -33,6 +33,7 @@ class PairKeywords(TypedDict, total=False):
     stack: bool
     aoi: Any
     mapping: Name | None
+    keep_shift: bool
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class PairSpec:
         stack: Files of one footprint are the bands of one source, whatever they are called.
         aoi: Polygons. Only the ground within them is used.
         mapping: A TOML file that says how to draw vector sources.
+        keep_shift: Leave targets where they are, even if all lie shifted against their sources.
     """
 
     data: Path | None = None
@@ -72,6 +74,7 @@ class PairSpec:
     source_nodata: float | None = None
     target_nodata: float | None = None
     stack: bool = False
+    keep_shift: bool = False
 
     def __post_init__(self) -> None:
         given = self.data is not None, bool(self.source), self.target is not None

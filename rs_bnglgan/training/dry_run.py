@@ -15,6 +15,7 @@ from ..geo.grid import Grid
 from ..models.bands import as_picture
 from ..pairs.pair import Pair, RasterFile
 from ..pairs.reader import PairReader, PairSample
+from ..pairs.shift import Alignment, measure_shift
 from ..raster.interface import Values
 from ..redaction import redact
 from .plan import TrainingPlan
@@ -25,12 +26,17 @@ _ROWS, _SIDE, _SQUARE = 6, 320, 40
 
 @dataclass(frozen=True)
 class DryRun:
-    """Plain values. Each row of ``sheet`` is a source, its target, and the two as a chequer."""
+    """Plain values. Each row of ``sheet`` is a source, its target, and the two as a chequer.
+
+    ``shift`` has what was ``found`` of the targets' place, and the same in a ``summary``. Where
+    that is clear, it has how many pixels ``down`` and ``right`` of their sources they lie.
+    """
 
     pairs: list[dict[str, str]]
     unmatched: list[str]
     pixel_size: float | None
     megapixels: dict[str, float]
+    shift: dict[str, Any]
     source: dict[str, Any]
     target: dict[str, Any]
     settings: dict[str, Any]
@@ -38,7 +44,7 @@ class DryRun:
 
 
 def describe_plan(plan: TrainingPlan, path: Path) -> DryRun:
-    matches, reader = plan.matches, plan.reader(for_validation=True)
+    matches, reader = plan.matches, plan.reader(for_validation=True).correcting(plan.shift)
     read = partial(reader.read_preprocessed, margin=0) if plan.palette else reader.read
     samples = map(read, random.Random(0).sample(blocks := plan.split.training, len(blocks)))
     shown = islice((sample for sample in samples if sample.target.valid.any()), _ROWS)
@@ -54,11 +60,26 @@ def describe_plan(plan: TrainingPlan, path: Path) -> DryRun:
             "pairs": round(plan.pixels / 1e6, 3),
             "validation": round(sum(block.box.area for block in plan.split.validation) / 1e6, 3),
         },
+        _shift(plan),
         plan.source.model_dump(mode="json", exclude_defaults=True),
         plan.target.model_dump(mode="json", exclude_defaults=True),
         chosen | length | plan.settings.model_dump(mode="json", exclude={"run"}),
         path,
     )
+
+
+def _shift(plan: TrainingPlan) -> dict[str, Any]:
+    """A resumed run keeps the correction that it began with, and measures nothing."""
+    alignment = plan.alignment
+    if alignment is None and plan.shift:
+        alignment = Alignment("shifted", plan.shift)
+    elif alignment is None and plan.options.pairs.keep_shift:
+        alignment = measure_shift(plan.matches.pairs, PairReader(plan.source, plan.target))
+    elif alignment is None:
+        return {"corrected": False}
+    facts = {"found": alignment.finding, "summary": str(alignment), "corrected": bool(plan.shift)}
+    shift = alignment.shift
+    return facts | {"down": shift.down, "right": shift.across} if shift else facts
 
 
 def _listed(pair: Pair) -> dict[str, str]:

@@ -72,4 +72,5 @@ class TrainingOptions:
         words = (
             word for name, value in options if value is not None for word in (f"--{name}", value)
         )
-        return shlex.join(["rsgan", "train", *map(str, words), *["--stack"] * pairs.stack])
+        flags = ["--stack"] * pairs.stack + ["--keep-shift"] * pairs.keep_shift
+        return shlex.join(["rsgan", "train", *map(str, words), *flags])

@@ -1,7 +1,7 @@
 """All that is settled before the first step: the pairs, their split and scaling, the settings."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,10 @@ from ..pairs.bands import describe_sides
 from ..pairs.footprints import Footprints
 from ..pairs.kinds import KindPairReader, Measurements, fit_palette, measure
 from ..pairs.matching import Matches, at_pixel_size, match_pairs
+from ..pairs.pair import TargetShift
 from ..pairs.reader import PairReader, PairSample, spread_out
 from ..pairs.scaling import fit_scaling
+from ..pairs.shift import Alignment, correction_for, measure_shift, validation_shift
 from ..pairs.spec import PairSpec, Side, find_layout
 from ..pairs.split import Split, blocks_beside, split
 from ..progress import Progress
@@ -44,13 +46,19 @@ class TrainingPlan:
     levels: dict[str, str]
     palette: Palette | None = None
     measured: Measurements | None = None
+    alignment: Alignment | None = None
+    shift: TargetShift | None = None
 
     def reader(self, *, for_validation: bool = False) -> PairReader:
         """Validation never sees a colour that was measured in its target."""
+        plain, shift = PairReader(self.source, self.target), self.shift
+        if for_validation and shift:
+            shift = validation_shift(self.matches.validation, plain, shift)
         if self.palette is None:
-            return PairReader(self.source, self.target)
+            return plain.correcting(shift)
         measured, side = None if for_validation else self.measured, self.settings.recipe.drawn_size
-        return KindPairReader(self.target, self.settings.model, self.palette, measured, side)
+        kinds = KindPairReader(self.target, self.settings.model, self.palette, measured, side)
+        return kinds.correcting(shift)
 
     @property
     def channels(self) -> tuple[int, int]:
@@ -82,6 +90,7 @@ class TrainingPlan:
             "from": self.options.parent and self.options.parent.sha256,
             "pairs": self.matches.fingerprint,
             "pixels": self.levels,
+            "shift": self.shift and astuple(self.shift),
             "bands": {role: [list(side.numbers or ()), side.kind] for role, side in sides.items()},
             "nodata": {role: side.stored_nodata for role, side in sides.items()},
         }
@@ -90,7 +99,7 @@ class TrainingPlan:
 def make_plan(
     options: TrainingOptions, saved: RunState | None, progress: Progress, *, cuda: bool
 ) -> TrainingPlan:
-    """A resumed run keeps its ``saved`` scaling and recipe, even if its preset has changed."""
+    """A resumed run keeps its ``saved`` scaling, shift and recipe, even if its preset changed."""
     inherited = inherited_tables(options.parent) if options.parent else []
     if saved is not None:
         inherited.append({name: saved.request[name] for name in ("architecture", "recipe")})
@@ -141,6 +150,11 @@ def make_plan(
     plan = TrainingPlan(
         options, preset, settings, variant, side, matches, parts, source, target, levels
     )
+    if saved is None and not spec.keep_shift:
+        alignment = measure_shift(matches.pairs, reader, progress)
+        plan = replace(plan, alignment=alignment, shift=correction_for(alignment))
+    elif saved and not spec.keep_shift and (shift := saved.request.get("shift")):
+        plan = replace(plan, shift=TargetShift(*shift))
     return _with_kinds(plan, progress) if settings.data.kinds else plan
 
 
