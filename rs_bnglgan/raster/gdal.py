@@ -193,7 +193,7 @@ def _with_sound_sidecars(name: str) -> str:
 
     Otherwise the server gives the raster as its own mask, which has a mask in turn, without end.
     """
-    head, found, query = name.partition("/vsicurl?")
+    head, found, query = str(name).partition("/vsicurl?")
     if not found:
         return name
     options = sorted(query.split("&"), key=lambda option: option.lower().startswith("url="))

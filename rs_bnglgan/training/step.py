@@ -22,8 +22,6 @@ from .recipe import Recipe
 
 _WARM_UP_STEPS = 100
 _EAGER_CALLS = 3
-_FROZEN_RATE = 0.25
-"""Without batch statistics to absorb its steps, the generator takes this share of the rate."""
 
 
 class Trainer:
@@ -47,8 +45,7 @@ class Trainer:
         self.average = copy.deepcopy(model).requires_grad_(False).eval()
         self.steps = 0
         self._rate = torch.tensor(recipe.learning_rate, device=self.device)
-        self._generator_rate = self._rate.clone()
-        self._generator = GuardedAdam(model, self._generator_rate, recipe.betas, group)
+        self._generator = GuardedAdam(model, self._rate, recipe.betas, group)
         self._discriminator = (
             GuardedAdam(discriminators, self._rate, recipe.betas, group) if discriminators else None
         )
@@ -67,7 +64,6 @@ class Trainer:
         """
         warm_up, decay = (self.steps + 1) / _WARM_UP_STEPS, 2 * (1 - progress)
         self._rate.fill_(self._recipe.learning_rate * min(1, warm_up, decay))
-        self._generator_rate.copy_(self._rate * (1 if self.model.training else _FROZEN_RATE))
         self.load(crops)
         terms = self._run()
         self.steps += 1
