@@ -52,7 +52,7 @@ def test_a_model_scores_as_its_translations_do_with_the_tile_number_as_seed(
     town, tmp_path, stand_ins
 ):
     maps = pieces(town)
-    photos = {name: 255 - picture for name, picture in maps.items()}
+    photos = {name: ~picture | 16 for name, picture in maps.items()}  # Black would be a collar.
     save(tmp_path / "pairs", {n: np.dstack([photos[n], maps[n]]) for n in maps})
     (tmp_path / "made").mkdir()
     for seed, path in enumerate(sorted(save(tmp_path / "maps", maps).iterdir()), 5):
