@@ -75,6 +75,11 @@ def root_cause(error: BaseException) -> str:
     return (getattr(error, "strerror", None) or str(error)).strip().rstrip(".")
 
 
+def shown_cause(name: str, error: Exception) -> Exception | None:
+    """None if ``name`` holds a secret: a traceback would show GDAL's words, which quote it."""
+    return error if redact(name) == name else None
+
+
 def open_dataset(name: str) -> DatasetReader:
     """Open a file, a ``Stack``, or a GDAL name such as a subdataset's, that is within limits."""
     if isinstance(name, Stack):
@@ -87,8 +92,7 @@ def open_dataset(name: str) -> DatasetReader:
     try:
         dataset = rasterio.open(_with_sound_sidecars(os.fspath(name)))
     except GDAL_ERRORS as error:
-        cause = error if redact(name) == name else None  # A traceback would show GDAL's words.
-        raise InputError(_why_unreadable(name, error)) from cause
+        raise InputError(_why_unreadable(name, error)) from shown_cause(name, error)
     except UnicodeEncodeError:
         raise InputError(
             f"{name} has a name that is not UTF-8, as GDAL needs. Rename it."

@@ -57,6 +57,7 @@ from .gdal import (
     open_dataset,
     pixel_bytes,
     root_cause,
+    shown_cause,
 )
 from .interface import Patch, Raster, Values
 from .tiles.metadata import credit_in
@@ -317,10 +318,10 @@ class RasterReader(Raster):
             with rasterio.Env(**STRICT_READING), gdal_warnings() as complaints:
                 yield
         except GDAL_ERRORS as error:
-            cause = root_cause(error)
+            cause, shown = root_cause(error), shown_cause(name, error)
             if "No such file" in cause:
-                raise InputError(f"{name} refers to a file that is missing ({cause}).") from error
-            raise InputError(damaged(name, cause)) from error
+                raise InputError(f"{name} refers to a file that is missing ({cause}).") from shown
+            raise InputError(damaged(name, cause)) from shown
         # Damage to a TIFF's JPEG tiles draws only a warning.
         for complaint in complaints:
             if re.search("Corrupt JPEG|Premature end", complaint):
@@ -338,5 +339,6 @@ def pixel_digest(name: str) -> str:
                 for band in dataset.indexes:
                     digest.update(dataset.read(band, window=window).tobytes())
         except GDAL_ERRORS as error:
-            raise InputError(f"Cannot read {name}: {root_cause(error)}.") from error
+            problem = f"Cannot read {name}: {root_cause(error)}."
+            raise InputError(problem) from shown_cause(name, error)
     return digest.hexdigest()

@@ -1,5 +1,7 @@
 """One picture, stored in many ways, gives one output."""
 
+import os
+
 import numpy as np
 import pytest
 import rasterio
@@ -71,7 +73,7 @@ def test_storage_changes_nothing(picture, tmp_path, run, store, size):
         ("a.tif", {"driver": "COG"}),
         ("a.jp2", {"driver": "JP2OpenJPEG", "REVERSIBLE": "YES", "QUALITY": 100}),
         ("a.gpkg", {"driver": "GPKG", "TILE_FORMAT": "PNG"}),
-        ("a b #1 100% é?.tif", {"driver": "GTiff"}),
+        (f"a b #1 100% é{'?' * (os.name != 'nt')}.tif", {"driver": "GTiff"}),
     ],
 )
 def test_format_changes_nothing(town_file, tmp_path, run, name, options):

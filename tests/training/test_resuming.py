@@ -179,6 +179,7 @@ files.publish = die
 """
 
 
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_a_run_killed_while_saving_resumes(finish, pairs, tiny_config, tmp_path):
     options = ["--data", pairs, "--config", tiny_config, "--epochs", 2, "--device", "cpu"]
     # Sums depend on the number of threads, and a Dask cluster leaves OMP_NUM_THREADS=1 behind.

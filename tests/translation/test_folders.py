@@ -234,7 +234,9 @@ def test_one_scene_never_replaces_another(scenes):
 )
 def test_maps_in_an_output_folder_among_the_sources_are_kept(scenes, sources, out, options):
     statuses("in/deep", "in/old")  # Its index now marks it as a folder of outputs.
-    Path("link").symlink_to("in/old")
+    Path("link").symlink_to(Path("in/old"))
+    if not Path(out).exists() and out == "link":
+        pytest.skip("Wine makes no links")
     before = shutil.copy(scenes / "a.tif", scenes / "old/a.tif").read_bytes()
     with pytest.raises(OutputError, match=r"a\.tif .* lies among the sources"):
         statuses(sources, out, overwrite=True, **options)
