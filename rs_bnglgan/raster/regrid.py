@@ -11,7 +11,6 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 import rasterio.warp
 from affine import Affine
-from PIL import Image
 
 from ..errors import InputError, NoOverlapError
 from ..geo.box import Box
@@ -116,6 +115,8 @@ class Regridded(Raster):
 
     def _under(self, box: Box, valid: Mask, held: Box) -> Mask:
         """``valid``, which covers ``held`` of the source, on a box that no projection bends."""
+        from PIL import Image
+
         top, left, bottom, right = box
         corners = np.array([(left, top), (left, bottom), (right, bottom), (right, top)], float)
         places = _moved(corners, self._placed, self._own) - (held.left, held.top)

@@ -64,7 +64,7 @@ def test_the_light_install_names_the_extra(town_file, tmp_path, monkeypatch, arg
     ("arguments", "code", "cause"),
     [
         ("absent.tif -o a.tif", 1, "There is no file absent.tif"),
-        (". -o a.tif", 1, "is a folder"),
+        (". -o a.tif", 2, "Give --out a folder"),
         ("empty.tif -o a.tif", 1, "is empty"),
         ("text.tif -o a.tif", 1, "not a raster"),
         ("text.ecw -o a.tif", 1, "Convert it"),

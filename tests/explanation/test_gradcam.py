@@ -118,7 +118,8 @@ def test_a_large_scene_is_sampled_evenly(town_file, monkeypatch):
     with open_scene(town_file, tiny_model(), IN_TORCH) as scene:
         cam = GradCam(scene, progress=lambda done, _: steps.append(done))
         extent = scene.lattice.extent
-        tiles = [t for _, t in cam._tiles(gradcam.Coverage(scene.source, scene.lattice), extent)]
+        coverage = gradcam.Coverage(scene.source, scene.lattice)
+        tiles = [tile for _, tile in cam._tiles(coverage, extent, 32, 8 * 32**2)]
     assert 8 <= len(steps) == len(tiles) < 16 and steps[-1] == 1
     assert (np.ptp(tiles, axis=0) >= 96).all()
 

@@ -11,6 +11,7 @@ import rs_bnglgan
 from rs_bnglgan.geo.grid import Grid
 from rs_bnglgan.inference.resolution import lattice_for
 from rs_bnglgan.raster import reader
+from rs_bnglgan.raster.datasets import working_copy
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +93,7 @@ def test_a_working_copy_of_wide_strips_changes_nothing(town, tmp_path, run, monk
     source = write(tmp_path / "map.tif", town, blockysize=1, mask=town[0] < 250)
     expected, copies = run(source), []
     monkeypatch.setattr(reader, "CACHE_BYTES", 0)
-    monkeypatch.setattr(reader, "check_tiff", copies.append)
+    monkeypatch.setattr(working_copy, "check_tiff", copies.append)
     assert all(map(np.array_equal, run(source), expected))
     assert copies
 

@@ -28,6 +28,8 @@ pytestmark = pytest.mark.filterwarnings("error::rs_bnglgan.errors.RsganWarning")
 
 
 class Held:
+    may_be_measured = False
+
     def __init__(self, values, valid=None):
         self.values, self.masked = values, valid is not None
         self.valid = np.ones(values.shape[1:], bool) if valid is None else valid

@@ -6,15 +6,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
-
-from PIL import Image
-from PIL.PngImagePlugin import PngInfo
+from typing import TYPE_CHECKING, Any, Self
 
 from ...errors import OptionError
 from ...files import Name
 from ...geo.web_mercator import MAX_ZOOM
 from ..formats import Format
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 FOLDER, MBTILES, PMTILES = "folder", "mbtiles", "pmtiles"
 TEMPLATE = "{z}/{x}/{y}"
@@ -98,8 +98,10 @@ class PyramidFormat(Format):
     def codec(self) -> str:
         return _CODECS[self.extension]
 
-    def encode(self, tile: Image.Image) -> bytes:
+    def encode(self, tile: "Image.Image") -> bytes:
         """JPEG has no transparency, so a tile with an alpha band becomes a PNG in its place."""
+        from PIL.PngImagePlugin import PngInfo
+
         codec = "PNG" if self.codec == "JPEG" and tile.mode == "RGBA" else self.codec
         settings: dict[str, Any] = {"quality": int(self.options["QUALITY"])}
         if codec == "JPEG":  # Halved colour planes would be smoothed in a tile, but not across two.

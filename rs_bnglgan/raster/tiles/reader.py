@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
 from ...errors import InputError, OptionError, RsganWarning
 from ...files import is_file
@@ -130,6 +129,8 @@ class TiledMap(Raster):
 
     def _decode(self, tile: WebTile) -> Values:
         """RGBA planes of the tile that is stored under these numbers."""
+        from PIL import Image, UnidentifiedImageError
+
         try:
             with Image.open(io.BytesIO(self._loaders[tile]()), formats=CODECS) as image:
                 sides = (self._side,) if self._side else SIDES

@@ -13,8 +13,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
 from ...errors import InputError
 from ...files import read_sqlite
 from ...geo.web_mercator import MAX_ZOOM, WebTile
@@ -99,6 +97,8 @@ def _holds_tiles(zoom: int, folder: Path) -> bool:
     endings = ".wld", f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w"
     if max(tile[1:]) >= 2**zoom or any(path.with_suffix(each).exists() for each in endings):
         return False
+    from PIL import Image
+
     try:
         with Image.open(path, formats=CODECS) as image:
             return image.width == image.height and image.width in SIDES

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
-
-from PIL import Image
+from typing import TYPE_CHECKING
 
 from ...errors import OptionError
 from ...geo.box import Box
@@ -22,7 +21,9 @@ from .archives import MBTilesStore, PMTilesStore
 from .folder import FolderStore, TileFolder
 from .formats import FOLDER, MBTILES, PMTILES, PyramidFormat
 from .metadata import TileMetadata
-from .pyramid import Pyramid
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 _STORES: dict[str, type[MBTilesStore | FolderStore]] = {
     MBTILES: MBTilesStore,
@@ -59,6 +60,8 @@ class PyramidWriter:
     """As ``Writer``. Tiles are encoded on other threads, and stored in the order they are cut."""
 
     def __init__(self, layout: Layout, form: PyramidFormat, scratch: Path, name: str) -> None:
+        from .pyramid import Pyramid  # It loads Pillow.
+
         bands = len(layout.band_names)
         if layout.dtype != "uint8" or bands not in (1, 3) or layout.palette:
             held = "classes" if layout.palette else f"{bands} bands of {layout.dtype}"
@@ -92,6 +95,8 @@ class PyramidWriter:
 
     def finish(self, progress: Progress) -> Path:
         if self._is_empty:  # Readers refuse an archive with no tile.
+            from PIL import Image
+
             for zoom in self._zooms:
                 corner = zoomed_out(
                     Box(0, 0, 1, 1).moved(*self._extent[:2]), self._zooms[-1] - zoom
@@ -102,7 +107,7 @@ class PyramidWriter:
         with _storing():
             return self._store.finish()
 
-    def _encode(self, tile: WebTile, picture: Image.Image) -> None:
+    def _encode(self, tile: WebTile, picture: "Image.Image") -> None:
         self._is_empty = False
         self._encoding.append((tile, self._pool.submit(self._format.encode, picture)))
         self._store_all_but(_MOST_ENCODING)
