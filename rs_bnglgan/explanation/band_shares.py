@@ -11,8 +11,8 @@ import numpy as np
 
 from ..geo.box import Box
 from ..geo.lattice import Pixels
+from ..inference.codes import chip_noise
 from ..inference.options import Focus
-from ..inference.painter import noise_for
 from ..inference.preprocessing import Coverage
 from ..inference.scene import Scene
 from ..models.card import Card
@@ -46,7 +46,7 @@ def band_shares(
     changes = dict.fromkeys(channels, 0.0)
     for tile in tiles:
         (given,) = scene.input.read_each(tile.grown(card.geometry.halo), [seed])
-        noise, weights = noise_for(card, seed, tile, given.source), coverage.read(tile)
+        noise, weights = chip_noise(seed, tile, card.geometry, card), coverage.read(tile)
         whole = _explained(card, focus, scene.runtime.encode(given.source)(codes, noise))
         for name, planes in channels.items():
             made = scene.runtime.encode(_without(given.source, planes))(codes, noise)

@@ -17,8 +17,9 @@ import numpy as np
 from ..errors import InputError, ModelError, OptionError, RsganWarning, needs_extra
 from ..geo.box import Box
 from ..geo.lattice import Pixels
+from ..inference.codes import chip_noise
 from ..inference.options import LAST, Focus
-from ..inference.painter import FEATHERED_STEP, feathered, noise_for
+from ..inference.painter import FEATHERED_STEP, feathered
 from ..inference.preprocessing import Coverage
 from ..inference.runtimes import resolve_device
 from ..inference.scene import Scene
@@ -181,7 +182,7 @@ class GradCam:
     def _inputs(self, chip: Box) -> "Inputs":
         scene = self._scene
         (given,) = scene.input.read_each(chip.grown(self._geometry.halo), [scene.options.seed])
-        noise = noise_for(scene.model.card, scene.options.seed, chip, given.source)
+        noise = chip_noise(scene.options.seed, chip, self._geometry, scene.model.card)
         return given.source, scene.codes, noise
 
     def _first_pass(self, coverage: Coverage, box: Box) -> list[tuple[float, "ChipGradient"]]:

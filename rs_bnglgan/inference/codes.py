@@ -49,11 +49,11 @@ def chip_noise(seed: int, chip: Box, geometry: Geometry, profile: Profile) -> ND
     top, left = chip.top // stride, chip.left // stride
     noise = texture_noise(seed, top, left, rows, columns, geometry.noise_bands)
     # These bands feed the coarsest level, where a rare extreme draw shows as a blot on open water.
-    noise[:layout] = narrowed(noise[:layout], profile.layout_spread)
+    noise[:layout] = _narrowed(noise[:layout], profile.layout_spread)
     return noise
 
 
-def narrowed(noise: NDArray[np.uint8], spread: float) -> NDArray[np.uint8]:
+def _narrowed(noise: NDArray[np.uint8], spread: float) -> NDArray[np.uint8]:
     """Bytes of noise, with ``spread`` of their distance from the middle."""
     levels = np.arange(256, dtype=np.float32)
     table = np.rint((levels - 127.5) * spread + 127.5).astype(np.uint8)

@@ -16,8 +16,7 @@ from ..cartography.kinds import KINDS, NO_COLOUR, NUMBERS, KindPatch, KindRaster
 from ..geo.box import Box
 from ..models.card import Palette
 from ..networks import BYTE_CENTRE, BYTE_SPREAD, KIND_PLANES
-from ..raster.interface import Values
-from .codes import hashed, narrowed
+from .codes import hashed
 from .preprocessing import GeneratorInput
 from .style import Colours, Tint
 
@@ -30,8 +29,6 @@ MARGIN = _FARTHEST + 2
 
 _DISTANCE_STEPS, _SLOPE_STEPS, _TRAIT_STEPS = 12, 4, 22
 _STRIP_ROWS = 160
-_TREE_BANDS, _FIRST_CELL = slice(48, 112), 17
-"""The noise of the U-Net's 4 px cells, and the middle of the first one in its source."""
 
 _VARIED = np.array([kind.varied for kind in KINDS])
 _BUILT = np.array([kind.tier == Tier.BUILDING for kind in KINDS])
@@ -120,20 +117,6 @@ def kind_planes(
     planes = rows.take(patch.objects[MARGIN:-MARGIN, MARGIN:-MARGIN], axis=0, mode="clip")
     planes.view("<u4")[..., -1] |= outlines
     return planes.transpose(2, 0, 1)
-
-
-def narrowed_on_paving(
-    noise: NDArray[np.uint8], planes: Values, spread: float
-) -> NDArray[np.uint8]:
-    """A chip's noise, with that of the 4 px cells narrowed where its ``planes`` are half paved."""
-    _, rows, columns = noise.shape
-    paved = planes[KIND_PLANES.index("paved"), _FIRST_CELL::4, _FIRST_CELL::4]
-    paved = paved[: 4 * rows, : 4 * columns] >= BYTE_SPREAD + 4 * _TRAIT_STEPS
-    by_band = paved.reshape(rows, 4, columns, 4).transpose(1, 3, 0, 2).reshape(16, rows, columns)
-    noise = noise.copy()
-    cells = noise[_TREE_BANDS]
-    np.copyto(cells, narrowed(cells, spread), where=np.tile(by_band, (4, 1, 1)))
-    return noise
 
 
 @dataclass(frozen=True)

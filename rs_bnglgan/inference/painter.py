@@ -5,16 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import ModelError, OptionError
 from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model
 from ..models.card import Card, has_dgnrl
-from ..raster.interface import Values
 from .codes import Codes, chip_noise, draw_codes
-from .kind_planes import narrowed_on_paving
 from .probe import PROBE, Input, probe_input
 from .runtimes import Runtime
 from .style import TRIALS, ReferenceStyle, step_towards
@@ -34,14 +31,6 @@ class Version(NamedTuple):
 def check_samples(count: int, least: int = 1) -> None:
     if not least <= count <= MAX_SAMPLES:
         raise OptionError(f"--samples must be from {least} to {MAX_SAMPLES}, not {count}.")
-
-
-def noise_for(card: Card, seed: int, chip: Box, source: Values) -> NDArray[np.uint8]:
-    """The texture noise of a chip, whose ``source`` has its halo."""
-    noise, network = chip_noise(seed, chip, card.geometry, card), card.architecture
-    if card.paved_spread == 1 or not card.palette or network.detail_width or network.smp_encoder:
-        return noise
-    return narrowed_on_paving(noise, source, card.paved_spread)
 
 
 def reach(card: Card) -> int:
@@ -78,7 +67,9 @@ class Painter:
         for (seed, codes), (source, hues, objects) in zip(versions, sources, strict=True):
             if source is not encoded:
                 encoded, decode = source, self._runtime.encode(source)
-            target = decode(self._runtime.rounded(codes), noise_for(card, seed, chip, source))
+            target = decode(
+                self._runtime.rounded(codes), chip_noise(seed, chip, card.geometry, card)
+            )
             if target.shape != (card.target.channels, *chip.shape) or not np.isfinite(target).all():
                 raise ModelError(
                     f"{self._model.path} gave pixels that are not finite or do not match its "

@@ -128,8 +128,7 @@ class Profile(Record):
     Codes are drawn with a deviation of ``style_spread``, z_t around ``style_centre``. The noise
     of the coarsest level is narrowed to ``layout_spread`` of what training saw. ``street_map``
     says that the sources were street maps in rsgan's own style, into which others are repainted.
-    A model of kinds may work at a ``coarse_pixel_size`` as well, and on roofs and paving the noise
-    that places its trees is narrowed to ``paved_spread``.
+    A model of kinds may work at a ``coarse_pixel_size`` as well.
     """
 
     name: str
@@ -142,7 +141,6 @@ class Profile(Record):
     )
     style_spread: float = Field(ge=0, le=10)
     layout_spread: float = Field(ge=0, le=1)
-    paved_spread: float = Field(1, ge=0, le=1)
 
 
 class Card(Profile):

@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pytest
 import shapely
-import torch
 from drawing import SHEET, box, line, placed, save
 from helpers import ROOT
 from hypothesis import given
@@ -16,9 +15,8 @@ from rs_bnglgan.cartography.kinds import KINDS, NO_COLOUR, NUMBERS, kin
 from rs_bnglgan.cartography.reading import open_drawn
 from rs_bnglgan.geo.box import Box
 from rs_bnglgan.geo.lattice import Lattice
-from rs_bnglgan.inference.kind_planes import KindInput, narrowed_on_paving, object_colours
+from rs_bnglgan.inference.kind_planes import KindInput, object_colours
 from rs_bnglgan.networks import KIND_PLANES
-from rs_bnglgan.networks.generator import NOISE_BANDS, noise_planes
 
 PALETTE = rs_bnglgan.load_model("osm2sat").card.palette
 LATTICE = Lattice(SHEET)
@@ -156,14 +154,3 @@ def test_every_kind_has_a_stand_in_and_the_manual_names_it():
     )
     assert dict(rows) == dict.fromkeys(NUMBERS, "") | PALETTE.borrowed
     assert all("ground" in kin(name) for name in NUMBERS)
-
-
-def test_noise_is_narrowed_in_the_cells_that_lie_on_a_roof(tmp_path):
-    path = save(tmp_path / "a.gpkg", (box(47, 101, 67, 169), {"building": "yes"}))
-    (given,) = KindInput(kinds_of(path), PALETTE, 1.0).read_each(LATTICE.extent, [0])
-    noise = narrowed_on_paving(np.full((NOISE_BANDS, 11, 11), 255, np.uint8), given.source, 0)
-    levels = [each[0].abs().numpy() for each in noise_planes(torch.tensor(noise[None]).float())]
-    expected = np.zeros((44, 44), bool)
-    expected[(31 - 15) // 4 : (99 - 15) // 4, (47 - 15) // 4 : (67 - 15) // 4] = True
-    assert ((levels.pop(2) < 0.1) == expected).all()
-    assert all(level.min() > 1 for level in levels)

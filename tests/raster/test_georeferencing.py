@@ -115,5 +115,5 @@ def test_metres_override_the_georeferencing(town_file, tmp_path):
 
 def test_a_much_coarser_map_warns_with_both_sizes(town, tmp_path):
     source = write(tmp_path / "map.tif", town, transform=Affine(30, 0, 5e5, 0, -30, 4e6))
-    with pytest.warns(RsganWarning, match=r"30\.01 m .* 1 m"):
+    with pytest.warns(RsganWarning, match=r"30 m .* 1 m"):
         assert rs_bnglgan.translate(source, tmp_path / "out.tif").scale == (1, 1)
