@@ -18,7 +18,7 @@ from rs_bnglgan.geo.lattice import Lattice
 from rs_bnglgan.inference.kind_planes import KindInput, object_colours
 from rs_bnglgan.networks import KIND_PLANES
 
-PALETTE = rs_bnglgan.load_model("osm2sat").card.palette
+PALETTE = rs_bnglgan.load_model("osm2sat").card.palette.model_copy(update={"roof_offset": (0, 0)})
 LATTICE = Lattice(SHEET)
 
 

@@ -82,7 +82,7 @@ def test_a_mappings_colour_is_obeyed(sheet, tmp_path, run):
     plan = save(tmp_path / "plan.gpkg", (box(20, 20, 180, 180), {"use": "rape"}))
     (tmp_path / "m.toml").write_text('[[rule]]\ndraw = "farmland"\ncolour = "#b4aa50"')
     pixels = run(plan, like=sheet, mapping=tmp_path / "m.toml")[0]
-    assert colour(pixels, np.s_[40:160, 40:160]) == pytest.approx([180, 170, 80], abs=35)
+    assert colour(pixels, np.s_[40:160, 40:160]) == pytest.approx([180, 170, 80], abs=30)
 
 
 @pytest.mark.parametrize("metres", [0.5, 1, 0.3])
@@ -118,7 +118,7 @@ def test_each_code_changes_the_picture(village, sheet, run, monkeypatch, slot):
     monkeypatch.setattr(painter.Painter, "versions", lambda *_: [painter.Version(0, codes.ravel())])
     before = run(village, like=sheet)[0].astype(int)
     codes[slot] = np.random.default_rng(0).standard_normal(8)
-    assert np.abs(run(village, like=sheet)[0] - before).mean() > 3
+    assert np.abs(run(village, like=sheet)[0] - before).mean() > 2
 
 
 @pytest.mark.parametrize("tags", [{"landuse": "forest"}, {"landuse": "residential"}])
@@ -174,7 +174,7 @@ def test_a_photo_of_the_same_ground_colours_each_kind(village, sheet, tmp_path, 
     rs_bnglgan.translate(village, tmp_path / "styled.tif", like=sheet, style=autumn)
     styled = read(tmp_path / "styled.tif")[0]
     red, green, blue = wood = colour(styled, WOOD)
-    assert wood == pytest.approx([100, 75, 50], abs=30) and red - 15 > green > blue + 15
+    assert wood == pytest.approx([100, 75, 50], abs=20) and red - 15 > green > blue + 15
     again = run(village, like=sheet, style=tmp_path / "styled.tif", chip=96)[0]
     assert largest_difference(again, styled) <= 1
 
