@@ -45,9 +45,9 @@ def reader_for(
     if side.is_picture:
         if bands is None and side.taken_from:
             bands = match_names(side.taken_from, band_names(dataset))
-        return RasterReader(
-            dataset, bands if bands is not None else usual or None, None, progress, nodata=nodata
-        )
+        bands = bands if bands is not None else usual or None
+        on_black = side.expected.is_fitted and not any(side.centre)  # As labels are.
+        return RasterReader(dataset, bands, None, progress, nodata=nodata, black_is_value=on_black)
     if bands is None:
         bands = bands_named(dataset, side.names, usual) or usual or None
     if nodata is None and side.nodata is not None and set(dataset.nodatavals) == {None}:

@@ -17,6 +17,7 @@ import rasterio
 from ..errors import InputError, OptionError, RsganWarning
 from ..files import folded
 from ..redaction import redact
+from .arguments import frame_of
 from .earlier_outputs import INDEX_NAME, OutputFolder, holds_outputs
 from .gdal import GDAL_ERRORS
 from .vector_formats import PICTURE_SUFFIXES
@@ -68,6 +69,10 @@ def find_scenes(sources: Sequence[str | PathLike[str]], outs: Collection[Path] =
     search = _Search(own, whole_pyramids=True)
     places: dict[str, tuple[str, Path]] = {}
     for text in texts:
+        if frame_of(text) is not None:
+            raise OptionError(
+                f"A {text} has no file to name its output after. Give it to translate instead."
+            )
         if _NOT_A_PATH.match(text) and not os.path.lexists(text):
             leaf = re.split(r"[/\\]", redact(text).partition("?")[0])[-1]
             places[text] = text, Path(re.sub(r"[^\w.-]+", "_", leaf).strip("._") or "scene")

@@ -3,9 +3,9 @@
 import threading
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -16,6 +16,9 @@ from rasterio.io import DatasetReader
 from ..errors import InputError, RsganWarning
 from ..geo.box import Box
 from ..geo.grid import Grid
+from .fill.border import Beside
+from .fill.collar import Collar
+from .fill.sheets import mended_collars
 from .gdal import gdal_session, open_dataset, why_too_large
 from .interface import Patch, Raster, Values
 from .reader import RasterReader, pixel_digest
@@ -42,6 +45,7 @@ class MosaicSheet:
     files: frozenset[Path]
     credit: str | None
     may_be_measured: bool = False
+    collar: Collar | None = None
 
     @classmethod
     def of(cls, reader: RasterReader) -> Self:
@@ -61,12 +65,37 @@ class MosaicSheet:
             files,
             reader.credit,
             reader.may_be_measured,
+            reader.survey.collar,
         )
 
 
 def describe_sheet(name: str, make_reader: MakeReader) -> MosaicSheet:
     with closing(open_dataset(name)) as dataset:
         return MosaicSheet.of(make_reader(dataset))
+
+
+def with_collars(make_reader: MakeReader, collars: Mapping[str, Collar | None]) -> MakeReader:
+    """Readers of the named sheets get these collars in place of their own."""
+    return partial(_collared_reader, make_reader, collars) if collars else make_reader
+
+
+def _collared_reader(
+    make_reader: MakeReader, collars: Mapping[str, Collar | None], dataset: DatasetReader
+) -> RasterReader:
+    reader = make_reader(dataset)
+    if dataset.name in collars:
+        reader.use_collar(collars[dataset.name])
+    return reader
+
+
+def _collar_beside(
+    sheets: Sequence[MosaicSheet], make_reader: MakeReader, index: int, beside: Beside
+) -> Collar | None:
+    try:
+        with gdal_session(), closing(open_dataset(sheets[index].name)) as dataset:
+            return make_reader(dataset).collar_beside(beside)
+    except InputError:  # It fails by name when it is read.
+        return None
 
 
 @dataclass
@@ -77,11 +106,21 @@ class _OpenSheet:
 
 
 class Mosaic(Raster):
-    """Where sheets overlap, the last with a valid pixel gives it. ``boxes`` are their places."""
+    """Where sheets overlap, the last with a valid pixel gives it. ``boxes`` are their places.
+
+    ``collars`` are those that differ from what a sheet shows by itself, by its name.
+    """
 
     def __init__(self, sheets: Sequence[MosaicSheet], make_reader: MakeReader) -> None:
-        self.sheets, self._make_reader = sheets, make_reader
         self.grid, self.boxes, self._moved = lay_out(sheets)
+        search, own = partial(_collar_beside, sheets, make_reader), [each.collar for each in sheets]
+        mended = mended_collars(self.grid.box, self.boxes, own, search)
+        self.collars = {sheets[index].name: collar for index, collar in mended.items()}
+        self.sheets = sheets = [
+            replace(sheet, masked=True) if mended.get(index) else sheet
+            for index, sheet in enumerate(sheets)
+        ]
+        self._make_reader = with_collars(make_reader, self.collars)
         self.masked = any(sheet.masked for sheet in sheets) or has_gaps(self.boxes, self.grid.box)
         self.files = frozenset(path for sheet in sheets for path in sheet.files)
         self.credit = ". ".join(sorted({each.credit for each in sheets if each.credit})) or None

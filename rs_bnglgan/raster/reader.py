@@ -9,6 +9,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -38,7 +39,8 @@ from .datasets.stack import files_of
 from .datasets.units import Expected, conversion
 from .datasets.upright import UprightDataset
 from .datasets.working_copy import working_copy
-from .fill.collar import TILE, Levels, edge_probes
+from .fill.border import Beside, Levels, edge_probes
+from .fill.collar import TILE, Collar
 from .fill.survey import (
     RasterSurvey,
     remembered,
@@ -73,6 +75,7 @@ class RasterReader(Raster):
 
     Those are as stored, unless what a model ``expected`` of them is given. ``nodata`` takes the
     place of the file's own nodata tag, and of the search for a fill. Alpha and masks still count.
+    With ``black_is_value``, a picture has no collar.
     """
 
     def __init__(
@@ -84,12 +87,14 @@ class RasterReader(Raster):
         *,
         nodata: float | None = None,
         expected: Expected | None = None,
+        black_is_value: bool = False,
     ) -> None:
         self.dataset, self._progress = dataset, progress
         self._lock, self._measuring = threading.Lock(), threading.RLock()
         self._white: int | None = None
         self._survey: RasterSurvey | None = None
         self._declared, self._expected = nodata, expected
+        self._black_is_value = black_is_value
         self.credit = credit_in(dataset.tags())
         self._picture, self._palette = measurements is None, None
         self._negative = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
@@ -134,11 +139,20 @@ class RasterReader(Raster):
             if self._survey is None:
                 how = self.dataset.name, self.traits, repr(self._declared), self._expected
                 self._survey = getattr(self.dataset, "survey", None) or remembered(
-                    self.dataset.files, (*how, self._picture), self._surveyed
+                    self.dataset.files, (*how, self._picture, self._black_is_value), self._surveyed
                 )
                 if (convert := self._survey.conversion) and convert.note:
                     warnings.warn(f"{self.dataset.name} {convert.note}", RsganWarning, stacklevel=1)
         return self._survey
+
+    def collar_beside(self, beside: Beside) -> Collar | None:
+        """Its collar as a sheet, where that of another may run on into it."""
+        return self._surveyed(beside).collar
+
+    def use_collar(self, collar: Collar | None) -> None:
+        """In place of its own."""
+        self._survey = replace(self.survey, collar=collar)
+        self.__dict__.pop("masked", None)
 
     @cached_property
     def files(self) -> Collection[Path]:  # type: ignore[override]
@@ -261,7 +275,7 @@ class RasterReader(Raster):
         values = to_bytes(values, self.white)
         return Patch(to_rgb(255 - values if self._negative else values), valid)
 
-    def _surveyed(self) -> RasterSurvey:
+    def _surveyed(self, beside: Beside | None = None) -> RasterSurvey:
         whole, read = self.grid.box, self._read_stored
         scan = partial(self.scan, "Finding the collar", (TILE, TILE))
         if self._expected is not None:
@@ -269,7 +283,14 @@ class RasterReader(Raster):
             spectral = [is_spectral(names[band - 1]) for band in self.bands]
             seek = self._declared is None
             return survey_measurements(
-                whole, read, scan, self._scales, spectral, self._expected, seek_fill=seek
+                whole,
+                read,
+                scan,
+                self._scales,
+                spectral,
+                self._expected,
+                seek_fill=seek,
+                beside=beside,
             )
         two_tone = self.dataset.tags(self.bands[0], "IMAGE_STRUCTURE").get("NBITS") in ("1", "2")
         declared = self._declared is not None and not self._is_rippled
@@ -277,9 +298,11 @@ class RasterReader(Raster):
             return RasterSurvey()
         # If its own mask reaches its edge, the collar has been declared, and black is data.
         may_declare = self._validity.can_fail and not self._is_rippled
-        if may_declare and not all(read(box).valid.all() for box in edge_probes(whole)):
+        if self._black_is_value or (
+            may_declare and not all(read(box).valid.all() for box in edge_probes(whole))
+        ):
             return survey_picture(whole, read, None, scan, self._dtype)
-        return survey_picture(whole, read, self._levels, scan, self._dtype)
+        return survey_picture(whole, read, self._levels, scan, self._dtype, beside)
 
     @cached_property
     def _is_rippled(self) -> bool:
@@ -298,7 +321,9 @@ class RasterReader(Raster):
             black = ~values.any(axis=0)
             if self._unscale:
                 black |= (abs(self._unscale(values)) < abs(self._scales[0][0]) / 2).all(axis=0)
-            levels = np.where(black & (not self._negative), np.uint8(0), np.uint8(128))
+            # Any light level will do, if it varies as the values do.
+            light = values.max(axis=0).astype(np.float32).view(np.uint32) % 127 + 128
+            levels = np.where(black & (not self._negative), 0, light).astype(np.uint8)
         return levels if self._is_rippled else np.where(valid, levels, np.uint8(255))
 
     def sample(self, scene_area: int) -> Values:

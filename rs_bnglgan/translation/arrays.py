@@ -19,7 +19,7 @@ from ..models.archive import Model
 from ..models.bands import RGB, Bands
 from ..progress import Progress, silent
 from ..raster.arguments import takes_objects
-from ..raster.datasets.scales import Scale
+from ..raster.datasets.scales import UNSCALED, Scale
 from .array_scene import ArrayScene
 from .request import as_model, read_options
 from .tags import scene_tags
@@ -130,6 +130,10 @@ def _translate_labelled(
     )
 
     pixels, encoded = upright.data if others else upright.data[None], array.rio.encoded_nodata
+    scales = _scales(array, band)
+    if nodata is None and set(scales) == {UNSCALED} and (applied := _applied_scale(array)):
+        # As the file stores them. Under an offset, a collar of zeros is now some other number.
+        pixels, scales = np.rint((pixels - applied[1]) / applied[0]), [applied] * len(pixels)
     if (
         nodata is None
         and encoded is not None
@@ -143,7 +147,6 @@ def _translate_labelled(
     was_bytes = pixels.dtype.kind == "f" and array.encoding.get("rasterio_dtype") == "uint8"
     if was_bytes and len(pixels) in (3, 4) and not names and model.card.source.is_picture:
         names = (*RGB, "")[: len(pixels)]  # Opened with masked=True, so any alpha is now NaN.
-    scales = _scales(array, band)
     scene = ArrayScene.of(pixels, grid, names, nodata, model, options, scales).settled(pixels)
     target = model.card.target
     scene = replace(scene, fill=_fill(target, scene.nodata) if scene.masked else None)
@@ -197,13 +200,18 @@ def _step(array: "xarray.DataArray", dim: Hashable) -> float:
 
 
 def _band_names(array: "xarray.DataArray", band: Hashable) -> tuple[str, ...]:
-    if band not in array.coords or band not in array.dims:
+    if band not in array.dims:
         return ()
+    # With no coordinate, xarray counts the bands from 0.
     labels, names = array[band].to_numpy().tolist(), array.attrs.get("long_name")
     if isinstance(labels[0], str):
         return tuple(labels)
+    if not isinstance(names, tuple | list):
+        return ()
+    if sorted(labels) == list(range(len(names))):
+        return tuple(names[int(number)] or "" for number in labels)
     # Selecting bands leaves long_name as it was, but their numbers go with them.
-    if isinstance(names, tuple | list) and set(labels) <= set(range(1, len(names) + 1)):
+    if set(labels) <= set(range(1, len(names) + 1)):
         return tuple(names[int(number) - 1] or "" for number in labels)
     return ()
 
@@ -224,6 +232,16 @@ def _scales(array: "xarray.DataArray", band: Hashable) -> list[Scale]:
     if len(pairs) != count:
         raise InputError(f"The array has {count} bands and {len(pairs)} scales. Give one a band.")
     return pairs
+
+
+def _applied_scale(array: "xarray.DataArray") -> Scale | None:
+    """That which ``mask_and_scale`` applied to whole numbers. Arithmetic drops the encoding."""
+    facts = array.encoding
+    scale, offset = facts.get("scale_factor", 1), facts.get("add_offset", 0)
+    stored = np.dtype(facts.get("rasterio_dtype", facts.get("dtype", float)))
+    if array.dtype.kind != "f" or stored.kind not in "iu" or stored.itemsize != 2 or not scale:
+        return None
+    return None if (scale, offset) == UNSCALED else (float(scale), float(offset))
 
 
 def _fill(target: Bands, nodata: float | None) -> float:

@@ -1,13 +1,13 @@
 """Opens what a user names as a source (a raster, sheets to join, vectors to draw) as a scene."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rasterio.crs import CRS
 
@@ -97,9 +97,18 @@ def open_scene(
 
 
 def names_of(source: Name | Sequence[Name]) -> list[str]:
-    names = [source] if isinstance(source, str | PathLike) else source
+    several = isinstance(source, Iterable) and not (
+        isinstance(source, str) or hasattr(source, "shape")
+    )
+    names: list[Any] = list(source) if several else [source]  # type: ignore[arg-type]
     if not names:
         raise OptionError("Give at least one source.")
+    for name in names:
+        if not isinstance(name, str | PathLike):
+            raise OptionError(
+                "A source is a file, an open rasterio dataset or a GeoDataFrame, not a value of "
+                f"the type {type(name).__name__}. For pixels in memory, call translate_array."
+            )
     return [os.fspath(name) for name in names]
 
 

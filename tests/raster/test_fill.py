@@ -25,7 +25,7 @@ OUTLINES = {
     "strip": [(43, 0), (208, 0), (208, 162), (43, 162)],
     "turned": [(40, 0), (208, 30), (170, 162), (0, 130)],
     "barely turned": [(5, 0), (208, 6), (203, 162), (0, 156)],
-    "thin frame": [(3, 3), (205, 3), (205, 159), (3, 159)],
+    "thin margin": [(3, 7), (205, 7), (205, 161), (3, 161)],
     # No edge of the raster sees into the far end of the bay.
     "hooked bay": [
         *[(20, 0), (208, 0), (208, 162), (20, 162), (20, 100), (120, 100), (120, 30)],
@@ -102,6 +102,34 @@ def test_lettering_lines_and_shadows_stay_valid(town, tmp_path, collared):
     pen.rectangle([(195, 100), (208, 118)], "black")
     pixels = np.array(image).transpose(2, 0, 1) * valid
     assert np.array_equal(mask_of(write(tmp_path / "map.tif", pixels)), valid)
+
+
+@pytest.mark.parametrize("width", [1, 3, 5])
+def test_a_maps_frame_stays_valid(town, tmp_path, width):
+    framed = np.pad(town, [(0, 0), (width, width), (width, width)])
+    assert mask_of(write(tmp_path / "map.tif", framed)).all()
+    assert mask_of(as_jpeg(tmp_path / "map.jpg", framed, 90)).all()
+
+
+def test_a_tile_from_within_a_collar_has_no_valid_pixel(tmp_path):
+    zeros = np.zeros((3, *SHAPE), "uint16")
+    assert not mask_of(write(tmp_path / "map.tif", zeros.astype("uint8"))).any()
+    assert not mask_of(write(tmp_path / "bands.tif", zeros), unfitted(zeros)).any()
+    assert mask_of(write(tmp_path / "heights.tif", zeros[:1]), unfitted(zeros[:1])).all()
+
+
+@pytest.mark.parametrize("objects", [1, 3])
+def test_labels_on_black_keep_their_background(town, tmp_path, objects):
+    labels = np.zeros_like(town)
+    for number in range(objects):
+        labels[number, 30:130, 20 + 60 * number : 60 + 60 * number] = 128
+    spec = PairSpec.of(
+        source=write(tmp_path / "labels.tif", labels), target=write(tmp_path / "photo.tif", town)
+    )
+    matches = match_pairs(spec)
+    side, _ = fit_scaling(blocks_of(matches.pairs, 999), *describe_sides(matches, spec))
+    for name, pixels in ("empty", 0 * labels), ("soft", town * inside("strip")):
+        assert mask_of(write(tmp_path / f"{name}.tif", pixels), side).all()
 
 
 def test_a_plan_with_black_buildings_has_no_collar(town, tmp_path):

@@ -103,6 +103,23 @@ def test_gaps_and_collars_are_as_in_one_masked_file(town, run, monkeypatch):
     assert largest_difference(pixels[..., 23:], whole[:, :71, 93:]) <= 1
 
 
+@pytest.mark.parametrize("mosaic", [False, True])
+@pytest.mark.parametrize("black", ["a tip", "a whole sheet", "a frame"])
+def test_black_is_judged_as_in_the_uncut_map(town, run, black, mosaic):
+    rows, columns = np.indices(town.shape[1:])
+    shown = {
+        "a tip": rows + columns > 102,
+        "a whole sheet": columns > 97,
+        "a frame": np.pad(np.ones((159, 205), bool), 2),
+    }[black]
+    cut(town * shown, TWO)
+    statuses(**TINY, mosaic=mosaic)
+    whole, valid = run(write("map.tif", town * shown), **TINY)
+    assert np.array_equal(valid, shown | (black == "a frame"))
+    assert np.array_equal(np.hstack([read(f"sat/{n}.tif")[1] for n in (0, 1)]), valid)
+    assert_parts_of(whole, TWO)
+
+
 def test_a_sheets_own_pixels_win_where_sheets_overlap(town, run):
     west, east, other = Box(0, 0, 163, 130), Box(0, 80, 163, 209), town[:, ::-1]
     cut(town, [west], "in/a.tif")

@@ -7,7 +7,8 @@ import pytest
 import rasterio
 import rioxarray
 import shapely
-from helpers import read
+import xarray
+from helpers import largest_difference, read, write
 from rasterio.vrt import WarpedVRT
 
 import rs_bnglgan
@@ -94,3 +95,31 @@ def test_pairs_from_a_frame_a_dataset_and_a_geometry(town_file, tmp_path, tiny_c
         scores = rs_bnglgan.evaluate(model, metrics="error", out=tmp_path / "scores", **pairs)
     assert "--source GeoDataFrame --target map.tif --aoi FILE" in model.card.training.command
     assert scores
+
+
+def test_what_is_no_source_is_named(town, tmp_path):
+    for source in town, [town], shapely.box(0, 0, 9, 9):
+        with pytest.raises(OptionError, match=r"ndarray|Polygon"):
+            rs_bnglgan.translate(source, tmp_path / "out.tif")
+    frame = geopandas.GeoDataFrame(geometry=[shapely.box(0, 0, 9, 9)], crs=32618)
+    with pytest.raises(OptionError, match="GeoDataFrame has no file"):
+        rs_bnglgan.translate_scenes(frame, tmp_path / "out")
+
+
+def test_a_scaled_array_has_the_collar_of_its_file(town, tmp_path, run):
+    shown = np.indices(town.shape[1:]).sum(axis=0) > 60
+    source = write(tmp_path / "map.tif", (town.astype("uint16") * 20 + 1000) * shown)
+    with rasterio.open(source, "r+") as dataset:
+        dataset.scales, dataset.offsets = [0.05] * 3, [-50] * 3
+    expected, valid = run(source)
+    with rioxarray.open_rasterio(source, mask_and_scale=True) as array:
+        made = rs_bnglgan.translate_array(array).values
+    assert np.array_equal(valid, shown) and np.array_equal(made.any(axis=0), shown)
+    assert largest_difference(made * shown, expected * shown) <= 1
+
+
+def test_long_names_count_without_a_band_coordinate(town):
+    part = town[:, :40, :40]
+    array = xarray.DataArray(part[::-1], dims=("band", "y", "x"))
+    array.attrs["long_name"] = "blue", "green", "red"
+    assert np.array_equal(rs_bnglgan.translate_array(array), rs_bnglgan.translate_array(part))

@@ -2,34 +2,38 @@
 
 A collar is solid, and joined to a long stretch of the raster's edge. Lettering, lines and shadows
 are not. It is found once, in tiles that depend on the raster alone, so no read changes it.
-
-All of this works on *levels*: bytes that say how far each pixel is from the fill.
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...geo.box import Box
 from ..interface import Mask
+from .border import (
+    FAINT,
+    PURE,
+    SOLID,
+    Beside,
+    Border,
+    Levels,
+    ReadLevels,
+    edge_probes,
+    is_framed,
+    sides_of,
+)
 from .morphology import dilated, flooded, opened, run_starts, summed
 
 TILE = 512
 
-Levels = NDArray[np.uint8]
-ReadLevels = Callable[[Box], Levels]
 Scan = Callable[[], Iterable[Box]]
 """Gives the raster's chips of ``TILE`` pixels a side, in the order that reads fastest."""
 
-_PURE = 1  # JPEG may round black up by a level.
-_FAINT, _DIM, _MOST_FRINGE = 8, 48, 72
-_PROBES_A_SIDE, _PROBE_LENGTH = 16, 256
-_SHORT_RUN, _LONG_RUN = 24, 128
-_SOLID, _NECK, _HOLE = 6, 4, 128
+_MOST_FRINGE = 72
+_NECK, _HOLE = 4, 128
+_FEW_LEVELS, _LEAST_DATA = 8, 0.2
 _FRINGE = 18  # A JPEG block, and the colour that spreads from it.
 _MARGIN, _MOST_ROUNDS = 48, 12
 _LEAST_CELL, _MOST_CELLS = 4, 4_000_000
@@ -56,136 +60,47 @@ class Collar:
         return mask
 
 
-def edge_probes(whole: Box) -> list[Box]:
-    """All that is read of a raster with no collar, from top to bottom."""
-    probes = []
-    for side in _sides(whole):
-        if (length := side.area) <= _PROBES_A_SIDE * _PROBE_LENGTH:
-            probes.append(side)
-            continue
-        for start in np.linspace(0, length - _PROBE_LENGTH, _PROBES_A_SIDE).astype(int).tolist():
-            down, across = (0, start) if side.shape[0] == 1 else (start, 0)
-            square = Box(0, 0, _PROBE_LENGTH, _PROBE_LENGTH).moved(
-                side.top + down, side.left + across
-            )
-            probes.append(square.clipped(side))
-    return sorted(probes)
-
-
 def find_collar(
-    whole: Box, read: ReadLevels, scan: Scan, *, doubtful: bool = False
+    whole: Box,
+    read: ReadLevels,
+    scan: Scan,
+    *,
+    doubtful: bool = False,
+    beside: Beside | None = None,
 ) -> Collar | None:
     """If ``doubtful``, zero may well be a value, as it is among the heights of buildings. Then the
-    data must lie in one plain piece, with a step down to the collar. Black and white line art must
-    be in one piece too.
+    data must lie in one plain piece, with a step down to the collar. A few flat colours, such as
+    labels on black, must be in one piece too, and a large one.
     """
-    border = _Border(whole)
-    for box in edge_probes(whole):
+    border = Border(whole, beside)
+    for box in sides_of(whole) if beside else edge_probes(whole):
         border.put(box, read(box))
-    if not border.is_collared():
+    if not border.is_collared() or is_framed(whole, read):
         return None
     cell = _LEAST_CELL
     while whole.area > _MOST_CELLS * cell**2:
         cell *= 2
-    black, two_tone = np.zeros(_in_cells(whole, cell).shape, bool), True
-    has_zero = False
+    black, seen = np.zeros(_in_cells(whole, cell).shape, bool), np.zeros(256, bool)
     for tile in scan():
         border.put(tile, levels := read(tile))
-        black[_in_cells(tile, cell).inside(whole)] = _whole_cells(levels <= _PURE, cell)
-        two_tone = two_tone and bool(((levels == 0) | (levels == 255)).all())
-        has_zero = has_zero or not levels.all()
-    if black.all() and not has_zero:
-        return None
+        black[_in_cells(tile, cell).inside(whole)] = _whole_cells(levels <= PURE, cell)
+        seen[levels] = True
+    if black.all():  # A tile from the collar of a larger raster.
+        filled = {tile: _packed(np.ones(tile.shape, bool)) for tile in whole.chips(TILE, TILE)}
+        return Collar(whole, filled) if seen[0] and not doubtful else None
     border.is_collared()
     cells = _joined(black, border, cell)
     if not border.has_a_black_side and _is_ink(black, cells):
         return None
-    if (doubtful or two_tone) and not _is_one_piece(~cells):
+    flat = seen.sum() <= _FEW_LEVELS and not beside
+    if (doubtful or flat) and not _is_one_piece(~cells):
+        return None
+    if flat and cells.mean() > 1 - _LEAST_DATA and not _spans_the_raster(~cells):
         return None
     tracer = _Tracer(whole, read, border, cells, cell)
     for tile in scan():
         tracer.trace(tile)
     return tracer.collar(_LEAST_STEP if doubtful else 0)
-
-
-class _Run(NamedTuple):
-    side: int
-    start: int
-    stop: int
-
-
-class _Border:
-    """The levels along the top, bottom, left and right edges, and which of them begin a collar."""
-
-    def __init__(self, whole: Box) -> None:
-        self._sides = _sides(whole)
-        self._levels = [np.full(side.area, 255, np.uint8) for side in self._sides]
-        self._seeds = [np.zeros(side.area, bool) for side in self._sides]
-
-    @property
-    def has_a_black_side(self) -> bool:
-        return any(seeds.mean() > 0.9 for seeds in self._seeds)
-
-    def put(self, box: Box, levels: Levels) -> None:
-        for line, shared in self._within(box, self._levels):
-            line[:] = levels[shared.inside(box)]
-
-    def seeds(self, box: Box) -> Mask:
-        plane = np.zeros(box.shape, bool)
-        for line, shared in self._within(box, self._seeds):
-            plane[shared.inside(box)] |= line
-        return plane
-
-    def seed_cells(self, shape: tuple[int, ...], cell: int) -> Mask:
-        plane = np.zeros(shape, bool)
-        lines = plane[0], plane[-1], plane[:, 0], plane[:, -1]
-        for line, seeds in zip(lines, self._seeds, strict=True):
-            line[np.flatnonzero(seeds) // cell] = True
-        return plane
-
-    def is_collared(self) -> bool:
-        """Whether black runs far along a side, or round a corner. Shorter runs then count too."""
-        pure = [levels <= _PURE for levels in self._levels]
-        if not any(each.any() for each in pure):
-            return False
-        corners, found = dict[tuple[int, int], list[_Run]](), list[_Run]()
-        runs = [_Run(side, *span) for side, each in enumerate(pure) for span in _spans(each)]
-        for run in runs:
-            side = self._sides[run.side]
-            if run.start == 0:
-                corners.setdefault((side.top, side.left), []).append(run)
-            if run.stop == side.area:
-                corners.setdefault((side.bottom - 1, side.right - 1), []).append(run)
-            if run.stop - run.start >= max(_SHORT_RUN, min(_LONG_RUN, side.area / 2)):
-                found.append(run)
-        for meeting in corners.values():
-            found += meeting if sum(run.stop - run.start for run in meeting) >= _SHORT_RUN else []
-        if not (found or list(self._ragged_runs(sure=True))):
-            return False
-        found += self._ragged_runs(sure=False)
-        found += [
-            run for meeting in corners.values() for run in meeting if run.stop - run.start > 2
-        ]
-        for edge, start, stop in (*found, *(r for r in runs if r.stop - r.start >= _SHORT_RUN)):
-            self._seeds[edge][start:stop] = True
-        return True
-
-    def _ragged_runs(self, *, sure: bool) -> Iterator[_Run]:
-        """In a JPEG, a collar that is thinner than a block is nowhere pure for long."""
-        for side, levels in enumerate(self._levels):
-            for start, stop in _spans(levels <= _DIM):
-                if stop - start >= max(_SHORT_RUN, min(_PROBE_LENGTH, len(levels) / 2)):
-                    run = levels[start:stop]
-                    black = np.mean(run <= _PURE) >= 0.2 and np.median(run) <= _FAINT
-                    if black or (not sure and np.median(run) <= 2 * _FAINT):
-                        yield _Run(side, start, stop)
-
-    def _within[Value: np.generic](
-        self, box: Box, lines: Iterable[NDArray[Value]]
-    ) -> Iterator[tuple[NDArray[Value], Box]]:
-        for side, line in zip(self._sides, lines, strict=True):
-            if min((shared := box.clipped(side)).shape) > 0:
-                yield line.reshape(side.shape)[shared.inside(side)], shared
 
 
 class _Tracer:
@@ -194,7 +109,7 @@ class _Tracer:
     Which it is shows only at the end, by the pixels that lie along it.
     """
 
-    def __init__(self, whole: Box, read: ReadLevels, border: _Border, cells: Mask, cell: int):
+    def __init__(self, whole: Box, read: ReadLevels, border: Border, cells: Mask, cell: int):
         self._whole, self._read, self._border = whole, read, border
         self._cells, self._cell = cells, cell
         self._tiles: tuple[dict[Box, bytes], ...] = ({}, {})
@@ -212,7 +127,7 @@ class _Tracer:
         elif cells.any() or edge.any():
             levels, (height, width) = self._read(around), around.shape
             seeds = cells.repeat(cell, 0).repeat(cell, 1)[:height, :width] | edge
-            clean = _solid(levels <= _PURE, seeds)
+            clean = _solid(levels <= PURE, seeds)
             both = clean, _with_fringe(clean, edge, levels)
             inner = tile.inside(around)
             for way, mask in enumerate(both):
@@ -225,7 +140,7 @@ class _Tracer:
 
     def collar(self, least_step: int) -> Collar | None:
         """Black is no collar if it fades into the picture, as deep water does, or is drawn on."""
-        ragged = int(self._rims[0, : _FAINT + 1].sum() > self._rims[0].sum() / 4)
+        ragged = int(self._rims[0, : FAINT + 1].sum() > self._rims[0].sum() / 4)
         least, rim = max(least_step, _LEAST_RIM * ragged), self._rims[0 if least_step else ragged]
         fades = rim[:least].sum() > rim.sum() / 2
         drawn_on = self._strokes[ragged] > _MOST_STROKES * self._area
@@ -234,34 +149,34 @@ class _Tracer:
 
 def _solid(black: Mask, seeds: Mask) -> Mask:
     """The solid black at the seeds, and its tapering tips. Strokes that touch it are left."""
-    solid = flooded(seeds, opened(black, _SOLID, beyond=True))
+    solid = flooded(seeds, opened(black, SOLID, beyond=True))
     rest = black & ~solid
     if not (touching := rest & dilated(solid, 1)).any():
         return solid
     necks = touching & opened(black, _NECK)
-    beyond_specks, beyond_tips = (rest & ~dilated(solid, far) for far in (2, _MARGIN - _SOLID))
+    beyond_specks, beyond_tips = (rest & ~dilated(solid, far) for far in (2, _MARGIN - SOLID))
     specks = flooded(touching, rest) & ~flooded(beyond_specks, rest)
     return solid | specks | flooded(necks, rest) & ~flooded(beyond_tips, rest)
 
 
 def _with_fringe(clean: Mask, edge: Mask, levels: Levels) -> Mask:
     """With the black beside the picture, which compression has rippled."""
-    lit = levels > 2 * _FAINT
+    lit = levels > 2 * FAINT
     picture = summed(levels * lit, _FRINGE) // summed(lit, _FRINGE).clip(1)
     # Ripples grow with the picture's level, and in a dark picture shadows look like them.
-    rippled, mask = levels <= (picture**2 // 400).clip(_FAINT, _MOST_FRINGE), clean
+    rippled, mask = levels <= (picture**2 // 400).clip(FAINT, _MOST_FRINGE), clean
     for _ in range(_MOST_ROUNDS):  # Those after the first follow a narrow inlet.
-        near = dilated(mask & (levels <= _PURE) | edge, _FRINGE)
+        near = dilated(mask & (levels <= PURE) | edge, _FRINGE)
         dark = mask | near & rippled
         dark |= near & ~opened(~dark, 2, beyond=True)  # A lone bright ripple.
         more = flooded(mask | edge, opened(dark, _NECK, beyond=True)) & ~mask
         mask = mask | more
-        if not (more & (levels <= _PURE)).any():
+        if not (more & (levels <= PURE)).any():
             break
     return mask | dark & dilated(mask, 1)
 
 
-def _joined(black: Mask, border: _Border, cell: int) -> Mask:
+def _joined(black: Mask, border: Border, cell: int) -> Mask:
     """The cells that are joined to the edge, and those of any wide hole in the data."""
     holes = opened(black, max(2, _HOLE // cell))
     return flooded(border.seed_cells(black.shape, cell) | holes, black)
@@ -279,16 +194,8 @@ def _is_one_piece(data: Mask) -> bool:
     )
 
 
-def _sides(whole: Box) -> list[Box]:
-    height, width = whole.shape
-    rows = Box(0, 0, 1, width), Box(height - 1, 0, height, width)
-    return [*rows, Box(0, 0, height, 1), Box(0, width - 1, height, width)]
-
-
-def _spans(line: Mask) -> list[list[int]]:
-    """Where each run starts and stops."""
-    spans: list[list[int]] = np.flatnonzero(np.diff(np.pad(line, 1))).reshape(-1, 2).tolist()
-    return spans
+def _spans_the_raster(data: Mask) -> bool:
+    return bool(data.any(axis=0).all() or data.any(axis=1).all())
 
 
 def _in_cells(box: Box, cell: int) -> Box:

@@ -16,7 +16,8 @@ from ...geo.box import Box
 from ..datasets.scales import Scale
 from ..datasets.units import Conversion, Expected, into_units
 from ..interface import Mask, Patch, Values
-from .collar import Collar, Levels, Scan, edge_probes, find_collar
+from .border import Beside, Levels, edge_probes
+from .collar import Collar, Scan, find_collar
 from .strays import is_fill, is_varied, likely_fills, stray_values
 
 _MOST_KEPT = 1024
@@ -65,6 +66,7 @@ def survey_picture(
     levels: Callable[[Box], Levels] | None,
     scan: Scan,
     dtype: str,
+    beside: Beside | None = None,
 ) -> RasterSurvey:
     """A value far above the rest is white, so only a negative one can be a stray.
 
@@ -74,7 +76,7 @@ def survey_picture(
     strays = stray_values(stored_sample(whole, read)) if signed else ()
     return RasterSurvey(
         tuple(each for each in strays if each < 0),
-        find_collar(whole, levels, scan) if levels else None,
+        find_collar(whole, levels, scan, beside=beside) if levels else None,
     )
 
 
@@ -87,6 +89,7 @@ def survey_measurements(
     expected: Expected,
     *,
     seek_fill: bool,
+    beside: Beside | None = None,
 ) -> RasterSurvey:
     """``spectral`` says which bands are a sensor's. Their zeros are no reading."""
     sample, fills, collar = stored_sample(whole, read), tuple[float, ...](), None
@@ -97,7 +100,7 @@ def survey_measurements(
         fills = tuple(v for v in stray_values(sample) if v or not expected.zero_is_value)
         sample = sample[:, ~np.isin(sample, fills).any(axis=0)]
         if not expected.zero_is_value:
-            collar = _collar_of_zeros(whole, read, scan, sample, spectral, expected)
+            collar = _collar_of_zeros(whole, read, scan, sample, spectral, expected, beside)
     if collar:
         sample = sample[:, sample.any(axis=0)]
     conversion = into_units(scales, expected, sample)
@@ -140,6 +143,7 @@ def _collar_of_zeros(
     sample: Values,
     spectral: Sequence[bool],
     expected: Expected,
+    beside: Beside | None,
 ) -> Collar | None:
     readings = sample[:, sample.any(axis=0)]
     never_zero = bool(expected.limits) and any(low * high > 0 for low, high in expected.limits)
@@ -149,7 +153,7 @@ def _collar_of_zeros(
         return None
     typical = float(np.median(np.abs(readings.astype(np.float64)))) if readings.size else 0
     levels = partial(_levels, read, np.flatnonzero(spectral), typical)
-    return find_collar(whole, levels, scan, doubtful=not sure)
+    return find_collar(whole, levels, scan, doubtful=not sure, beside=beside)
 
 
 def _levels(read: Callable[[Box], Patch], spectral: Values, typical: float, box: Box) -> Levels:

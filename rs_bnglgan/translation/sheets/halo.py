@@ -14,6 +14,7 @@ import numpy as np
 from ...errors import InputError
 from ...geo.box import Box
 from ...geo.grid import Grid
+from ...raster.fill.collar import Collar
 from ...raster.gdal import open_dataset
 from ...raster.interface import Mask, Patch, Raster
 from ...raster.mosaic import MakeReader
@@ -41,6 +42,7 @@ class SheetPlace:
         window: All that painting the sheet reads.
         masked: Whether any of the window may be invalid.
         whites: The map's white for each depth of its sheets.
+        collars: By name, those of the window's sheets that only the map shows rightly.
     """
 
     grid: Grid
@@ -49,6 +51,7 @@ class SheetPlace:
     masked: bool
     neighbours: Sequence[Neighbour]
     whites: Mapping[str | None, int | None]
+    collars: Mapping[str, Collar | None]
 
 
 class SheetWithHalo(Raster):

@@ -26,7 +26,7 @@ from ...progress import Progress, silent
 from ...raster.folders import is_vector
 from ...raster.gdal import gdal_session, open_dataset
 from ...raster.interface import FILL_REACH, Mask, Raster
-from ...raster.mosaic import MakeReader, Mosaic, MosaicSheet, describe_sheet, has_gaps
+from ...raster.mosaic import MakeReader, Mosaic, MosaicSheet, describe_sheet, has_gaps, with_collars
 from ...raster.parts import Part
 from ...raster.regrid import Regridded
 from ...raster.tiles.formats import container_of
@@ -59,9 +59,10 @@ class SheetPlan:
     ) -> Iterator[tuple[Raster, Part]]:
         """The map as far as the sheet sees it, and the part of it to write."""
         card = model.card
-        make_reader = partial(options.reader, side=card.source)
+        alone, collars = partial(options.reader, side=card.source), self.place.collars
+        make_reader = with_collars(alone, collars)
         with gdal_session(), open_dataset(name) as dataset:
-            reader = make_reader(dataset, progress=progress)
+            reader = with_collars(partial(alone, progress=progress), collars)(dataset)
             check = partial(_check, card=card, is_uniform=self.is_uniform)
             sheet = SheetWithHalo(reader, self.place, make_reader, check)
             raster = on_output_grid(sheet, card, options, name)
@@ -195,10 +196,12 @@ class _SheetMap:
         others = [Neighbour(self._names[each], mosaic.boxes[each]) for each in near if each != own]
         depths = sorted({mosaic.sheets[each].depth or "" for each in near})
         whites = [mosaic.whites.get(depth) for depth in depths]
+        names = (mosaic.sheets[each].name for each in near)
+        collars = {each: mosaic.collars[each] for each in names if each in mosaic.collars}
         # Counted from the CRS's origin, so that a sheet which is added far away moves nothing.
-        frame = window.moved(*mosaic.grid.world_origin()), self._shared, whites
+        frame = window.moved(*mosaic.grid.world_origin()), self._shared, whites, len(collars)
         return SheetPlan(
-            SheetPlace(mosaic.grid, box, window, masked, others, mosaic.whites),
+            SheetPlace(mosaic.grid, box, window, masked, others, mosaic.whites, collars),
             self._constants,
             self._digest(name),
             Neighbourhood.of(frame, filter(None, (self._digest(each.name) for each in others))),
