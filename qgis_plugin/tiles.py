@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from urllib.parse import quote
 
 from qgis.core import (
     QgsProcessingContext,
@@ -78,7 +77,8 @@ class MakeTiles(Algorithm):
 
 def _layer_of(folder: Path, name: str) -> QgsRasterLayer:
     facts = json.loads((folder / "tiles.json").read_text("utf-8"))
-    address = quote(f"{folder.absolute().as_uri()}/{facts['tiles'][0]}", safe="")
+    # Encoded a second time, it shows nothing in QGIS 3.44.
+    address = f"{folder.absolute().as_uri()}/{facts['tiles'][0]}"
     zooms = f"zmin={facts['minzoom']}&zmax={facts['maxzoom']}"
     layer = QgsRasterLayer(f"type=xyz&url={address}&{zooms}", name, "wms")
     metadata = layer.metadata()

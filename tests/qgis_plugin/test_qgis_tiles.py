@@ -16,4 +16,9 @@ def test_qgis_shows_the_tiles_in_their_place(qgis, folder, town):
         reproject(rasterio.band(tiles, (1, 2, 3)), expected, **place)
     for provider in "gdal", "wms":
         shown = read(folder / f"{provider}.png")[0][:3]
-        assert np.corrcoef(shown.ravel(), expected.ravel())[0, 1] > 0.85, provider
+        # Later versions of QGIS draw up to a pixel off.
+        placed, *moved = (
+            np.corrcoef(np.roll(shown, shift, (1, 2)).ravel(), expected.ravel())[0, 1]
+            for shift in [(0, 0), (0, 2), (0, -2), (2, 0), (-2, 0)]
+        )
+        assert placed > max(moved) + 0.05, provider
