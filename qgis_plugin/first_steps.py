@@ -49,7 +49,7 @@ class SetUp(Algorithm):
         return {"PROGRAM": settings.own_program("rsgan")}
 
 
-class Example(Algorithm):
+class WriteExample(Algorithm):
     NAME, TITLE, COMMAND = "example", "Add the example town", "example"
     HELP = ("Adds an invented town to the project, as a street map to translate.",)
 

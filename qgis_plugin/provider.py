@@ -17,14 +17,14 @@ from . import settings
 from .dataset import MakeDataset
 from .editing import DrawIntoImagery
 from .explain import Explain
-from .first_steps import Example, SetUp
+from .first_steps import SetUp, WriteExample
 from .tiles import MakeTiles
 from .train import Train
 from .translate import Translate, TranslateFolder
 from .vector_maps import Render, TranslateVectors
 
 _ALGORITHMS = (
-    Example,
+    WriteExample,
     DrawIntoImagery,
     Explain,
     MakeDataset,

@@ -173,7 +173,7 @@ def test_an_area_of_vectors_has_the_pixels_of_the_full_run(tmp_path, run):
         ({"preview": "a.jpg"}, OptionError, "must end in .png"),
         ({"preview": "small.tif/a.png"}, OutputError, "Cannot write"),
         ({"gradcam": "small.tif", "overwrite": True}, OutputError, "is an input"),
-        ({"like": "small.tif"}, OptionError, "for vector sources"),
+        ({"crs": "EPSG:4326"}, OptionError, "for vector sources"),
     ],
 )
 def test_a_wrong_combination_is_refused_before_any_work(small, tmp_path, options, error, cause):

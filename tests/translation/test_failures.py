@@ -84,6 +84,7 @@ def test_a_corrupt_block_half_way(town, tmp_path, old):
             source,
             old,
             chip=128,
+            src_nodata=np.nan,  # The search for a collar would meet the block before any chip.
             overwrite=True,
             progress=lambda f, _: done.append(f),
         )
