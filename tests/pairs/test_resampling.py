@@ -118,7 +118,7 @@ def test_evaluation_scores_what_translation_writes(town, tmp_path, size):
     model, options = tiny_model("full", pixel_size=0.9), {"device": "torch-cpu"}
     source = write(tmp_path / "s.tif", town[:, :90, :120], **placed(3, 5, size))
     target = write(tmp_path / "t.tif", ~town[:, :60, :100], **placed(13, 12, size))
-    request = PairSpec.of(source=source, target=target)
+    request = PairSpec.of(source=source, target=target, keep_shift=True)
     selection = select(request, model.card, 64, everything=True)
     tiles = list(generate(model, selection, "torch-cpu", 7))
     assert [tile.box for tile in tiles] == [(0, 0, 60, 50), (0, 50, 60, 100)]
