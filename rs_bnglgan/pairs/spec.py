@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack, get_args
 
 from ..errors import InputError, OptionError
+from ..files import Name
 from ..redaction import redact
 
-Name = str | os.PathLike[str]
 Side = Literal["left", "right"]
 PixelKind = Literal["auto", "picture", "values", "classes"]
 
@@ -165,7 +165,7 @@ def find_layout(data: Path) -> DataLayout:
     return DataLayout(folders("{side}", "") or (data,))
 
 
-def last_part(path: str | Path) -> str:
+def last_part(path: Name) -> str:
     """What cards and reports call a file: they should not tell where files are kept."""
     return Path(redact(str(path))).absolute().name
 

@@ -262,7 +262,8 @@ class _SceneJob:
                     part = Part.whole(raster)
                 area = area_to_cut(options, [name])
                 if options.on_tiles:
-                    raster, part = output_part(raster, area, model.card, options, plan and part)
+                    own = part if plan else None
+                    raster, part = output_part(raster, area, model.card, options, own)
                     area = None
             except NoOverlapError as error:
                 return _Outcome("outside", str(error))

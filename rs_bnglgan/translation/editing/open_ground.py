@@ -33,7 +33,7 @@ class Furrows(NamedTuple):
 
     @classmethod
     def of(cls, texture: Floats, usable: Mask) -> Self:
-        down, across = np.stack(np.gradient(blurred(texture, 1.2)))[:, usable]
+        down, across = np.array(np.gradient(blurred(texture, 1.2)))[:, usable]
         # Doubled angles, as a line has no front. A mean would lie between furrows and headland.
         axes = -np.square(across + 1j * down)
         axes /= np.sqrt(np.abs(axes)) + 1e-6

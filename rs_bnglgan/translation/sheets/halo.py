@@ -99,7 +99,9 @@ class SheetWithHalo(Raster):
         closed = self._sheet
         with (
             closed.opened(rows, scratch) as self._sheet,
-            SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY, dir=scratch and str(scratch)) as self._halo,
+            SpooledTemporaryFile(
+                _MOST_BYTES_IN_MEMORY, dir=str(scratch) if scratch else None
+            ) as self._halo,
         ):
             try:
                 self._check(self._sheet)
