@@ -75,7 +75,8 @@ def test_the_target_has_no_effect_on_what_is_generated(town, tmp_path):
     source, errors = write(tmp_path / "map.tif", town[:, :64, :64]), []
     for level in (0, 255):
         target = write(tmp_path / f"{level}.tif", np.full((3, 64, 64), level, np.uint8))
-        errors.append(values(rs_bnglgan.evaluate(source=source, target=target, metrics="error")))
+        pair = {"source": source, "target": target, "target_nodata": np.nan}  # Black is no fill.
+        errors.append(values(rs_bnglgan.evaluate(metrics="error", **pair)))
     assert errors[0]["error"] + errors[1]["error"] == pytest.approx(255)
 
 

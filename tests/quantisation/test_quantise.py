@@ -53,7 +53,7 @@ QUICKLY = "from rs_bnglgan.quantisation import quantise as q; q._CROPS, q._LEAST
 def test_the_bands_and_the_area_are_chosen_as_for_training(plain, tmp_path):
     """The map is in the last three of six bands, and two blocks of three lie in the area."""
     strip = np.tile(read(EXAMPLE)[0][:, 300:364, :900], 2)
-    stack = write(tmp_path / "stack.tif", np.concatenate([np.zeros_like(strip), strip]))
+    stack = write(tmp_path / "stack.tif", np.concatenate([np.full_like(strip, 128), strip]))
     with rasterio.open(stack) as dataset:
         left, bottom, _, top = dataset.bounds
         area = geopandas.GeoSeries([shapely.box(left, bottom, left + 1000, top)], crs=dataset.crs)

@@ -83,9 +83,14 @@ def test_fine_tuning_osm2sat_takes_the_regions_colours_and_keeps_both_credits(re
     )
     assert "County" in model.card.training.credit and "ČÚZK" in model.card.training.credit
     assert set(model.card.palette.traits) == set(rs_bnglgan.load_model().card.palette.traits)
-    rs_bnglgan.translate(region["source"], tmp_path / "a.tif", model=model, like=region["target"])
-    wood = np.median(read(tmp_path / "a.tif")[0][:, :, 170:230], axis=(1, 2))
-    assert wood == pytest.approx(WOOD, abs=30) and wood.argmax() == 0
+    (learnt,) = model.card.palette.colours["wood"]
+    assert tuple(bytes.fromhex(learnt[1:])) == pytest.approx(WOOD, abs=2)
+    woods, options = [], {"like": region["target"], "overwrite": True}
+    for each in "osm2sat", model:
+        rs_bnglgan.translate(region["source"], tmp_path / "a.tif", model=each, **options)
+        woods.append(np.median(read(tmp_path / "a.tif")[0][:, :, 170:230], axis=(1, 2)))
+    assert woods[1] == pytest.approx(WOOD, abs=30)
+    assert np.linalg.norm(woods[1] - WOOD) < np.linalg.norm(woods[0] - WOOD)
 
 
 @pytest.mark.parametrize(("width", "deep"), [(50, True), (25, False)])
