@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack, get_args
 
 from ..errors import OptionError, OutputError, needs_extra
-from ..files import check_replaceable, locked, remove, write_whole
+from ..files import Name, check_replaceable, locked, remove, write_whole
 from ..models.archive import Model, load_model
 from ..models.card import Variant
-from ..pairs.spec import Name, PairKeywords, PairSpec
+from ..pairs.spec import PairKeywords, PairSpec
 from ..progress import Progress, silent
 from ..raster.arguments import takes_objects
 from ..raster.gdal import gdal_session

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Unpack
 
 from ..errors import OptionError, check_seed, needs_extra
-from ..files import write_whole
+from ..files import Name, write_whole
 from ..models import DEFAULT_MODEL
 from ..models.archive import Model, load_model
-from ..pairs.spec import BandChoice, Name, PairKeywords, PairSpec, last_part
+from ..pairs.spec import BandChoice, PairKeywords, PairSpec, last_part
 from ..progress import Progress, silent
 from ..raster.arguments import takes_objects
 from ..raster.gdal import gdal_session

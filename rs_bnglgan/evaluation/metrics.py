@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from ..errors import OptionError
+from ..files import Name
 from ..inference.runtimes import check_device, check_precision
 from ..models.bands import Bands
 from ..models.record import Record
-from ..pairs.spec import Name
 
 DEFAULT_TILE = 640
 MIN_TILE, MAX_TILE = 64, 2048

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Unpack
 
 from ..errors import InputError, OptionError, needs_extra
+from ..files import Name
 from ..pairs.bands import describe_sides
 from ..pairs.matching import match_pairs
 from ..pairs.reader import PairReader
 from ..pairs.scaling import fit_scaling
 from ..pairs.shift import correction_for, measure_shift
-from ..pairs.spec import Name, PairKeywords, PairSpec, find_layout
+from ..pairs.spec import PairKeywords, PairSpec, find_layout
 from ..pairs.split import split
 from ..progress import Progress, silent
 from ..raster.arguments import takes_objects

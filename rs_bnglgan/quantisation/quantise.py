@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..errors import InputError, ModelError, OptionError, needs_extra
+from ..files import Name
 from ..geo.box import Box
 from ..geo.lattice import Pixels
 from ..models.archive import Model, load_model, save_model
@@ -19,7 +20,7 @@ from ..pairs.cache import BlockCache
 from ..pairs.kinds import KindPairReader
 from ..pairs.matching import at_pixel_size, match_for_model
 from ..pairs.reader import blocks_of
-from ..pairs.spec import Name, PairKeywords, PairSpec
+from ..pairs.spec import PairKeywords, PairSpec
 from ..progress import Progress, silent
 from ..raster.arguments import takes_objects
 from ..raster.gdal import gdal_session

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ..errors import OptionError, needs_extra
-from ..files import locked
+from ..files import Name, locked
 from ..models.archive import Model, load_model
 from ..models.card import Variant
-from ..pairs.spec import Name, PairKeywords, PairSpec
+from ..pairs.spec import PairKeywords, PairSpec
 from ..progress import Progress, silent
 from ..raster.arguments import takes_objects
 from ..raster.gdal import gdal_session
