@@ -100,6 +100,21 @@ def unless_in_use() -> Iterator[None]:
         warnings.warn(f"{error} Until then it is out of date.", RsganWarning, stacklevel=3)
 
 
+def rename_all(moves: list[tuple[Path, Path]]) -> None:
+    """Those that are there. If one fails, or the user interrupts, none has moved."""
+    moves = [move for move in moves if move[0].exists()]
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            source.rename(target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not source.exists():
+                target.rename(source)
+        raise
+
+
 def write_whole(target: Path, content: bytes) -> None:
     """Write ``content`` beside ``target``, then rename it."""
     with scratch_beside(target) as folder:

@@ -11,6 +11,7 @@ from pathlib import Path
 from string import Template
 
 from ...errors import OutputError
+from ...files import rename_all
 from ...geo.web_mercator import MAX_ZOOM, WebTile
 from ..earlier_outputs import MARK_NAME
 from ..outputs import Destination
@@ -93,7 +94,7 @@ class TileFolder(Destination):
         (old := finished.with_name("replaced")).mkdir()
         names = [name for name in _ENTRIES if name in replaced]
         moves = [(self.path / name, old / name) for name in reversed(names)]
-        _rename_all([*moves, *((finished / name, self.path / name) for name in names)])
+        rename_all([*moves, *((finished / name, self.path / name) for name in names)])
 
     def _files(self) -> Iterator[Path]:
         """Those at and under the names that a pyramid takes. An empty folder counts as one."""
@@ -124,21 +125,6 @@ def _carry(path: Path, copy: Path) -> None:
         copy.mkdir(exist_ok=True)
     else:
         shutil.copy2(path, copy, follow_symlinks=False)
-
-
-def _rename_all(moves: list[tuple[Path, Path]]) -> None:
-    """Those that are there. If one fails, or the user interrupts, none has moved."""
-    moves = [move for move in moves if move[0].exists()]
-    begun = []
-    try:
-        for source, target in moves:
-            begun.append((source, target))
-            source.rename(target)
-    except BaseException:
-        for source, target in reversed(begun):
-            if not source.exists():
-                target.rename(source)
-        raise
 
 
 def _page(metadata: TileMetadata) -> str:

@@ -14,7 +14,7 @@ from PIL import Image
 
 from ...errors import OutputError
 from ...explanation.sheets import sheet
-from ...files import LOCK_NAME, locked, scratch_beside, sweep_beside
+from ...files import LOCK_NAME, locked, rename_all, scratch_beside, sweep_beside
 from ...raster.earlier_outputs import MARK_NAME
 from ...raster.folders import looks_like_raster
 from ...raster.writer import writing
@@ -80,7 +80,7 @@ def building(folder: Path, inputs: Collection[Path], *, overwrite: bool) -> Iter
                 yield new
                 check_folder(folder, inputs, overwrite=overwrite)
                 moves = [(folder / name, old / name) for name in reversed(_ENTRIES)]
-                _move_all([*moves, *((new / name, folder / name) for name in _ENTRIES)])
+                rename_all([*moves, *((new / name, folder / name) for name in _ENTRIES)])
     except BaseException:
         with suppress(OSError):
             if not was_there and [path.name for path in folder.iterdir()] in ([], [LOCK_NAME]):
@@ -122,17 +122,3 @@ def _listed(folder: Path) -> set[Path]:
         return set()
     files = {folder / f"{split}/{layer}/{file}" for split, file, *_ in rows for layer in LAYERS}
     return files | {folder / split / COCO for split in SPLITS}
-
-
-def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
-    """Those that exist. If one fails, as for an open file in Windows, all are undone."""
-    done = []
-    try:
-        for source, target in moves:
-            if source.exists():
-                source.rename(target)
-                done.append((source, target))
-    except BaseException:
-        for source, target in reversed(done):
-            target.rename(source)
-        raise
